@@ -1,0 +1,121 @@
+use std::fmt;
+
+use crate::{Claim, Companion, Grant, Member};
+
+/// One change to make. Write each under the UID and resourceVersion of the objects that were planned on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields name the objects concerned, and each variant says what happens to them")]
+pub enum Action<'a> {
+    /// Mark the member for the claim, then name it on the claim. Also completes a pair that is half made.
+    #[non_exhaustive]
+    Bind { member: &'a Member, claim: &'a Claim },
+    /// Mark a restored member for the restored claim that shares its token.
+    #[non_exhaustive]
+    Restore { member: &'a Member, claim: &'a Claim },
+    /// Let the claim's subjects read the member's kubeconfig.
+    #[non_exhaustive]
+    Grant { member: &'a Member, claim: &'a Claim },
+    /// End that access, once a live read confirms that the claim is gone, deleting or lost.
+    #[non_exhaustive]
+    Revoke { grant: &'a Grant },
+    /// Delete the claim.
+    #[non_exhaustive]
+    Expire { claim: &'a Claim, reason: ExpireReason },
+    /// Create a member, on the slot if there is one.
+    #[non_exhaustive]
+    Create { slot: Option<String> },
+    /// Make the companions that the member lacks.
+    #[non_exhaustive]
+    Complete { member: &'a Member },
+    /// Delete the member. If any companions are to be kept, first withdraw it from claims, then detach them.
+    #[non_exhaustive]
+    Delete { member: &'a Member, reason: DeleteReason, keep: Vec<&'a Companion> },
+    /// Tell the member to sleep.
+    #[non_exhaustive]
+    Hibernate { member: &'a Member },
+    /// Tell the member to wake.
+    #[non_exhaustive]
+    Resume { member: &'a Member },
+    /// Delete the companion. If it has a member, confirm with a live read that the member is gone.
+    #[non_exhaustive]
+    DeleteCompanion { companion: &'a Companion },
+    /// Give a restored companion back to its restored member.
+    #[non_exhaustive]
+    RestoreCompanion { companion: &'a Companion, member: &'a Member },
+}
+
+/// Why a member is deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeleteReason {
+    /// A rollout replaces it. Only this reason counts as a stale deletion.
+    Stale,
+    /// The pool has more than it needs.
+    Excess,
+    /// It failed or timed out.
+    Failed,
+    /// Its claim is gone. Confirm that with a live read.
+    Released,
+    /// Its claim holds another member. Wait until the claim's status says so, since only that can't be edited.
+    Duplicate,
+    /// Its pool is being deleted.
+    PoolDeleted,
+}
+
+impl DeleteReason {
+    /// Every reason, for starting metric series at zero.
+    pub const ALL: &[Self] =
+        &[Self::Stale, Self::Excess, Self::Failed, Self::Released, Self::Duplicate, Self::PoolDeleted];
+
+    /// The word for this reason in plans, logs and metrics.
+    pub fn as_str(self) -> &'static str {
+        self.words().0
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Stale => ("Stale", "it is stale, and next in the replacement order"),
+            Self::Excess => ("Excess", "the pool has more members than it needs"),
+            Self::Failed => ("Failed", "it failed or timed out"),
+            Self::Released => ("Released", "its claim is gone"),
+            Self::Duplicate => ("Duplicate", "its claim holds another member"),
+            Self::PoolDeleted => ("PoolDeleted", "the pool is being deleted"),
+        }
+    }
+}
+
+impl fmt::Display for DeleteReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words().1)
+    }
+}
+
+/// Why a claim is deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ExpireReason {
+    /// Its lifetime is over.
+    Lifetime,
+    /// It waited longer than its `pendingTimeout`.
+    PendingTimeout,
+}
+
+impl ExpireReason {
+    /// The word for this reason in plans, logs and Events.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Lifetime => "LifetimeOver",
+            Self::PendingTimeout => "PendingTimeout",
+        }
+    }
+}
+
+impl fmt::Display for ExpireReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Lifetime => "its lifetime is over",
+            Self::PendingTimeout => "it waited longer than its pendingTimeout",
+        })
+    }
+}

@@ -1,0 +1,268 @@
+//! A pool's members, grouped and sorted once.
+
+use std::fmt;
+
+use crate::{
+    Member, Policy, Slots, State, Time,
+    policy::SlotIndex,
+    time::{Timer, after},
+};
+
+/// Why an unclaimed member is due for replacement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Staleness {
+    /// It records no version.
+    UnknownVersion,
+    /// It was built from another version.
+    OtherVersion,
+    /// It is older than `maxAge`.
+    TooOld,
+    /// The pool no longer has its slot.
+    SlotWithdrawn,
+    /// Its slot's values changed, or it holds no slot in a pool that has them.
+    SlotChanged,
+}
+
+impl Staleness {
+    fn rank(self) -> usize {
+        match self {
+            Self::UnknownVersion => 0,
+            Self::OtherVersion => 1,
+            Self::TooOld | Self::SlotWithdrawn | Self::SlotChanged => 2,
+        }
+    }
+}
+
+impl fmt::Display for Staleness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::UnknownVersion => "its version is unknown",
+            Self::OtherVersion => "it was built from another version",
+            Self::TooOld => "it is older than maxAge",
+            Self::SlotWithdrawn => "its slot was withdrawn",
+            Self::SlotChanged => "its slot changed",
+        })
+    }
+}
+
+/// An unclaimed member, with what was worked out about it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    pub member: &'a Member,
+    /// With timeouts applied.
+    pub state: State,
+    pub stale: Option<Staleness>,
+    /// Past `maxAge`, or its slot is withdrawn. No deferral holds it back.
+    pub overdue: bool,
+    /// It waits for companions or for resources, or can't be read. Copied here so that scans touch no member.
+    pub troubled: bool,
+    pub wanted_awake: bool,
+}
+
+impl Entry<'_> {
+    pub fn has_current_version(&self) -> bool {
+        !matches!(self.stale, Some(Staleness::UnknownVersion | Staleness::OtherVersion))
+    }
+}
+
+/// A pool's members in groups, each oldest first with ties broken by name.
+///
+/// ```
+/// use clusterpool_core::{Collection, Member, Policy, State, Time};
+///
+/// let at = |seconds| Time::from_timestamp(seconds, 0).unwrap();
+/// let members = [
+///     Member::new("old", State::Ready, at(0)).with_version("v1-a"),
+///     Member::new("current", State::Ready, at(1)).with_version("v1-b"),
+///     Member::new("unknown", State::Ready, at(2)),
+/// ];
+/// let collection = Collection::new(&Policy::new(3, "v1-b"), &members, at(3));
+///
+/// let order: Vec<_> = collection.stale().map(|(member, _)| member.name.as_str()).collect();
+/// assert_eq!(order, ["unknown", "old"]);
+/// ```
+#[derive(Debug, Clone)]
+pub struct Collection<'a> {
+    pub(crate) unclaimed: Vec<Entry<'a>>,
+    pub(crate) claimed: Vec<&'a Member>,
+    pub(crate) deleting: Vec<&'a Member>,
+    pub(crate) timer: Timer,
+}
+
+impl<'a> Collection<'a> {
+    /// Groups and sorts the members, and applies the policy's timeouts.
+    pub fn new(policy: &Policy, members: impl IntoIterator<Item = &'a Member>, now: Time) -> Self {
+        let members = members.into_iter();
+        let mut judge = Judge::new(policy, now);
+        let mut unclaimed = Vec::with_capacity(members.size_hint().0);
+        let (mut claimed, mut deleting) = (Vec::new(), Vec::new());
+        for member in members {
+            if member.state == State::Deleting || (member.retiring && member.mark.is_none()) {
+                deleting.push(member);
+            } else if member.mark.is_some() {
+                claimed.push(member);
+            } else {
+                unclaimed.push(judge.entry(member));
+            }
+        }
+        let unclaimed = oldest_first(&unclaimed, |entry| entry.member);
+        let mut timer = judge.timer;
+        if let Some((max_age, next)) = policy.max_age.zip(unclaimed.iter().find(|entry| !entry.overdue)) {
+            timer.wake_at(after(next.member.created, max_age));
+        }
+        Self {
+            unclaimed,
+            claimed: oldest_first(&claimed, |member| member),
+            deleting: oldest_first(&deleting, |member| member),
+            timer,
+        }
+    }
+
+    /// Unclaimed members that are not deleting, each with its state after timeouts.
+    pub fn unclaimed(&self) -> impl Iterator<Item = (&'a Member, State)> {
+        self.unclaimed.iter().map(|entry| (entry.member, entry.state))
+    }
+
+    /// Claimed members that are not deleting.
+    pub fn claimed(&self) -> impl Iterator<Item = &'a Member> {
+        self.claimed.iter().copied()
+    }
+
+    /// Members that are deleting, claimed or not.
+    pub fn deleting(&self) -> impl Iterator<Item = &'a Member> {
+        self.deleting.iter().copied()
+    }
+
+    /// Stale members in replacement order: unknown version, then other versions, then the rest.
+    pub fn stale(&self) -> impl Iterator<Item = (&'a Member, Staleness)> {
+        self.stale_entries().filter_map(|entry| Some((entry.member, entry.stale?)))
+    }
+
+    pub(crate) fn stale_entries(&self) -> impl Iterator<Item = &Entry<'a>> {
+        let of_rank = |rank| self.unclaimed.iter().filter(move |entry| entry.stale.map(Staleness::rank) == Some(rank));
+        (0..3).flat_map(of_rank)
+    }
+
+    pub(crate) fn in_state(&self, state: State) -> impl DoubleEndedIterator<Item = &Entry<'a>> + Clone {
+        self.unclaimed.iter().filter(move |entry| entry.state == state)
+    }
+
+    /// The order in which members are kept awake and claims will get them: provisioned first, then oldest.
+    pub(crate) fn in_power_order(&self) -> impl Iterator<Item = &Entry<'a>> {
+        self.unclaimed.iter().filter(|entry| entry.state.is_provisioned()).chain(self.in_state(State::Provisioning))
+    }
+}
+
+/// Works out each unclaimed member's state and staleness.
+struct Judge<'p> {
+    policy: &'p Policy,
+    slots: SlotIndex<'p>,
+    /// A member created at or before this is past `maxAge`.
+    oldest_allowed: Option<Time>,
+    timer: Timer,
+}
+
+impl<'p> Judge<'p> {
+    fn new(policy: &'p Policy, now: Time) -> Self {
+        let max_age = policy.max_age.and_then(|age| chrono::TimeDelta::from_std(age).ok());
+        let oldest_allowed = max_age.and_then(|age| now.checked_sub_signed(age));
+        Self { policy, slots: SlotIndex::new(&policy.slots), oldest_allowed, timer: Timer::new(now) }
+    }
+
+    fn entry<'a>(&mut self, member: &'a Member) -> Entry<'a> {
+        let too_old = self.oldest_allowed.is_some_and(|limit| member.created <= limit);
+        let slot = self.slot_staleness(member);
+        let outdated = match &member.version {
+            None => Some(Staleness::UnknownVersion),
+            Some(version) if *version != self.policy.version => Some(Staleness::OtherVersion),
+            Some(_) => slot,
+        };
+        Entry {
+            member,
+            state: self.state(member, outdated.is_some()),
+            stale: outdated.or(too_old.then_some(Staleness::TooOld)),
+            overdue: too_old || slot == Some(Staleness::SlotWithdrawn),
+            troubled: member.incomplete || member.unreadable || member.throttle.is_some(),
+            wanted_awake: member.wanted_awake,
+        }
+    }
+
+    fn slot_staleness(&self, member: &Member) -> Option<Staleness> {
+        let Some(held) = &member.slot else {
+            return (!matches!(self.policy.slots, Slots::None)).then_some(Staleness::SlotChanged);
+        };
+        match self.slots.get(&held.name) {
+            None => Some(Staleness::SlotWithdrawn),
+            Some(slot) => (slot.values != held.values).then_some(Staleness::SlotChanged),
+        }
+    }
+
+    fn state(&mut self, member: &Member, outdated: bool) -> State {
+        let timeout = match member.state {
+            State::Failed => None,
+            // The spec of its missing companions is gone, so it can never be finished.
+            _ if member.incomplete && outdated && self.policy.is_valid() => return State::Failed,
+            _ if member.incomplete => return State::Provisioning,
+            State::Provisioning if member.throttle.is_none() => self.policy.provision_timeout,
+            State::Standby if member.wanted_awake && member.throttle.is_none() => self.policy.resume_timeout,
+            _ => None,
+        };
+        let timed_out = timeout.is_some_and(|timeout| self.timer.reached(after(member.since, timeout)));
+        if timed_out { State::Failed } else { member.state }
+    }
+}
+
+/// Sorts by creation second, then name.
+///
+/// A pool's names share a long prefix and many share a second, so comparing names is the cost to avoid. Each item
+/// gets one integer key: its second, the seven bytes after the shared prefix, and its position.
+fn oldest_first<'a, T: Copy>(items: &[T], member: impl Fn(&T) -> &'a Member) -> Vec<T> {
+    const POSITION_BITS: u32 = 32;
+    let name = |item: &T| member(item).name.as_bytes();
+    let mut prefix = items.first().map_or(&[][..], name);
+    for item in items {
+        if !name(item).starts_with(prefix) {
+            prefix = &prefix[..prefix.iter().zip(name(item)).take_while(|(a, b)| a == b).count()];
+        }
+    }
+    let key = |(item, position): (&T, u32)| {
+        // 40 bits hold every second of a four-digit year.
+        let second = (member(item).created.timestamp() + (1 << 39)).clamp(0, (1 << 40) - 1).unsigned_abs();
+        let rest = name(item)[prefix.len()..].iter().zip([48, 40, 32, 24, 16, 8, 0]);
+        let head = rest.fold(0, |head, (byte, shift)| head | u64::from(*byte) << shift);
+        (u128::from(second) << 56 | u128::from(head)) << POSITION_BITS | u128::from(position)
+    };
+    #[expect(clippy::cast_possible_truncation, reason = "the low bits are the position")]
+    let item = |key: &u128| &items[*key as u32 as usize];
+
+    let mut keys: Vec<u128> = items.iter().zip(0..).map(key).collect();
+    keys.sort_unstable();
+    for tied in keys.chunk_by_mut(|a, b| a >> POSITION_BITS == b >> POSITION_BITS).filter(|run| run.len() > 1) {
+        tied.sort_unstable_by_key(|key| name(item(key)));
+    }
+    keys.iter().map(|key| *item(key)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn members_sort_by_second_then_name(drawn in vec((-2..2_i64, "(pool-)?(a{8})?[ab]{0,3}"), 0..40)) {
+            let at = |second| Time::from_timestamp(second, 0).unwrap();
+            let members: Vec<_> = drawn.iter().map(|(second, name)| Member::new(name, State::Ready, at(*second))).collect();
+            let collection = Collection::new(&Policy::new(0, "v"), &members, at(9));
+
+            let got: Vec<_> = collection.unclaimed().map(|(m, _)| (m.created.timestamp(), m.name.clone())).collect();
+            let mut want = drawn;
+            want.sort();
+            prop_assert_eq!(got, want);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The decisions behind a pool of Kubernetes clusters. Nothing here reads a clock or does I/O.
+//!
+//! [`plan()`] takes a pool's [`Policy`], what was [`Observed`] and the time. It returns what to write, the pool's
+//! status, and when to look again. The `clusterpool` crate wraps it in a controller.
+//!
+//! ```
+//! use clusterpool_core::{Action, DeleteReason, Member, Observed, Policy, State, Time, plan};
+//!
+//! let now = Time::UNIX_EPOCH;
+//! let members = ["a", "b"].map(|name| Member::new(name, State::Ready, now).with_version("v1-old"));
+//! let policy = Policy::new(2, "v1-new");
+//!
+//! let plan = plan(&policy, &Observed::new(&members, []), now);
+//!
+//! // Both are stale, and one goes.
+//! assert!(matches!(plan.actions[..], [Action::Delete { reason: DeleteReason::Stale, .. }]));
+//! ```
+
+mod action;
+mod claim;
+mod collection;
+mod companion;
+mod member;
+mod memory;
+mod options;
+mod plan;
+mod policy;
+mod route;
+mod status;
+mod throttle;
+mod time;
+mod version;
+
+pub use action::{Action, DeleteReason, ExpireReason};
+pub use claim::{Claim, Pairing, Standing, Wait};
+pub use collection::{Collection, Staleness};
+pub use companion::{Companion, Grant};
+pub use member::{Mark, Member, State};
+pub use memory::{Backoff, Memory, Refusal};
+pub use options::{FeatureGates, GateError, OptionError, Options};
+pub use plan::{Observed, Plan, plan};
+pub use policy::{Amount, Policy, Scope, Slot, Slots, Strategy};
+pub use route::{Offer, route};
+pub use status::{Condition, Counts, Status};
+pub use throttle::{Scarcity, Shortage, Throttle};
+pub use time::Time;
+pub use version::{Version, VersionInputs, canonical_json, digest};

@@ -1,0 +1,132 @@
+use crate::{Slot, Throttle, Time, Version};
+
+/// Where a member is in its life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum State {
+    /// Being built, or it has lost readiness.
+    Provisioning,
+    /// Wanted awake and seen awake.
+    Ready,
+    /// Asleep, or on its way there or back.
+    Standby,
+    /// Its provisioner gave up, or it timed out.
+    Failed,
+    /// Deleted, and not yet gone.
+    Deleting,
+}
+
+impl State {
+    /// The word for this state in status and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Provisioning => "provisioning",
+            Self::Ready => "ready",
+            Self::Standby => "standby",
+            Self::Failed => "failed",
+            Self::Deleting => "deleting",
+        }
+    }
+
+    /// Whether the member is built and sound: ready or standby.
+    pub fn is_provisioned(self) -> bool {
+        matches!(self, Self::Ready | Self::Standby)
+    }
+}
+
+/// What [`plan`](crate::plan()) needs to know about one cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Member {
+    /// Unique in its pool.
+    pub name: String,
+    /// Compared in whole seconds.
+    pub created: Time,
+    /// As its provisioner reports it. Timeouts are applied by `plan`.
+    pub state: State,
+    /// When it began to provision or to wake. Timeouts count from here.
+    pub since: Time,
+    /// False once it has been told to sleep.
+    pub wanted_awake: bool,
+    /// Some of its companions have yet to be made.
+    pub incomplete: bool,
+    /// Withdrawn from claims so that its slot can be reused, and not yet deleted.
+    pub retiring: bool,
+    /// Its state could not be read, and `message` says why.
+    pub unreadable: bool,
+    /// What it was built from, if known.
+    pub version: Option<Version>,
+    /// The claim that holds it.
+    pub mark: Option<Box<Mark>>,
+    /// The slot that it holds.
+    pub slot: Option<Box<Slot>>,
+    /// What holds back its provisioning.
+    pub throttle: Option<Box<Throttle>>,
+    /// The random key that its companions carry. Unlike a UID, it survives a restore.
+    pub companion_key: Option<String>,
+    /// The provisioner's own words.
+    pub message: Option<String>,
+}
+
+impl Member {
+    /// An unclaimed member of unknown version. A standby one is taken to be asleep.
+    pub fn new(name: impl Into<String>, state: State, created: Time) -> Self {
+        Self {
+            name: name.into(),
+            created,
+            state,
+            since: created,
+            wanted_awake: state != State::Standby,
+            incomplete: false,
+            retiring: false,
+            unreadable: false,
+            version: None,
+            mark: None,
+            slot: None,
+            throttle: None,
+            companion_key: None,
+            message: None,
+        }
+    }
+
+    /// Sets the version that it was built from.
+    #[must_use]
+    pub fn with_version(mut self, version: impl Into<Version>) -> Self {
+        self.version = Some(version.into());
+        self
+    }
+
+    /// Marks it as held by a claim.
+    #[must_use]
+    pub fn with_mark(mut self, mark: Mark) -> Self {
+        self.mark = Some(Box::new(mark));
+        self
+    }
+
+    pub(crate) fn slot_name(&self) -> Option<&str> {
+        self.slot.as_ref().map(|slot| slot.name.as_str())
+    }
+}
+
+/// A member's half of a binding. A mark is never removed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Mark {
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's UID.
+    pub claim_uid: String,
+    /// Shared with the claim, so that the pair can find each other after a restore.
+    pub token: Option<String>,
+    /// When the claim's lifetime began.
+    pub bound_at: Option<Time>,
+    /// The member's UID is not the one recorded with the mark.
+    pub restored: bool,
+}
+
+impl Mark {
+    /// A mark for the given claim.
+    pub fn new(claim: impl Into<String>, claim_uid: impl Into<String>) -> Self {
+        Self { claim: claim.into(), claim_uid: claim_uid.into(), token: None, bound_at: None, restored: false }
+    }
+}

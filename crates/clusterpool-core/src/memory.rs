@@ -1,0 +1,64 @@
+//! What one reconcile hands to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Throttle, Time, Version};
+
+/// What a pool must remember once the members concerned are gone.
+///
+/// When [`Plan::memory`](crate::Plan::memory) differs from the stored one, store it before deleting anything.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Set while members of the current version fail.
+    pub backoff: Option<Backoff>,
+    /// Inventory slots whose last member failed, with that member's creation time.
+    pub failed_slots: BTreeMap<String, Time>,
+    /// Slots whose stale member was deleted, and whose replacement has yet to be made.
+    pub swapping: BTreeSet<String>,
+}
+
+/// A pause in creation after members failed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Backoff {
+    /// The version that failed.
+    pub version: Version,
+    /// Rounds of failure in a row.
+    pub failures: u32,
+    /// When creation resumes.
+    pub until: Time,
+    /// The creation time of the newest member that failed. Success of a newer one ends the backoff.
+    pub newest_failure: Time,
+    /// The provisioner's own words.
+    pub message: String,
+}
+
+impl Backoff {
+    /// A backoff as it was stored.
+    pub fn new(version: Version, failures: u32, until: Time, newest_failure: Time, message: String) -> Self {
+        Self { version, failures, until, newest_failure, message }
+    }
+}
+
+/// The API server's last refusal to create a member or companion. Drop it when a create succeeds.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The server's own words.
+    pub message: String,
+    /// Set if quota was the cause.
+    pub throttle: Option<Throttle>,
+    /// When to try one create again.
+    pub retry_at: Time,
+    /// Slots on which creates were refused, latest last. They are tried last.
+    pub slots: Vec<String>,
+}
+
+impl Refusal {
+    /// Reads a refusal's message for signs of quota.
+    pub fn new(message: impl Into<String>, retry_at: Time) -> Self {
+        let message = message.into();
+        Self { throttle: Throttle::parse(&message), message, retry_at, slots: Vec::new() }
+    }
+}

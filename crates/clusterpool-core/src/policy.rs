@@ -1,0 +1,183 @@
+use std::time::Duration;
+
+use crate::{Options, Version};
+
+/// What a pool's owner asked for.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Unclaimed members to keep.
+    pub size: u32,
+    /// The version of new members.
+    pub version: Version,
+    /// Cap on all members, claimed and deleting included.
+    pub max_size: Option<u32>,
+    /// Cap on members provisioning or deleting.
+    pub max_concurrent: Option<u32>,
+    /// Unclaimed members kept awake. Unset, as for a kind that cannot sleep, keeps all awake.
+    pub running_count: Option<u32>,
+    /// How long a member may be provisioning.
+    pub provision_timeout: Option<Duration>,
+    /// How long a member may take to wake.
+    pub resume_timeout: Option<Duration>,
+    /// An older unclaimed member is stale.
+    pub max_age: Option<Duration>,
+    /// The lifetime of a claim that asks for none.
+    pub default_lifetime: Option<Duration>,
+    /// The longest lifetime of any claim.
+    pub maximum_lifetime: Option<Duration>,
+    /// How stale members are replaced.
+    pub strategy: Strategy,
+    /// Stops all stale deletion.
+    pub paused: bool,
+    /// The object whose annotation defers updates, if any does.
+    pub deferred_by: Option<String>,
+    /// The slots that members hold.
+    pub slots: Slots,
+    /// The policy options in force.
+    pub options: Options,
+    /// How much the pool may do.
+    pub scope: Scope,
+    /// Why the pool is invalid. While there is any problem, nothing is created or deleted as stale.
+    pub problems: Vec<String>,
+    /// The pool is being deleted.
+    pub deleting: bool,
+}
+
+impl Policy {
+    /// A policy with no caps or timeouts, and the `Slow` strategy.
+    pub fn new(size: u32, version: impl Into<Version>) -> Self {
+        Self {
+            size,
+            version: version.into(),
+            max_size: None,
+            max_concurrent: None,
+            running_count: None,
+            provision_timeout: None,
+            resume_timeout: None,
+            max_age: None,
+            default_lifetime: None,
+            maximum_lifetime: None,
+            strategy: Strategy::Slow,
+            paused: false,
+            deferred_by: None,
+            slots: Slots::None,
+            options: Options::default(),
+            scope: Scope::Everything,
+            problems: Vec::new(),
+            deleting: false,
+        }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        self.problems.is_empty()
+    }
+}
+
+/// How much of a pool is known, and so how much may be decided.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Scope {
+    /// The spec and the members are known.
+    Everything,
+    /// The spec can't be read: only bind and release.
+    Claims,
+    /// The members can't be read: only answer pending claims.
+    PendingClaims,
+    /// There is no pool: only answer pending claims.
+    NoPool,
+}
+
+/// How stale members are replaced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// One per quiet reconcile.
+    Slow,
+    /// As many as a budget allows.
+    Rolling {
+        /// Members above `size`. A percentage rounds up.
+        max_surge: Amount,
+        /// Available members below `size`. A percentage rounds down.
+        max_unavailable: Amount,
+    },
+}
+
+/// A number of members.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Amount {
+    /// That many.
+    Count(u32),
+    /// That share of `size`.
+    Percent(u32),
+}
+
+impl Amount {
+    pub(crate) fn rounded_up(self, size: u32) -> i64 {
+        self.resolve(size, 99)
+    }
+
+    pub(crate) fn rounded_down(self, size: u32) -> i64 {
+        self.resolve(size, 0)
+    }
+
+    fn resolve(self, size: u32, rounding: i64) -> i64 {
+        match self {
+            Self::Count(count) => count.into(),
+            Self::Percent(percent) => i64::from(size).saturating_mul(percent.into()).saturating_add(rounding) / 100,
+        }
+    }
+}
+
+/// Something that at most one member holds at a time.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Slot {
+    /// Its name or number.
+    pub name: String,
+    /// A digest of its values.
+    pub values: String,
+    /// In a policy, the digests of the retained companions that belong on it.
+    pub retained: Vec<String>,
+}
+
+impl Slot {
+    /// A slot with no retained companions.
+    pub fn new(name: impl Into<String>, values: impl Into<String>) -> Self {
+        Self { name: name.into(), values: values.into(), retained: Vec::new() }
+    }
+}
+
+/// The slots of a pool.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Slots {
+    /// Members hold none.
+    None,
+    /// `0`, `1` and so on, each like the given slot but for its name.
+    Numbered(Slot),
+    /// These, in order of preference.
+    Inventory(Vec<Slot>),
+}
+
+/// Finds a pool's slots by name.
+pub(crate) struct SlotIndex<'a> {
+    numbered: Option<&'a Slot>,
+    named: std::collections::HashMap<&'a str, &'a Slot>,
+}
+
+impl<'a> SlotIndex<'a> {
+    pub fn new(slots: &'a Slots) -> Self {
+        let (numbered, inventory) = match slots {
+            Slots::None => (None, &[][..]),
+            Slots::Numbered(each) => (Some(each), &[][..]),
+            Slots::Inventory(inventory) => (None, &inventory[..]),
+        };
+        Self { numbered, named: inventory.iter().map(|slot| (slot.name.as_str(), slot)).collect() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&'a Slot> {
+        self.numbered.filter(|_| name.parse::<u32>().is_ok()).or_else(|| self.named.get(name).copied())
+    }
+}
