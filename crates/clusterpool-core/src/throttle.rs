@@ -86,14 +86,21 @@ impl Throttle {
 
     /// Reads a refusal or a condition's message. Gives `None` if it speaks of neither quota nor nodes.
     pub fn parse(message: &str) -> Option<Self> {
+        let throttle = Self(quota_shortages(message)).and(Self(node_shortages(message)));
+        (!throttle.0.is_empty()).then_some(throttle)
+    }
+
+    /// The shortages of both.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
         let mut shortages: Vec<Shortage> = Vec::new();
-        for shortage in quota_shortages(message).into_iter().chain(node_shortages(message)) {
+        for shortage in self.0.into_iter().chain(other.0) {
             let same = |other: &Shortage| other.scarcity == shortage.scarcity && other.resource == shortage.resource;
             if shortages.len() < MOST_SHORTAGES && !shortages.iter().any(same) {
                 shortages.push(shortage);
             }
         }
-        (!shortages.is_empty()).then_some(Self(shortages))
+        Self(shortages)
     }
 
     /// The shortages, each resource once.

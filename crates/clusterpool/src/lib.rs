@@ -1,1 +1,35 @@
-//! x
+//! Keeps pools of Kubernetes clusters built ahead of need, hands them to claims, and replaces stale ones slowly.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | run pools of Cluster API, Hive or Kamaji clusters | [`Controller`], [`Config::default`] |
+//! | pool a kind of your own | [`MemberKind`], and [`PoolKind`] for a pool CRD of your own |
+//! | take only the decisions, in your own reconciler | [`core::plan()`] |
+//! | get a cluster from a pool | [`Claims`] |
+//! | see what a controller would do | [`Snapshot`] |
+//!
+//! Like any library on `k8s-openapi`, this one enables no Kubernetes version: your binary does, as with `v1_34`.
+
+pub mod api;
+mod blueprint;
+mod client;
+mod config;
+mod controller;
+mod domain;
+mod engine;
+mod error;
+mod index;
+mod kind;
+pub mod kinds;
+mod object;
+mod record;
+mod request;
+mod snapshot;
+
+pub use client::{Claim, ClaimError, Claims};
+pub use clusterpool_core as core;
+pub use config::Config;
+pub use controller::{Controller, LeaderElection, Readiness};
+pub use error::Error;
+pub use kind::{MemberKind, Observation, PoolKind};
+pub use snapshot::{ObjectError, PoolView, Snapshot};

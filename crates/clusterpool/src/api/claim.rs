@@ -1,0 +1,180 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, Time};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Duration;
+
+/// Which pool to take a cluster from, for how long, and for whom.
+#[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "clusterpool.rs",
+    version = "v1alpha1",
+    kind = "ClusterClaim",
+    doc = "A request for one cluster from a pool. Deleting it deletes the cluster.",
+    namespaced,
+    shortname = "cclaim",
+    status = "ClusterClaimStatus",
+    derive = "PartialEq",
+    printcolumn = r#"{"name": "Pool", "type": "string", "jsonPath": ".status.pool"}"#,
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Member", "type": "string", "jsonPath": ".status.member"}"#,
+    printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name": "Expires", "type": "string", "jsonPath": ".status.expiresAt"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.poolName) != has(self.poolSelector)", "message": "set exactly one of poolName and poolSelector"},
+    immutable("poolName"),
+    immutable("poolSelector"),
+    immutable("subjects"),
+]))]
+#[non_exhaustive]
+pub struct ClusterClaimSpec {
+    /// A pool in the claim's namespace. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub pool_name: Option<String>,
+    /// Chooses among the namespace's pools by label, in place of poolName. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool_selector: Option<LabelSelector>,
+    /// How long to hold the cluster, from binding. Raise it to extend.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<Duration>,
+    /// Higher is served first. Defaults to 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    /// Delete the claim if it is still unbound this long after its creation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_timeout: Option<Duration>,
+    /// Who may read the cluster's kubeconfig Secret while the claim lasts. Immutable.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub subjects: Vec<Subject>,
+}
+
+fn immutable(field: &str) -> Value {
+    let rule =
+        format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})");
+    json!({"rule": rule, "message": format!("{field} is immutable")})
+}
+
+impl ClusterClaimSpec {
+    /// A claim on the named pool.
+    pub fn for_pool(name: impl Into<String>) -> Self {
+        Self { pool_name: Some(name.into()), ..Self::default() }
+    }
+
+    /// A claim on any pool that matches the selector.
+    pub fn for_selector(selector: LabelSelector) -> Self {
+        Self { pool_selector: Some(selector), ..Self::default() }
+    }
+
+    /// Sets the lifetime, after which the claim and its cluster are deleted.
+    #[must_use]
+    pub fn with_lifetime(mut self, lifetime: impl Into<Duration>) -> Self {
+        self.lifetime = Some(lifetime.into());
+        self
+    }
+}
+
+/// A user, group or service account.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Subject {
+    /// ServiceAccount, User or Group.
+    pub kind: SubjectKind,
+    /// Its name.
+    #[schemars(length(min = 1, max = 512))]
+    pub name: String,
+    /// A service account's namespace. Defaults to the claim's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub namespace: Option<String>,
+    /// Accepted so that a RoleBinding's subjects can be pasted. The kind decides the group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub api_group: Option<String>,
+}
+
+impl Subject {
+    /// A subject. A service account is taken to be in the claim's namespace.
+    pub fn new(kind: SubjectKind, name: impl Into<String>) -> Self {
+        Self { kind, name: name.into(), namespace: None, api_group: None }
+    }
+}
+
+/// The kinds of subject.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum SubjectKind {
+    /// A service account.
+    ServiceAccount,
+    /// A user.
+    User,
+    /// A group.
+    Group,
+}
+
+/// What a claim holds, or waits for.
+// Every field is always written, so that a merge patch of the whole status also clears what is unset.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterClaimStatus {
+    /// Pending, Bound or Lost.
+    pub phase: Option<ClaimPhase>,
+    /// The pool that serves it.
+    pub pool: Option<String>,
+    /// The member that it was given. Once set, this never changes.
+    pub member: Option<String>,
+    /// Tells that member from a later one of the same name. It is no secret.
+    pub token: Option<String>,
+    /// The version that the member was built from.
+    pub version: Option<String>,
+    /// Where the member's kubeconfig is, in the claim's namespace.
+    pub kubeconfig_secret_ref: Option<SecretKeyRef>,
+    /// When the claim will be deleted.
+    pub expires_at: Option<Time>,
+    /// Ready.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl ClusterClaimStatus {
+    /// The `Ready` condition, which says what a pending claim waits for.
+    pub fn ready_condition(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == "Ready")
+    }
+
+    /// Whether the claim holds a cluster that can be used.
+    pub fn is_ready(&self) -> bool {
+        self.ready_condition().is_some_and(|condition| condition.status == "True")
+    }
+}
+
+/// Where a claim is in its life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum ClaimPhase {
+    /// It has no member yet.
+    Pending,
+    /// It holds a member.
+    Bound,
+    /// Its member is gone, or is not marked for it. It gets no other.
+    Lost,
+}
+
+/// One key of a Secret.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SecretKeyRef {
+    /// The Secret's name.
+    pub name: String,
+    /// The key.
+    pub key: String,
+}

@@ -1,0 +1,281 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{ClusterPoolStatus, Duration, signed_formats};
+
+/// The clusters to keep built, and how to replace them.
+#[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "clusterpool.rs",
+    version = "v1alpha1",
+    kind = "ClusterPool",
+    doc = "A pool of clusters built ahead of need.",
+    namespaced,
+    shortname = "cpool",
+    status = "ClusterPoolStatus",
+    derive = "PartialEq",
+    scale(spec_replicas_path = ".spec.size", status_replicas_path = ".status.size"),
+    validation = kube::core::Rule::new("size(self.metadata.name) <= 63")
+        .message("metadata.name must be at most 63 characters, since it becomes a label value"),
+    printcolumn = r#"{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}"#,
+    printcolumn = r#"{"name": "Ready", "type": "integer", "jsonPath": ".status.ready"}"#,
+    printcolumn = r#"{"name": "Standby", "type": "integer", "jsonPath": ".status.standby"}"#,
+    printcolumn = r#"{"name": "Stale", "type": "integer", "jsonPath": ".status.stale"}"#,
+    printcolumn = r#"{"name": "Claimed", "type": "integer", "jsonPath": ".status.claimed"}"#,
+    printcolumn = r#"{"name": "Pending", "type": "integer", "jsonPath": ".status.pendingClaims"}"#,
+    printcolumn = r#"{"name": "Progress", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Progressing\")].reason"}"#,
+    printcolumn = r#"{"name": "Version", "type": "string", "jsonPath": ".status.version", "priority": 1}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = signed_formats)]
+#[non_exhaustive]
+pub struct ClusterPoolSpec {
+    /// Unclaimed members to keep.
+    pub size: u32,
+    /// Cap on all members, claimed and deleting included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_size: Option<u32>,
+    /// Cap on members provisioning or deleting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_concurrent: Option<u32>,
+    /// Unclaimed members kept awake. Unset keeps all awake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running_count: Option<u32>,
+    /// A member that is not ready after this long has failed. Each kind has a default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provision_timeout: Option<Duration>,
+    /// A member that is not awake this long after being woken has failed. Defaults to provisionTimeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume_timeout: Option<Duration>,
+    /// An older unclaimed member is stale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_age: Option<Duration>,
+    /// How long claims may hold members.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim_lifetime: Option<ClaimLifetime>,
+    /// The object to create for each member. Its group and kind are immutable.
+    #[schemars(schema_with = "template_schema")]
+    pub template: Value,
+    /// Objects made with each member.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub companions: Vec<Companion>,
+    /// Objects that must exist before members are created.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub depends_on: Vec<Dependency>,
+    /// Slots, such as addresses. Each is held by at most one member.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<InventoryEntry>,
+    /// How stale members are replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+    /// Options by name, each "true" or "false". Some need a feature gate.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub policy_options: BTreeMap<String, String>,
+    /// If set, the controller keeps a PrometheusRule for the pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerts: Option<Alerts>,
+}
+
+impl ClusterPoolSpec {
+    /// A pool of `size` copies of `template`, with every other field unset.
+    ///
+    /// ```
+    /// use clusterpool::api::{ClusterPool, ClusterPoolSpec};
+    ///
+    /// let template = serde_json::json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": "LocalCluster", "spec": {}});
+    /// let mut spec = ClusterPoolSpec::new(3, template);
+    /// spec.max_size = Some(10);
+    /// assert_eq!(ClusterPool::new("ci", spec).spec.size, 3);
+    /// ```
+    pub fn new(size: u32, template: Value) -> Self {
+        Self {
+            size,
+            max_size: None,
+            max_concurrent: None,
+            running_count: None,
+            provision_timeout: None,
+            resume_timeout: None,
+            max_age: None,
+            claim_lifetime: None,
+            template,
+            companions: Vec::new(),
+            depends_on: Vec::new(),
+            inventory: Vec::new(),
+            rollout: None,
+            policy_options: BTreeMap::new(),
+            alerts: None,
+        }
+    }
+}
+
+/// How long claims may hold members.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ClaimLifetime {
+    /// For claims that ask for no lifetime.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Duration>,
+    /// For every claim, whatever it asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximum: Option<Duration>,
+}
+
+/// An object made with each member, and removed with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Companion {
+    /// The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
+    #[schemars(schema_with = "object_schema")]
+    pub object: Value,
+    /// Hand it on to the replacement of a stale member that was never claimed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retain: bool,
+}
+
+impl Companion {
+    /// A companion that is not retained.
+    pub fn new(object: Value) -> Self {
+        Self { object, retain: false }
+    }
+}
+
+/// An object in the pool's namespace that members need.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Dependency {
+    /// Its apiVersion.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Make its content part of the version. A Secret must allow this with the label clusterpool.rs/track=true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub track_content: bool,
+}
+
+impl Dependency {
+    /// A dependency whose content is not tracked.
+    pub fn new(api_version: impl Into<String>, kind: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), name: name.into(), track_content: false }
+    }
+}
+
+/// One slot.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct InventoryEntry {
+    /// What $(SLOT) expands to. Unique in the pool.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// What each $(SLOT.key) expands to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub values: BTreeMap<String, String>,
+}
+
+impl InventoryEntry {
+    /// A slot with no values.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), values: BTreeMap::new() }
+    }
+}
+
+/// How stale members are replaced.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.strategy) || self.strategy != 'Rolling' || !has(self.maxSurge) \
+             || !(string(self.maxSurge) in ['0', '0%']) \
+             || (has(self.maxUnavailable) && !(string(self.maxUnavailable) in ['0', '0%']))",
+    "message": "maxSurge and maxUnavailable cannot both be zero",
+}]))]
+#[non_exhaustive]
+pub struct Rollout {
+    /// Slow, the default, replaces one member at a time. Rolling works within maxSurge and maxUnavailable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<RolloutStrategy>,
+    /// Rolling only: members above size, as a number or a percentage, rounded up. Defaults to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "amount_schema")]
+    pub max_surge: Option<IntOrString>,
+    /// Rolling only: available members below size, as a number or a percentage, rounded down. Defaults to 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "amount_schema")]
+    pub max_unavailable: Option<IntOrString>,
+    /// Stops all stale deletion.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+    /// Change it to replace every unclaimed member.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub restarted_at: Option<String>,
+}
+
+/// A way to replace stale members.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum RolloutStrategy {
+    /// One per quiet reconcile.
+    Slow,
+    /// As many as maxSurge and maxUnavailable allow.
+    Rolling,
+}
+
+/// Thresholds for the pool's alerts.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Alerts {
+    /// Alert when members have been held back this long. Defaults to 15m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttled_for: Option<Duration>,
+    /// Alert when a claim has waited this long. Defaults to 10m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim_waiting_for: Option<Duration>,
+    /// Alert when a rollout has deleted no stale member for this long. Defaults to 6h.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout_stalled_for: Option<Duration>,
+    /// Labels for each alert, and for the PrometheusRule where Kubernetes allows them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+/// Not an embedded resource, since the API server would refuse placeholders in its metadata.
+fn object_schema(_: &mut SchemaGenerator) -> Schema {
+    let name = json!({"type": "string", "minLength": 1, "maxLength": 320});
+    json_schema!({
+        "type": "object",
+        "required": ["apiVersion", "kind"],
+        "properties": {"apiVersion": name, "kind": name},
+        "x-kubernetes-preserve-unknown-fields": true,
+    })
+}
+
+fn template_schema(generator: &mut SchemaGenerator) -> Schema {
+    let group = |of| format!("({of}.apiVersion.contains('/') ? {of}.apiVersion.split('/')[0] : '')");
+    let rule = format!("self.kind == oldSelf.kind && {} == {}", group("self"), group("oldSelf"));
+    let mut schema = object_schema(generator);
+    schema
+        .insert("x-kubernetes-validations".into(), json!([{"rule": rule, "message": "group and kind are immutable"}]));
+    schema
+}
+
+fn amount_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "maxLength": 8,
+        "x-kubernetes-validations": [{
+            "rule": "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(0|[1-9][0-9]*)%$')",
+            "message": "must be a number that is not negative, or a percentage such as 25%",
+        }],
+    })
+}

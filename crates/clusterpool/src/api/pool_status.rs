@@ -1,0 +1,85 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::signed_formats;
+
+/// What the controller last saw of a pool.
+// Every field is always written, so that a merge patch of the whole status also clears what is unset.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(!default, transform = signed_formats, transform = all_optional)]
+#[non_exhaustive]
+pub struct ClusterPoolStatus {
+    /// The generation that this status describes.
+    pub observed_generation: Option<i64>,
+    /// The version of new members.
+    pub version: Option<String>,
+    /// Unclaimed members: provisioning, ready, standby and failed.
+    pub size: u32,
+    /// Unclaimed members that are ready.
+    pub ready: u32,
+    /// Unclaimed members that are asleep, or on their way there or back.
+    pub standby: u32,
+    /// Unclaimed members that are being built.
+    pub provisioning: u32,
+    /// Unclaimed members that have failed.
+    pub failed: u32,
+    /// Members that are being deleted.
+    pub deleting: u32,
+    /// Unclaimed members that are due for replacement.
+    pub stale: u32,
+    /// Members held by claims.
+    pub claimed: u32,
+    /// Claims with no member.
+    pub pending_claims: u32,
+    /// Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy
+    /// and, with spec.alerts, AlertsConfigured.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// Set while members of the current version fail.
+    pub backoff: Option<BackoffStatus>,
+    /// Inventory slots whose last member failed. They are tried last.
+    pub failed_slots: Vec<FailedSlot>,
+    /// Slots whose stale member was deleted, and whose replacement has yet to be made.
+    pub swapping_slots: Vec<String>,
+}
+
+impl ClusterPoolStatus {
+    /// The condition of the given type.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+}
+
+fn all_optional(schema: &mut schemars::Schema) {
+    schema.remove("required");
+}
+
+/// A pause in creation after members failed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BackoffStatus {
+    /// The version that failed.
+    pub version: String,
+    /// Rounds of failure in a row.
+    pub failures: u32,
+    /// When creation resumes.
+    pub until: Time,
+    /// The creation time of the newest member that failed.
+    pub newest_failure: Time,
+    /// The provisioner's own words.
+    pub message: String,
+}
+
+/// An inventory slot whose last member failed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FailedSlot {
+    /// The slot.
+    pub name: String,
+    /// The creation time of that member.
+    pub member_created: Time,
+}

@@ -1,0 +1,187 @@
+//! A pool's spec, checked and hashed once per change, from which members and companions are built.
+
+mod check;
+pub(crate) mod names;
+mod placeholder;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use clusterpool_core::{Amount, Options, Policy, Slot, Slots, Strategy, Version, VersionInputs, digest};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::{Value, json};
+
+use self::placeholder::{Placeholder, Values, expand};
+use crate::{
+    Config,
+    api::{ClusterPoolSpec, Companion, InventoryEntry, RolloutStrategy},
+    config::Provider,
+    object::{Id, Kind, drop_nulls},
+};
+
+#[derive(Debug)]
+pub(crate) struct Blueprint {
+    pub spec: ClusterPoolSpec,
+    /// What the spec alone decides. Its version leaves out dependencies.
+    pub policy: Policy,
+    /// The allowed kinds among the companions, each once.
+    pub companion_kinds: Vec<Kind>,
+    /// The allowed dependencies, and whether each is tracked.
+    pub dependencies: Vec<(Kind, String, bool)>,
+    pool: Id,
+    inputs: VersionInputs,
+    last_version: Mutex<(Vec<Tracked>, Version)>,
+}
+
+/// A tracked dependency: its kind, its name and the digest of its content.
+pub(crate) type Tracked = (Kind, String, Arc<str>);
+
+impl Blueprint {
+    pub fn new(config: &Config, pool: &Id, spec: ClusterPoolSpec, provider: Option<&Provider>) -> Self {
+        let rollout = spec.rollout.clone().unwrap_or_default();
+        let inputs = (spec.companions.iter())
+            .fold(VersionInputs::new(&spec.template), |inputs, it| inputs.companion(&it.object, it.retain))
+            .restarted_at(rollout.restarted_at.as_deref().unwrap_or_default())
+            .fingerprint(&config.fingerprint);
+        let (options, option_errors) = Options::resolve(&spec.policy_options, config.gates);
+        let lifetime = spec.claim_lifetime.clone().unwrap_or_default();
+
+        let mut policy = Policy::new(spec.size, inputs.version());
+        policy.max_size = spec.max_size;
+        policy.max_concurrent = spec.max_concurrent;
+        policy.running_count = spec.running_count.filter(|_| provider.is_some_and(|it| it.power.is_some()));
+        policy.provision_timeout = spec.provision_timeout.map(Into::into).or(provider.map(|it| it.provision_timeout));
+        policy.resume_timeout = spec.resume_timeout.map(Into::into).or(policy.provision_timeout);
+        policy.max_age = spec.max_age.map(Into::into);
+        policy.default_lifetime = lifetime.default.map(Into::into);
+        policy.maximum_lifetime = lifetime.maximum.map(Into::into);
+        policy.paused = rollout.paused;
+        policy.slots = slots(&spec);
+        policy.options = options;
+        policy.problems = check::problems(config, pool, &spec, provider);
+        policy.problems.extend(option_errors.iter().map(ToString::to_string));
+        if rollout.strategy == Some(RolloutStrategy::Rolling) {
+            match rolling(rollout.max_surge.as_ref(), rollout.max_unavailable.as_ref()) {
+                Ok(strategy) => policy.strategy = strategy,
+                Err(problem) => policy.problems.push(problem),
+            }
+        }
+
+        let companions = spec.companions.iter().filter_map(|companion| Kind::of(&companion.object));
+        let companions = companions.filter(|kind| check::companion_kind(config, kind).is_ok());
+        let dependencies = spec.depends_on.iter().filter(|dependency| check::dependency(config, dependency).is_ok());
+        Self {
+            companion_kinds: companions.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
+            dependencies: dependencies
+                .map(|it| (Kind::new(&it.api_version, &it.kind), it.name.clone(), it.track_content))
+                .collect(),
+            last_version: Mutex::new((Vec::new(), policy.version.clone())),
+            pool: pool.clone(),
+            spec,
+            policy,
+            inputs,
+        }
+    }
+
+    pub fn inputs(&self, tracked: &[Tracked]) -> VersionInputs {
+        let add = |inputs: VersionInputs, (kind, name, content): &Tracked| {
+            inputs.dependency(kind.group(), kind.name(), name, content)
+        };
+        tracked.iter().fold(self.inputs.clone(), add)
+    }
+
+    pub fn version(&self, tracked: &[Tracked]) -> Version {
+        let mut last = self.last_version.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.0 != tracked {
+            *last = (tracked.to_vec(), self.inputs(tracked).version());
+        }
+        last.1.clone()
+    }
+
+    /// A digest of a slot's values, which its member records.
+    pub fn slot_digest(&self, slot: &str) -> String {
+        values_digest(self.entry(slot))
+    }
+
+    fn entry(&self, slot: &str) -> Option<&InventoryEntry> {
+        self.spec.inventory.iter().find(|entry| entry.name == slot)
+    }
+
+    /// The template for one member, before the controller's own labels and annotations.
+    pub fn member(&self, name: &str, slot: Option<&str>) -> Value {
+        let mut member = self.render(&self.spec.template, name, slot);
+        member["metadata"]["name"] = name.into();
+        member
+    }
+
+    /// Each companion of one member, with the digest of its spec if it is retained.
+    pub fn companions(&self, member: &str, slot: Option<&str>) -> impl Iterator<Item = (Value, Option<String>)> {
+        self.spec.companions.iter().map(move |companion| {
+            let retained = retained_digest(companion, slot.and_then(|slot| self.entry(slot)));
+            (self.render(&companion.object, member, slot), retained)
+        })
+    }
+
+    fn render(&self, template: &Value, member: &str, slot: Option<&str>) -> Value {
+        let slot_values = slot.and_then(|slot| self.entry(slot)).map(|entry| &entry.values);
+        let values = Values { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_values };
+        let mut object = expand(template, &mut |placeholder| values.get(placeholder));
+        drop_nulls(&mut object);
+        // A pasted object brings a UID, a resourceVersion and a status, none of which belong on a new one.
+        let kept = |field| Some((field, object.get("metadata")?.get(field)?.clone()));
+        let mut metadata: Value =
+            ["name", "labels", "annotations", "finalizers"].into_iter().filter_map(kept).collect();
+        metadata["namespace"] = (*self.pool.namespace).into();
+        let mut fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();
+        fields.remove("status");
+        fields.insert("metadata".into(), metadata);
+        fields.into()
+    }
+}
+
+fn slots(spec: &ClusterPoolSpec) -> Slots {
+    let slot = |entry: Option<&InventoryEntry>| {
+        let mut slot = Slot::new(entry.map(|entry| entry.name.as_str()).unwrap_or_default(), values_digest(entry));
+        slot.retained = spec.companions.iter().filter_map(|companion| retained_digest(companion, entry)).collect();
+        slot
+    };
+    match () {
+        () if !spec.inventory.is_empty() => Slots::Inventory(spec.inventory.iter().map(Some).map(slot).collect()),
+        () if spec.companions.iter().any(|companion| companion.retain) => Slots::Numbered(slot(None)),
+        () => Slots::None,
+    }
+}
+
+fn values_digest(entry: Option<&InventoryEntry>) -> String {
+    digest(&entry.map_or(json!({}), |entry| json!(entry.values)))
+}
+
+/// Changes with the companion's own spec and the slot values that it uses, and with nothing else.
+fn retained_digest(companion: &Companion, entry: Option<&InventoryEntry>) -> Option<String> {
+    companion.retain.then(|| {
+        digest(&expand(&companion.object, &mut |placeholder| match placeholder {
+            Placeholder::SlotValue(key) => entry?.values.get(key).map(String::as_str),
+            _ => None,
+        }))
+    })
+}
+
+fn rolling(max_surge: Option<&IntOrString>, max_unavailable: Option<&IntOrString>) -> Result<Strategy, String> {
+    let amount = |field, given: Option<&IntOrString>, default| {
+        let amount = match given {
+            None => Some(Amount::Count(default)),
+            Some(IntOrString::Int(count)) => u32::try_from(*count).ok().map(Amount::Count),
+            Some(IntOrString::String(text)) => {
+                text.strip_suffix('%').and_then(|it| it.parse().ok()).map(Amount::Percent)
+            }
+        };
+        amount.ok_or_else(|| {
+            format!("rollout.{field} must be a number that is not negative, or a percentage such as 25%")
+        })
+    };
+    match (amount("maxSurge", max_surge, 1)?, amount("maxUnavailable", max_unavailable, 0)?) {
+        (Amount::Count(0) | Amount::Percent(0), Amount::Count(0) | Amount::Percent(0)) => {
+            Err("rollout.maxSurge and rollout.maxUnavailable cannot both be zero".into())
+        }
+        (max_surge, max_unavailable) => Ok(Strategy::Rolling { max_surge, max_unavailable }),
+    }
+}

@@ -1,0 +1,74 @@
+//! A member's kubeconfig is written by whoever controls the member, and is used on the claimant's machine.
+
+use serde_json::Value;
+
+const CLUSTER_FIELDS: &[&str] = &[
+    "server",
+    "certificate-authority-data",
+    "insecure-skip-tls-verify",
+    "tls-server-name",
+    "proxy-url",
+    "disable-compression",
+    "extensions",
+];
+const USER_FIELDS: &[&str] = &[
+    "token",
+    "client-certificate-data",
+    "client-key-data",
+    "username",
+    "password",
+    "as",
+    "as-uid",
+    "as-groups",
+    "as-user-extra",
+    "extensions",
+];
+
+/// Refuses a kubeconfig that could run a program or read a file. Returns it written anew, so that what is used is
+/// exactly what was checked. Errors never quote it.
+pub(super) fn vet(bytes: &[u8]) -> Result<String, String> {
+    let mut config: Value = serde_saphyr::from_slice(bytes).map_err(|_| "it is not valid YAML")?;
+    crate::object::drop_nulls(&mut config);
+    let known = ["apiVersion", "kind", "clusters", "users", "contexts", "current-context"];
+    config.as_object_mut().ok_or("it is not a kubeconfig")?.retain(|key, _| known.contains(&key.as_str()));
+    for (list, item, allowed) in [("clusters", "cluster", CLUSTER_FIELDS), ("users", "user", USER_FIELDS)] {
+        let entries = config.get_mut(list).and_then(Value::as_array_mut).ok_or(format!("it has no {list}"))?;
+        for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
+            entry.retain(|key, _| key == "name" || key == item);
+            let mut fields = entry.get(item).and_then(Value::as_object).into_iter().flatten();
+            if let Some((field, _)) = fields.find(|(field, value)| !allowed.contains(&field.as_str()) && *value != "") {
+                return Err(format!("its {item} sets {field:?}, which could name a program or a file"));
+            }
+        }
+    }
+    serde_saphyr::to_string(&config).map_err(|_| "it cannot be written again".into())
+}
+
+#[cfg(test)]
+mod tests {
+    fn vet(cluster: &str, user: &str) -> Result<String, String> {
+        let text = format!("clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n");
+        super::vet(text.as_bytes())
+    }
+
+    #[test]
+    fn inline_credentials_pass() {
+        assert!(vet("server: 'https://127.0.0.1'", "token: abc, exec: null").unwrap().contains("token: abc"));
+    }
+
+    #[test]
+    fn programs_and_files_are_refused_however_they_are_spelt() {
+        let users = [
+            "exec: {command: sh}",
+            "auth-provider: {name: x}",
+            "tokenFile: /t",
+            "client-key: /k",
+            "Exec: {}",
+            "<<: {exec: {}}",
+        ];
+        for user in users {
+            assert!(vet("", user).unwrap_err().contains("a program or a file"), "{user}");
+        }
+        assert!(vet("certificate-authority: /ca", "").unwrap_err().contains("certificate-authority"));
+    }
+}

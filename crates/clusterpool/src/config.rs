@@ -1,0 +1,191 @@
+use std::{fmt, sync::Arc, time::Duration};
+
+use clusterpool_core::FeatureGates;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    Error, MemberKind, Observation, PoolKind,
+    api::{ClusterClaim, ClusterPool, ClusterPoolSpec, crd_in},
+    blueprint::names::is_dns_subdomain,
+    domain::{Domain, STOCK_DOMAIN},
+    error::guard,
+    kinds::{ClusterApi, Hive, Kamaji},
+    object::Kind,
+};
+
+const API_VERSION: &str = "v1alpha1";
+
+/// What a controller pools, and what it lets pools ask for.
+///
+/// ```
+/// use clusterpool::{Config, kinds::Hive};
+///
+/// let config = Config::new("pools.example.com").member_kind(Hive::default()).fingerprint("installer-4.20");
+/// let crds: Vec<_> = config.crds().into_iter().filter_map(|crd| crd.metadata.name).collect();
+/// assert_eq!(crds, ["clusterpools.pools.example.com", "clusterclaims.pools.example.com"]);
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Config {
+    pub(crate) domain: Domain,
+    pub(crate) pool_kind: Kind,
+    pub(crate) claim_kind: Kind,
+    pub(crate) read_pool: fn(&str) -> anyhow::Result<ClusterPoolSpec>,
+    pub(crate) member_kinds: Vec<Arc<Provider>>,
+    pub(crate) companion_kinds: Vec<String>,
+    pub(crate) dependency_kinds: Vec<String>,
+    pub(crate) gates: FeatureGates,
+    pub(crate) fingerprint: String,
+    pub(crate) metric_prefix: String,
+    has_own_pool_kind: bool,
+}
+
+/// The stock configuration: the domain `clusterpool.rs` and the built-in member kinds.
+impl Default for Config {
+    fn default() -> Self {
+        Self::new(STOCK_DOMAIN).member_kind(ClusterApi).member_kind(Hive).member_kind(Kamaji)
+    }
+}
+
+impl Config {
+    /// A configuration with no member kinds yet.
+    ///
+    /// `domain` prefixes every label and annotation, and is the API group of the ClusterPool and ClusterClaim CRDs.
+    /// Controllers of different domains never see each other's objects. It must not change once pools exist.
+    pub fn new(domain: impl Into<String>) -> Self {
+        let domain = Domain::new(domain);
+        let api_version = format!("{}/{API_VERSION}", domain.as_str());
+        Self {
+            pool_kind: Kind::new(&api_version, "ClusterPool"),
+            claim_kind: Kind::new(&api_version, "ClusterClaim"),
+            domain,
+            read_pool: read_pool::<ClusterPool>,
+            member_kinds: Vec::new(),
+            companion_kinds: ["ConfigMap", "Secret", "PersistentVolumeClaim"].map(String::from).into(),
+            dependency_kinds: ["ConfigMap", "Secret"].map(String::from).into(),
+            gates: FeatureGates::default(),
+            fingerprint: String::new(),
+            metric_prefix: "clusterpool".into(),
+            has_own_pool_kind: false,
+        }
+    }
+
+    /// Lets pools hold members of this kind. It replaces an earlier kind of the same group and name.
+    pub fn member_kind(mut self, kind: impl MemberKind) -> Self {
+        let provider = Provider::new(kind);
+        self.member_kinds.retain(|known| !known.kind.is_same_resource(&provider.kind));
+        self.member_kinds.push(Arc::new(provider));
+        self
+    }
+
+    /// Serves pools of your own CRD, in place of ClusterPools.
+    pub fn pool_kind<P: PoolKind>(self) -> Self {
+        let pool_kind = Kind::new(&P::api_version(&()), &P::kind(&()));
+        Self { pool_kind, read_pool: read_pool::<P>, has_own_pool_kind: true, ..self }
+    }
+
+    /// Replaces the kinds that may be companions, each as `Kind` or `Kind.group`.
+    ///
+    /// The default is ConfigMap, Secret and PersistentVolumeClaim. RBAC kinds and Secrets that are not Opaque are
+    /// always refused.
+    pub fn companion_kinds(self, kinds: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { companion_kinds: kinds.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Replaces the kinds that pools may depend on, each as `Kind` or `Kind.group`. The default is ConfigMap and Secret.
+    pub fn dependency_kinds(self, kinds: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { dependency_kinds: kinds.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Says which maturities of policy option pools may ask for.
+    pub fn feature_gates(self, gates: FeatureGates) -> Self {
+        Self { gates, ..self }
+    }
+
+    /// Joins text to the version of every pool. Change it, and every unclaimed member is replaced.
+    pub fn fingerprint(self, fingerprint: impl Into<String>) -> Self {
+        Self { fingerprint: fingerprint.into(), ..self }
+    }
+
+    /// Replaces `clusterpool` at the start of every metric name. Two controllers that share a registry need two.
+    pub fn metric_prefix(self, prefix: impl Into<String>) -> Self {
+        Self { metric_prefix: prefix.into(), ..self }
+    }
+
+    /// The CRDs to install, besides your own and your provisioner's.
+    pub fn crds(&self) -> Vec<CustomResourceDefinition> {
+        let pools = (!self.has_own_pool_kind).then(|| crd_in::<ClusterPool>(&self.domain));
+        pools.into_iter().chain([crd_in::<ClusterClaim>(&self.domain)]).collect()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let domain = self.domain.as_str();
+        if !is_dns_subdomain(domain) || !domain.contains('.') {
+            return Err(Error::Config(format!(
+                "the domain {domain:?} must be a DNS name with a dot, like example.com"
+            )));
+        }
+        if self.member_kinds.is_empty() {
+            return Err(Error::Config("no member kind is allowed, so no pool could work".into()));
+        }
+        Ok(())
+    }
+
+    /// The provider of a kind, whatever version is asked for.
+    pub(crate) fn provider(&self, kind: &Kind) -> Option<&Arc<Provider>> {
+        self.member_kinds.iter().find(|provider| provider.kind.is_same_resource(kind))
+    }
+}
+
+fn read_pool<P: PoolKind>(json: &str) -> anyhow::Result<ClusterPoolSpec> {
+    parse::<P>(json)?.pool_spec()
+}
+
+/// Parses JSON. An error names the field, which costs a second pass only then.
+pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> anyhow::Result<T> {
+    serde_json::from_str(json).or_else(|_| {
+        let value: Value = serde_json::from_str(json)?;
+        serde_path_to_error::deserialize(value).map_err(|error| anyhow::anyhow!("{error}"))
+    })
+}
+
+type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
+type Build = dyn Fn(&mut Value) -> Result<(), String> + Send + Sync;
+
+/// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
+pub(crate) struct Provider {
+    pub kind: Kind,
+    pub observe: Box<Observe>,
+    pub build: Box<Build>,
+    /// The patches to sleep and to wake.
+    pub power: Option<(Value, Value)>,
+    pub provision_timeout: Duration,
+    pub reserved_fields: Vec<String>,
+}
+
+impl Provider {
+    fn new<K: MemberKind>(kind: K) -> Self {
+        let gvk = kind.gvk();
+        let builder = Arc::new(kind);
+        let observer = builder.clone();
+        Self {
+            kind: Kind::new(&gvk.api_version(), &gvk.kind),
+            power: builder
+                .power_patch(false)
+                .zip(builder.power_patch(true))
+                .filter(|(a, b)| a.is_object() && b.is_object()),
+            provision_timeout: builder.provision_timeout(),
+            reserved_fields: builder.reserved_fields(),
+            observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),
+            build: Box::new(move |member| guard(|| builder.build(member))),
+        }
+    }
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}

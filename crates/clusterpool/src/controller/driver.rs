@@ -1,0 +1,219 @@
+//! The one loop that feeds the engine and carries out what it asks.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    pin::pin,
+    time::{Duration, Instant},
+};
+
+use chrono::Utc;
+use futures::{
+    FutureExt, StreamExt,
+    channel::oneshot,
+    future::BoxFuture,
+    stream::{AbortHandle, BoxStream, FuturesUnordered, SelectAll, abortable},
+};
+use kube::core::ApiResource;
+use tokio::time::{sleep, timeout};
+use tracing::{debug, info, warn};
+
+use super::{
+    Controller,
+    events::Events,
+    leader::Fence,
+    metrics::Metrics,
+    watch::{Signal, watch},
+};
+use crate::{
+    engine::{Deed, Engine, Event, Notice, Ticket},
+    record::Source,
+    request::{Reply, RequestError},
+};
+
+/// How long planning, or taking in events, may keep the loop from everything else.
+const TIME_SLICE: Duration = Duration::from_millis(2);
+/// How long requests in flight get to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) enum Role {
+    /// Watches, to be ready, and writes nothing.
+    Standby,
+    Leader(Option<Fence>),
+}
+
+pub(super) struct Driver<'a> {
+    controller: &'a Controller,
+    metrics: &'a mut Metrics,
+    role: Role,
+    engine: Engine,
+    watches: SelectAll<BoxStream<'static, (Source, Signal)>>,
+    watch_handles: HashMap<Source, AbortHandle>,
+    resources: HashMap<Source, ApiResource>,
+    /// Lists that wait for requests in flight.
+    gates: BTreeMap<Source, oneshot::Sender<()>>,
+    replies: FuturesUnordered<BoxFuture<'a, (Ticket, Reply)>>,
+    events: Events,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(controller: &'a Controller, metrics: &'a mut Metrics, role: Role) -> Self {
+        metrics.reset(matches!(role, Role::Leader(_)));
+        Self {
+            engine: Engine::new(controller.config.clone(), controller.selector.clone(), fastrand::Rng::new()),
+            events: Events::new(&controller.transport, &controller.config),
+            controller,
+            metrics,
+            role,
+            watches: SelectAll::new(),
+            watch_handles: HashMap::new(),
+            resources: HashMap::new(),
+            gates: BTreeMap::new(),
+            replies: FuturesUnordered::new(),
+        }
+    }
+
+    pub async fn run(mut self, shutdown: impl Future<Output = ()>) {
+        let mut shutdown = pin!(shutdown);
+        loop {
+            let has_more = self.work();
+            // Capped, in case the wall clock jumps.
+            let until_wake = self.engine.next_wake().map(|wake| (wake - Utc::now()).to_std().unwrap_or_default());
+            let nap = until_wake.unwrap_or(Duration::MAX).min(Duration::from_secs(10));
+            tokio::select! {
+                biased;
+                () = &mut shutdown => break,
+                Some((ticket, reply)) = self.replies.next() => self.engine.reply(&ticket, reply, Utc::now()),
+                () = self.events.publish_next(!self.engine.is_serving_claims()) => {}
+                Some((source, signal)) = self.watches.next() => self.receive(source, signal),
+                () = tokio::task::yield_now(), if has_more => {}
+                () = sleep(nap) => {}
+            }
+            self.take_in_backlog();
+        }
+        let finish = async {
+            while let Some((ticket, reply)) = self.replies.next().await {
+                self.engine.reply(&ticket, reply, Utc::now());
+            }
+        };
+        _ = timeout(GRACE, finish).await;
+        self.handle_notices();
+    }
+
+    /// Events that are already here are taken together, so that one plan answers them all.
+    fn take_in_backlog(&mut self) {
+        let started = Instant::now();
+        while started.elapsed() < TIME_SLICE {
+            if let Some(Some((ticket, reply))) = self.replies.next().now_or_never() {
+                self.engine.reply(&ticket, reply, Utc::now());
+            } else if let Some(Some((source, signal))) = self.watches.next().now_or_never() {
+                self.receive(source, signal);
+            } else {
+                break;
+            }
+        }
+    }
+
+    /// Plans and sends. Returns whether there is more to plan.
+    fn work(&mut self) -> bool {
+        let slice = Instant::now();
+        let mut has_more = false;
+        while !has_more {
+            let started = Instant::now();
+            if !self.engine.reconcile_next(Utc::now()) {
+                break;
+            }
+            self.metrics.reconciled(started.elapsed());
+            has_more = slice.elapsed() > TIME_SLICE;
+        }
+        let depth = self.engine.queue_depth();
+        if matches!(&self.role, Role::Leader(fence) if fence.as_ref().is_none_or(Fence::is_open)) {
+            self.send_requests();
+        }
+        self.gates.retain(|source, _| !self.engine.may_list(source));
+        let had_notices = self.handle_notices();
+        self.metrics.set_queue_depth(depth);
+        if !has_more && !self.controller.readiness.is_ready() && self.engine.is_synced() {
+            self.controller.readiness.set(true);
+        }
+        // A request that fails before it is sent leaves its pool to be planned again, with no reply to wake us.
+        has_more || (had_notices && self.replies.is_empty())
+    }
+
+    fn send_requests(&mut self) {
+        while let Some((ticket, request)) = self.engine.next_request(Utc::now()) {
+            let (transport, resource) = (&self.controller.transport, self.resources.get(&request.source).cloned());
+            self.replies.push(Box::pin(async move {
+                let Some(resource) = resource else {
+                    return (ticket, Reply::Failed(RequestError::local("its kind is not discovered yet".into())));
+                };
+                (ticket, transport.send(&resource, &request).await)
+            }));
+        }
+    }
+
+    fn receive(&mut self, source: Source, signal: Signal) {
+        match signal {
+            Signal::ListBegins(resource, gate) => {
+                self.engine.observe(&source, &Event::ListBegins, Utc::now());
+                self.resources.insert(source.clone(), resource);
+                self.gates.insert(source, gate);
+            }
+            Signal::Event(event) => {
+                if let Event::ListFails(failure) = &event
+                    && self.engine.index.failure(&source) != Some(failure)
+                {
+                    self.metrics.watch_failed();
+                    warn!("{}", failure.message);
+                }
+                self.engine.observe(&source, &event, Utc::now());
+            }
+            Signal::Trouble(message) => {
+                self.metrics.watch_failed();
+                warn!("{message}; retrying");
+            }
+        }
+    }
+
+    fn handle_notices(&mut self) -> bool {
+        let notices = self.engine.take_notices();
+        for notice in &notices {
+            match notice {
+                Notice::Watch(source) => {
+                    let signals = watch(self.controller.transport.clone(), &self.controller.config, source);
+                    let (signals, handle) = abortable(futures::stream::repeat(source.clone()).zip(signals));
+                    self.watch_handles.insert(source.clone(), handle);
+                    self.watches.push(signals.boxed());
+                }
+                Notice::Unwatch(source) => {
+                    self.watch_handles.remove(source).inspect(AbortHandle::abort);
+                    self.resources.remove(source);
+                }
+                _ if matches!(self.role, Role::Standby) => {}
+                notice => {
+                    self.log(notice);
+                    self.metrics.record(notice, &self.engine);
+                    self.events.record(notice, &self.engine.index);
+                }
+            }
+        }
+        !notices.is_empty()
+    }
+
+    fn log(&self, notice: &Notice) {
+        let (Notice::Wrote { pool, request, deed } | Notice::Failed { pool, request, deed, .. }) = notice else {
+            return;
+        };
+        let (kind, name) = (request.source.kind(&self.controller.config), &*request.id.name);
+        let (verb, kind, reason) = (request.verb.as_str(), kind.name(), deed.reason());
+        match notice {
+            // Someone else wrote first, which is ordinary.
+            Notice::Failed { error, .. } if error.shows_stale_view() && *deed != Deed::Created => {
+                debug!(%pool, verb, kind, name, reason, error = error.message, "write superseded");
+            }
+            Notice::Failed { error, .. } => {
+                warn!(%pool, verb, kind, name, reason, error = error.message, "request failed")
+            }
+            _ => info!(%pool, verb, kind, name, reason, "wrote"),
+        }
+    }
+}

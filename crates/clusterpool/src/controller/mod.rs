@@ -1,0 +1,176 @@
+//! The I/O around the engine: watches, requests, leadership, metrics and Events.
+
+mod driver;
+mod events;
+mod leader;
+mod metrics;
+mod transport;
+mod watch;
+
+use std::{
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::FutureExt;
+use kube::{Client, core::Selector};
+use prometheus::Registry;
+
+pub use self::leader::LeaderElection;
+use self::{
+    driver::{Driver, Role},
+    leader::Elector,
+    metrics::Metrics,
+    transport::Transport,
+};
+use crate::{Config, Error, blueprint::names::is_dns_subdomain};
+
+/// Keeps pools filled, serves their claims and replaces their stale members.
+///
+/// It spawns no task and installs no logger, signal handler or global. It needs a Tokio runtime with timers.
+///
+/// ```
+/// use clusterpool::{Config, Controller};
+///
+/// # tokio::runtime::Runtime::new()?.block_on(async {
+/// let plane = clusterpool_local::ControlPlane::start().await?;
+/// plane.install(Config::default().crds()).await?;
+///
+/// let registry = prometheus::Registry::new();
+/// let controller = Controller::new(plane.client()?, Config::default()).metrics(&registry);
+/// let readiness = controller.readiness();
+///
+/// // Any future can be the shutdown signal. This one ends as soon as the watches are up.
+/// let shutdown = async {
+///     while !readiness.is_ready() {
+///         tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+///     }
+///     assert!(registry.gather().iter().any(|family| family.name() == "clusterpool_leader"));
+/// };
+/// controller.run(shutdown).await?;
+/// # anyhow::Ok(()) })?;
+/// # anyhow::Ok(())
+/// ```
+#[must_use]
+pub struct Controller {
+    transport: Transport,
+    config: Arc<Config>,
+    selector: Option<Selector>,
+    registry: Registry,
+    election: Option<LeaderElection>,
+    readiness: Readiness,
+}
+
+impl std::fmt::Debug for Controller {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Controller").field("config", &self.config).finish_non_exhaustive()
+    }
+}
+
+/// Says whether a [`Controller`] has listed everything that it watches. Clones share the answer.
+#[derive(Debug, Clone, Default)]
+pub struct Readiness(Arc<AtomicBool>);
+
+impl Readiness {
+    /// True from the first time that every watch is up until the controller stops, whether it leads or not.
+    pub fn is_ready(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn set(&self, ready: bool) {
+        self.0.store(ready, Ordering::Relaxed);
+    }
+}
+
+impl Controller {
+    /// A controller for every pool in every namespace.
+    pub fn new(client: Client, config: Config) -> Self {
+        Self {
+            transport: Transport { client, namespace: None, timeout: Duration::from_secs(30) },
+            config: Arc::new(config),
+            selector: None,
+            registry: Registry::new(),
+            election: None,
+            readiness: Readiness::default(),
+        }
+    }
+
+    /// Watches and acts in one namespace only, so that a Role is enough.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.transport.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Serves only the pools whose labels match, and leaves the others to other controllers.
+    pub fn selector(self, selector: Selector) -> Self {
+        Self { selector: Some(selector), ..self }
+    }
+
+    /// Registers the metrics here for as long as the controller runs.
+    pub fn metrics(self, registry: &Registry) -> Self {
+        Self { registry: registry.clone(), ..self }
+    }
+
+    /// Writes only while holding a Lease, so that replicas can stand by.
+    pub fn leader_election(self, election: LeaderElection) -> Self {
+        Self { election: Some(election), ..self }
+    }
+
+    /// Gives up on a request after this long, and finds out by a read whether it worked. The default is 30 s.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.transport.timeout = timeout;
+        self
+    }
+
+    /// A handle for a readiness probe.
+    pub fn readiness(&self) -> Readiness {
+        self.readiness.clone()
+    }
+
+    /// Runs until `shutdown` resolves, then waits for the requests in flight and gives up the Lease.
+    ///
+    /// Dropping the future is safe too: all state is in the API server.
+    ///
+    /// # Errors
+    /// Only at start-up: a bad setting, an API server that can't be reached, or a missing CRD of pools or claims.
+    /// Later errors are logged, counted and retried.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        self.config.check()?;
+        if let Some(namespace) = self.transport.namespace.as_ref().filter(|it| !is_dns_subdomain(it)) {
+            return Err(Error::Config(format!("{namespace:?} is not a namespace name")));
+        }
+        let elector =
+            self.election.clone().map(|election| Elector::new(&self.transport.client, election)).transpose()?;
+        let mut metrics = Metrics::register(&self.registry, &self.config.metric_prefix)?;
+        let mut shutdown = pin!(shutdown.fuse());
+        tokio::select! {
+            checked = self.transport.check_access(&self.config) => checked?,
+            () = &mut shutdown => return Ok(()),
+        }
+
+        match elector {
+            None => Driver::new(&self, &mut metrics, Role::Leader(None)).run(shutdown).await,
+            Some(mut elector) => loop {
+                tokio::select! {
+                    () = elector.acquire() => {}
+                    () = Driver::new(&self, &mut metrics, Role::Standby).run(&mut shutdown) => break,
+                }
+                // A new driver lists everything afresh, so it sees all that the last leader wrote.
+                let driver = Driver::new(&self, &mut metrics, Role::Leader(Some(elector.fence())));
+                tokio::select! {
+                    biased;
+                    () = elector.keep() => continue,
+                    () = driver.run(&mut shutdown) => {}
+                }
+                elector.release().await;
+                break;
+            },
+        }
+        self.readiness.set(false);
+        Ok(())
+    }
+}

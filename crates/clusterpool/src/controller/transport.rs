@@ -1,0 +1,141 @@
+//! Sends the engine's requests over HTTP.
+
+use std::time::Duration;
+
+use kube::{
+    Api, Client,
+    api::ListParams,
+    core::{ApiResource, GroupVersionKind, Resource},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::time::{sleep, timeout};
+
+use crate::{
+    Config, Error,
+    error::{describe, shorten},
+    index::Failure,
+    object::{Kind, Raw},
+    request::{Reply, Request, RequestError, Verb},
+};
+
+/// Some names come from annotations that users can edit, and must stay one segment of the path.
+const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+#[derive(Clone)]
+pub(super) struct Transport {
+    pub client: Client,
+    pub namespace: Option<String>,
+    pub timeout: Duration,
+}
+
+impl Transport {
+    /// kube sets no deadline of its own.
+    pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, RequestError> {
+        let no_answer = || RequestError { code: None, message: format!("no answer within {:?}", self.timeout) };
+        timeout(self.timeout, call).await.map_err(|_| no_answer())?.map_err(|error| RequestError {
+            code: if let kube::Error::Api(status) = &error { Some(status.code) } else { None },
+            message: shorten(describe(&error)),
+        })
+    }
+
+    pub fn api(&self, resource: &ApiResource, namespace: Option<&str>) -> Api<Raw> {
+        match namespace.or(self.namespace.as_deref()) {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, resource),
+            None => Api::all_with(self.client.clone(), resource),
+        }
+    }
+
+    /// Asks the API server where a kind is served.
+    pub async fn discover(&self, kind: &Kind) -> Result<ApiResource, Failure> {
+        let listed = match kind.group() {
+            "" => self.call(self.client.list_core_api_resources(kind.api_version())).await,
+            _ => self.call(self.client.list_api_group_resources(kind.api_version())).await,
+        };
+        let failure = |message, not_installed| Failure { message, not_installed };
+        let served = match listed {
+            Ok(list) => list.resources,
+            Err(RequestError { code: Some(404), .. }) => Vec::new(),
+            Err(error) => return Err(failure(error.message, false)),
+        };
+        match served.iter().find(|served| served.kind == kind.name() && !served.name.contains('/')) {
+            Some(served) if served.namespaced => {
+                let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.name());
+                Ok(ApiResource::from_gvk_with_plural(&gvk, &served.name))
+            }
+            Some(_) => Err(failure(format!("{kind} is not namespaced"), false)),
+            None => Err(failure(format!("the CRD of {kind} ({}) is not installed", kind.version()), true)),
+        }
+    }
+
+    /// Fails early, and in plain words, where the watches would only retry for ever.
+    pub async fn check_access(&self, config: &Config) -> Result<(), Error> {
+        for kind in [&config.pool_kind, &config.claim_kind] {
+            let mut discovered = self.discover(kind).await;
+            // A CRD that was applied a moment ago takes a moment to be served.
+            for _ in 0..10 {
+                if discovered.as_ref().is_err_and(|failure| failure.not_installed) {
+                    sleep(Duration::from_millis(200)).await;
+                    discovered = self.discover(kind).await;
+                }
+            }
+            let unreachable = |cause| Error::Unreachable { kind: kind.to_string(), cause };
+            let resource = discovered.map_err(|it| {
+                if it.not_installed { Error::MissingCrd(kind.to_string()) } else { unreachable(it.message) }
+            })?;
+            let listed = self.call(self.api(&resource, None).list(&ListParams::default().limit(1))).await;
+            if let Err(error @ RequestError { code: Some(401 | 403), .. }) = listed {
+                return Err(unreachable(error.message));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn send(&self, resource: &ApiResource, request: &Request) -> Reply {
+        let name = &*request.id.name;
+        if matches!(name, "" | "." | "..") || name.len() > 253 || name.contains(['/', '%']) {
+            return Reply::Gone;
+        }
+        let http = match http_request(resource, request) {
+            Ok(http) => http,
+            Err(error) => return Reply::Failed(RequestError::local(error.to_string())),
+        };
+        let answer = async {
+            match self.client.request_text(http).await {
+                // A 404 that names nothing comes from a proxy or a missing route, and proves nothing.
+                Err(kube::Error::Api(status))
+                    if matches!(request.verb, Verb::Get)
+                        && status.is_not_found()
+                        && status.details.as_ref().is_some_and(|details| details.name == name) =>
+                {
+                    Ok(None)
+                }
+                other => other.map(Some),
+            }
+        };
+        match self.call(answer).await.map(|text| text.map(|text| serde_json::from_str::<Raw>(&text))) {
+            Ok(None) => Reply::Gone,
+            Ok(Some(Ok(object))) => Reply::of(request, object),
+            Ok(Some(Err(error))) => {
+                Reply::Failed(RequestError { code: None, message: format!("unreadable reply: {error}") })
+            }
+            Err(error) => Reply::Failed(error),
+        }
+    }
+}
+
+fn http_request(resource: &ApiResource, request: &Request) -> http::Result<http::Request<Vec<u8>>> {
+    const JSON: &str = "application/json";
+    const MERGE: &str = "application/merge-patch+json";
+    const MANAGER: &str = "fieldManager=clusterpool";
+    let all = Raw::url_path(resource, Some(&request.id.namespace));
+    let one = format!("{all}/{}", utf8_percent_encode(&request.id.name, NOT_IN_A_NAME));
+    let (method, url, content_type) = match request.verb {
+        Verb::Get => ("GET", one, JSON),
+        Verb::Create(_) => ("POST", format!("{all}?{MANAGER}"), JSON),
+        Verb::Patch(_) => ("PATCH", format!("{one}?{MANAGER}"), MERGE),
+        Verb::PatchStatus(_) => ("PATCH", format!("{one}/status?{MANAGER}"), MERGE),
+        Verb::Delete => ("DELETE", one, JSON),
+    };
+    let body = request.body().map(|body| body.to_string().into_bytes()).unwrap_or_default();
+    http::Request::builder().method(method).uri(url).header(http::header::CONTENT_TYPE, content_type).body(body)
+}

@@ -1,0 +1,88 @@
+//! The labels and annotations that hold the controller's state. Users store these, so none may be renamed.
+
+use std::collections::BTreeMap;
+
+pub(crate) const STOCK_DOMAIN: &str = "clusterpool.rs";
+
+/// The prefix of every key, and the API group of claims. It keeps embedders apart.
+#[derive(Debug, Clone)]
+pub(crate) struct Domain {
+    name: String,
+}
+
+/// The part of a key after the domain.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Key(&'static str);
+
+impl Key {
+    /// Label on a member, and annotation on a claim with a selector: its pool.
+    pub const POOL: Self = Self("pool");
+    /// On a member: the version it was built from.
+    pub const VERSION: Self = Self("version");
+    /// On a member or grant: the claim's name.
+    pub const CLAIM: Self = Self("claim");
+    /// Label on a member or grant: the claim's UID.
+    pub const CLAIM_UID: Self = Self("claim-uid");
+    /// On a claim or companion: the member's name.
+    pub const MEMBER: Self = Self("member");
+    /// On a marked member: its own UID when it was marked.
+    pub const MEMBER_UID: Self = Self("member-uid");
+    /// On both halves of a pair: the member's first UID.
+    pub const TOKEN: Self = Self("token");
+    /// On both halves of a pair: when the lifetime began.
+    pub const BOUND_AT: Self = Self("bound-at");
+    /// On a marked member: its claim has subjects, so a grant may exist.
+    pub const HAS_SUBJECTS: Self = Self("has-subjects");
+    /// On a member, companion or grant: its slot.
+    pub const SLOT: Self = Self("slot");
+    /// On a member: a digest of its slot's values.
+    pub const SLOT_VALUES: Self = Self("slot-values");
+    /// On a member and its companions: a random key that ties them.
+    pub const COMPANION_KEY: Self = Self("companion-key");
+    /// On a member, until all its companions exist.
+    pub const INCOMPLETE: Self = Self("incomplete");
+    /// On a stale member, from the start of a swap that keeps its companions.
+    pub const RETIRING: Self = Self("retiring");
+    /// Label on a companion, grant or PrometheusRule that the controller made: its pool.
+    pub const MADE_FOR: Self = Self("made-for");
+    /// On a retained companion: a digest of its spec.
+    pub const RETAINED: Self = Self("retained");
+    /// Set by users on a pool or tracked dependency.
+    pub const DEFERRED: Self = Self("deferred");
+    /// Label set by users on a Secret whose content may be tracked.
+    pub const TRACK: Self = Self("track");
+    /// The pool's finalizer.
+    pub const FINALIZER: Self = Self("members");
+}
+
+impl Domain {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into() }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.name
+    }
+
+    pub fn key(&self, key: Key) -> String {
+        [&self.name, "/", key.0].concat()
+    }
+
+    fn suffix<'k>(&self, key: &'k str) -> Option<&'k str> {
+        key.strip_prefix(&self.name)?.strip_prefix('/')
+    }
+
+    pub fn owns(&self, key: &str) -> bool {
+        self.suffix(key).is_some()
+    }
+
+    /// The value under a key, even if it is empty.
+    pub fn find<'m>(&self, map: Option<&'m BTreeMap<String, String>>, key: Key) -> Option<&'m str> {
+        map?.iter().find(|(name, _)| self.suffix(name) == Some(key.0)).map(|(_, value)| value.as_str())
+    }
+
+    /// Labels or annotations for a body or a merge patch. `None` removes the key.
+    pub fn entries<'v>(&self, entries: impl IntoIterator<Item = (Key, Option<&'v str>)>) -> serde_json::Value {
+        entries.into_iter().map(|(key, value)| (self.key(key), value)).collect()
+    }
+}

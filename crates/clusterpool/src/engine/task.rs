@@ -1,0 +1,116 @@
+//! A few requests that are sent in order, and stop at the first that fails.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use clusterpool_core::{DeleteReason, ExpireReason, Time};
+
+use crate::{
+    object::Id,
+    record::{Record, Source},
+    request::{Request, Verb},
+};
+
+/// What a task is about. Failures back off by subject, so that one bad object holds up no other.
+pub(super) type Subject = (Source, Arc<str>);
+
+#[derive(Debug, Clone, Hash)]
+pub(super) struct Task {
+    pub subject: Subject,
+    pub lane: Lane,
+    pub steps: VecDeque<Step>,
+    pub in_flight: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Lane {
+    /// Someone is waiting for it.
+    Urgent,
+    /// It makes a member or its companions, and a failure is the pool's refusal.
+    Creation {
+        slot: Option<String>,
+    },
+    Background,
+}
+
+#[derive(Debug, Clone, Hash)]
+pub(super) struct Step {
+    pub request: Request,
+    pub deed: Deed,
+    /// For a read, what it must show for the task to go on.
+    pub expect: Option<Expect>,
+}
+
+/// Why a request is made: for logs, metrics and Events.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Deed {
+    /// Of interest only in the log, under this reason.
+    Routine(&'static str),
+    Created,
+    Deleted(DeleteReason),
+    Bound {
+        member: Arc<str>,
+        waiting_since: Time,
+    },
+    Expired(ExpireReason),
+    Lost,
+}
+
+impl Deed {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Routine(reason) => reason,
+            Self::Created => "Fill",
+            Self::Deleted(reason) => reason.as_str(),
+            Self::Bound { .. } => "Bound",
+            Self::Expired(reason) => reason.as_str(),
+            Self::Lost => "Lost",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Hash)]
+pub(super) enum Expect {
+    /// No object of this UID.
+    Gone { uid: Box<str> },
+    /// This resourceVersion, or no object at all.
+    Unchanged(Option<Box<str>>),
+}
+
+impl Expect {
+    pub fn is_met_by(&self, record: Option<&Record>) -> bool {
+        match self {
+            Self::Gone { uid } => record.is_none_or(|record| record.uid != *uid),
+            Self::Unchanged(version) => record.map(|record| &record.resource_version) == version.as_ref(),
+        }
+    }
+}
+
+impl Task {
+    pub fn new(lane: Lane, request: Request, deed: Deed) -> Self {
+        Self::empty(lane, (request.source.clone(), request.id.name.clone())).then(request, deed)
+    }
+
+    pub fn empty(lane: Lane, subject: Subject) -> Self {
+        Self { subject, lane, steps: VecDeque::new(), in_flight: false }
+    }
+
+    pub fn then(mut self, request: Request, deed: Deed) -> Self {
+        self.steps.push_back(Step { request, deed, expect: None });
+        self
+    }
+
+    /// Puts a live read first, since a watch may lag by any amount.
+    pub fn only_if(mut self, source: Source, id: Id, expect: Expect) -> Self {
+        let request = Request::new(source, id, Verb::Get);
+        self.steps.push_front(Step { request, deed: Deed::Routine("Confirm"), expect: Some(expect) });
+        self
+    }
+
+    /// Our own write moves an object's resourceVersion on, and later steps build on exactly that.
+    pub fn follow(&mut self, source: &Source, written: &Record) {
+        let later = self.steps.iter_mut().map(|step| &mut step.request);
+        for request in later.filter(|request| request.source == *source && request.id == written.id) {
+            request.resource_version = Some(written.resource_version.clone());
+        }
+    }
+}

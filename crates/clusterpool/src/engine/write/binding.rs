@@ -1,0 +1,75 @@
+//! The three writes of a binding: mark the member, commit the claim, show the result.
+
+use chrono::SecondsFormat;
+use clusterpool_core::{Claim, Member, Time};
+
+use super::Writer;
+use crate::{
+    domain::Key,
+    engine::task::{Deed, Lane, Task},
+    record::Source,
+    request::{Request, Verb},
+};
+
+fn timestamp(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+}
+
+impl Writer<'_> {
+    pub(super) fn bind(&self, member: &Member, claim: &Claim) -> Option<Task> {
+        let (member_record, claim_record) = (self.member(member)?, self.claim(claim)?);
+        let mark = member.mark.as_deref();
+        let token = mark.and_then(|mark| mark.token.as_deref()).unwrap_or(&member_record.uid);
+        // A lifetime begins anew only if the claim has never been shown its member.
+        let bound_at = mark.and_then(|mark| mark.bound_at).filter(|_| claim.shown.is_some());
+        let bound_at = bound_at.unwrap_or_else(|| chrono::SubsecRound::trunc_subsecs(self.now, 3));
+
+        let commit = self.annotate([
+            (Key::MEMBER, Some(member.name.as_str())),
+            (Key::TOKEN, Some(token)),
+            (Key::BOUND_AT, Some(&timestamp(bound_at))),
+            (Key::POOL, claim_record.as_claim()?.selector.as_ref().map(|_| &*self.id.name)),
+        ]);
+        let committed = match claim.shown {
+            None => Deed::Bound { member: member_record.id.name.clone(), waiting_since: claim.created },
+            Some(_) => Deed::Routine("RepairBinding"),
+        };
+        let task = Task::empty(Lane::Urgent, (Source::Claims, claim_record.id.name.clone()))
+            .then(self.mark(member, claim, token, Some(bound_at))?, Deed::Routine("Mark"))
+            .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
+        if claim.shown.is_some() {
+            return Some(task);
+        }
+        let expires = self.policy.expiry(claim, bound_at);
+        let status = self.bound_status(claim_record.as_claim()?, member, Some(token), expires, !claim.has_subjects)?;
+        Some(task.then(Self::show(claim_record, &status)?, Deed::Routine("Show")))
+    }
+
+    pub(super) fn restore(&self, member: &Member, claim: &Claim) -> Option<Task> {
+        let mark = member.mark.as_ref()?;
+        let request = self.mark(member, claim, mark.token.as_ref()?, mark.bound_at)?;
+        Some(Task::new(Lane::Urgent, request, Deed::Routine("Restore")))
+    }
+
+    fn mark(&self, member: &Member, claim: &Claim, token: &str, bound_at: Option<Time>) -> Option<Request> {
+        let mut patch = self.annotate([
+            (Key::CLAIM, Some(claim.name.as_str())),
+            (Key::MEMBER_UID, Some(&self.member(member)?.uid)),
+            (Key::TOKEN, Some(token)),
+            (Key::BOUND_AT, bound_at.map(timestamp).as_deref()),
+            (Key::HAS_SUBJECTS, claim.has_subjects.then_some("true")),
+        ]);
+        self.stamp(&mut patch, "labels", [(Key::CLAIM_UID, Some(claim.uid.as_str()))]);
+        self.on_member(member, Verb::Patch(patch))
+    }
+
+    /// In a lobby, gives claims to pools.
+    pub(in crate::engine) fn moves(&self) -> Vec<Task> {
+        let moves = if self.id.is_lobby() { self.index.moves(self.id) } else { Vec::new() };
+        let task = |(claim, pool): (&std::sync::Arc<_>, Option<String>)| {
+            let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref())]));
+            Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Deed::Routine("ChoosePool"))
+        };
+        moves.into_iter().map(task).collect()
+    }
+}

@@ -1,0 +1,88 @@
+use clusterpool_core::{Companion, DeleteReason, Member};
+use serde_json::Value;
+
+use super::Writer;
+use crate::{
+    blueprint::names::{random_letters, random_member_name, slot_member_name},
+    domain::Key,
+    engine::task::{Deed, Expect, Lane, Task},
+    record::Source,
+    request::{Request, Verb},
+};
+
+impl Writer<'_> {
+    pub(super) fn create(&mut self, slot: Option<&str>) -> Option<Task> {
+        let (blueprint, members) = (self.blueprint()?, self.members()?);
+        let name = match slot {
+            Some(slot) => slot_member_name(self.config.domain.as_str(), &self.id.name, slot),
+            None => self.free_name(&members)?,
+        };
+        let mut member = blueprint.member(&name, slot);
+        if let Err(cause) = (self.provider()?.build)(&mut member).and_then(|()| self.check_built(&member, &name)) {
+            self.unbuildable = Some((format!("cannot build a member: {cause}"), None));
+            return None;
+        }
+        let companion_key = (!blueprint.spec.companions.is_empty()).then(|| random_letters(self.rng, 20));
+        self.stamp(&mut member, "labels", [(Key::POOL, Some(&*self.id.name))]);
+        self.stamp(
+            &mut member,
+            "annotations",
+            [
+                (Key::VERSION, Some(self.policy.version.as_str())),
+                (Key::SLOT, slot),
+                (Key::SLOT_VALUES, slot.map(|slot| blueprint.slot_digest(slot)).as_deref()),
+                (Key::COMPANION_KEY, companion_key.as_deref()),
+                (Key::INCOMPLETE, companion_key.as_ref().map(|_| "true")),
+            ],
+        );
+        let request = Request::new(members, self.id.sibling(&name), Verb::Create(member));
+        Some(Task::new(Lane::Creation { slot: slot.map(Into::into) }, request, Deed::Created))
+    }
+
+    /// We choose the name, so that a create that is sent twice makes one member.
+    fn free_name(&mut self, members: &Source) -> Option<String> {
+        let mut names = std::iter::repeat_with(|| {
+            self.setbacks.unsettled_names.pop().unwrap_or_else(|| random_member_name(&self.id.name, self.rng))
+        });
+        names.find(|name| self.index.get(members, &self.id.sibling(name)).is_none())
+    }
+
+    /// An embedder's `build` may change anything but the member's identity.
+    fn check_built(&self, member: &Value, name: &str) -> Result<(), String> {
+        let metadata = &member["metadata"];
+        let is_map = |field| matches!(metadata[field], Value::Null | Value::Object(_));
+        let is_same = metadata["name"] == name && metadata["namespace"] == *self.id.namespace;
+        if is_same && is_map("labels") && is_map("annotations") {
+            return Ok(());
+        }
+        Err("build must keep the name and namespace, and leave labels and annotations as maps".into())
+    }
+
+    pub(super) fn delete(&self, member: &Member, reason: DeleteReason, keep: &[&Companion]) -> Option<Task> {
+        let delete = self.on_member(member, Verb::Delete)?;
+        let mut task = Task::empty(Lane::Background, (delete.source.clone(), delete.id.name.clone()));
+        // Once it is retiring no claim can get it, so what is detached next has never had a holder.
+        if !keep.is_empty() && !member.retiring {
+            let retire = Verb::Patch(self.annotate([(Key::RETIRING, Some("true"))]));
+            task = task.then(self.on_member(member, retire)?, Deed::Routine("Retire"));
+        }
+        for companion in keep {
+            task = task.then(self.detach(companion)?, Deed::Routine("KeepForReplacement"));
+        }
+        let task = task.then(delete, Deed::Deleted(reason));
+
+        let Some(mark) = &member.mark else { return Some(task) };
+        let claim = self.id.sibling(&mark.claim);
+        if reason == DeleteReason::Duplicate {
+            let shown = self.index.get(&Source::Claims, &claim)?.as_claim()?.claim.shown.as_ref()?;
+            return (!shown.names(member)).then_some(task);
+        }
+        Some(task.only_if(Source::Claims, claim, Expect::Gone { uid: mark.claim_uid.as_str().into() }))
+    }
+
+    pub(super) fn set_power(&self, member: &Member, awake: bool) -> Option<Task> {
+        let (sleep, wake) = self.provider()?.power.as_ref()?;
+        let (patch, reason) = if awake { (wake, "Resume") } else { (sleep, "Hibernate") };
+        Some(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Deed::Routine(reason)))
+    }
+}

@@ -1,0 +1,82 @@
+//! Writes to the pool itself: its finalizer and its status.
+
+use clusterpool_core::{Memory, Plan, Scope};
+use serde_json::json;
+
+use super::Writer;
+use crate::{
+    api::{BackoffStatus, ClusterPoolStatus, FailedSlot},
+    domain::Key,
+    engine::task::{Deed, Lane, Task},
+    object::to_api_time,
+    record::{ALERTS_CONDITION, Source},
+    request::{Request, Verb},
+};
+
+impl Writer<'_> {
+    pub(in crate::engine) fn finalizer(&self, plan: &Plan<'_>) -> Option<Task> {
+        let (pool, ours) = (self.pool()?, self.config.domain.key(Key::FINALIZER));
+        let failure = self.members().and_then(|members| self.index.failure(&members));
+        let nothing_is_left = plan.drained || (pool.deleting && failure.is_some_and(|failure| failure.not_installed));
+        let mut finalizers = pool.finalizers.clone();
+        let reason = match (finalizers.contains(&ours), pool.deleting) {
+            (false, false) if self.policy.scope != Scope::PendingClaims => {
+                finalizers.push(ours);
+                "AddFinalizer"
+            }
+            (true, true) if nothing_is_left => {
+                finalizers.retain(|finalizer| *finalizer != ours);
+                "Drained"
+            }
+            _ => return None,
+        };
+        self.on_pool(Verb::Patch(json!({"metadata": {"finalizers": finalizers}})), reason)
+    }
+
+    pub(in crate::engine) fn has_stored(&self, memory: &Memory) -> bool {
+        self.pool().is_some_and(|pool| pool.memory() == *memory)
+    }
+
+    pub(in crate::engine) fn status(&self, plan: &Plan<'_>) -> Option<Task> {
+        let pool = self.pool()?;
+        let (counts, memory, earlier) = (plan.status.counts, &plan.memory, &pool.status.conditions);
+        let alerts = self.alerts_condition();
+        let ours = plan.status.conditions.iter().chain(&alerts).map(|it| self.condition(it, earlier, pool.generation));
+        // An embedder may keep conditions of its own in the same list.
+        let theirs =
+            earlier.iter().filter(|it| it.type_ != ALERTS_CONDITION && plan.status.condition(&it.type_).is_none());
+        let status = ClusterPoolStatus {
+            observed_generation: pool.generation,
+            version: Some(self.policy.version.to_string()).filter(|version| !version.is_empty()),
+            size: counts.unclaimed(),
+            ready: counts.ready,
+            standby: counts.standby,
+            provisioning: counts.provisioning,
+            failed: counts.failed,
+            deleting: counts.deleting,
+            stale: counts.stale,
+            claimed: counts.claimed,
+            pending_claims: counts.pending_claims,
+            conditions: ours.chain(theirs.cloned()).collect(),
+            backoff: memory.backoff.as_ref().map(|backoff| BackoffStatus {
+                version: backoff.version.to_string(),
+                failures: backoff.failures,
+                until: to_api_time(backoff.until),
+                newest_failure: to_api_time(backoff.newest_failure),
+                message: backoff.message.clone(),
+            }),
+            failed_slots: (memory.failed_slots.iter())
+                .map(|(name, created)| FailedSlot { name: name.clone(), member_created: to_api_time(*created) })
+                .collect(),
+            swapping_slots: memory.swapping.iter().cloned().collect(),
+        };
+        if status == pool.status {
+            return None;
+        }
+        self.on_pool(Verb::PatchStatus(serde_json::to_value(status).ok()?), "Status")
+    }
+
+    fn on_pool(&self, verb: Verb, reason: &'static str) -> Option<Task> {
+        Some(Task::new(Lane::Background, Request::on(Source::Pools, self.pool_record()?, verb), Deed::Routine(reason)))
+    }
+}

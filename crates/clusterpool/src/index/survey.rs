@@ -1,0 +1,151 @@
+//! Gathers what `plan` needs for one pool.
+
+use std::collections::BTreeMap;
+
+use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Refusal, Scope, Version};
+
+use super::Index;
+use crate::{
+    Config,
+    blueprint::{Blueprint, Tracked},
+    domain::Key,
+    object::Id,
+    record::{Body, PoolRecord, Source},
+};
+
+#[derive(Debug)]
+pub(crate) struct Survey<'a> {
+    pub policy: Policy,
+    pub tracked: Vec<Tracked>,
+    /// Every watch that the pool relies on. Plan only when none of them is still listing.
+    pub sources: Vec<Source>,
+    observed: Observed<'a>,
+    grants: Vec<Grant>,
+}
+
+impl<'a> Survey<'a> {
+    /// Surveys a pool, which need not exist, or the claims in a lobby that no pool will take.
+    pub fn new(index: &'a Index, config: &Config, id: &'a Id) -> Self {
+        let claims = index.group(&Source::Claims, id).filter(|record| record.pool == *id);
+        let mut survey = Self {
+            policy: Policy::new(0, ""),
+            tracked: Vec::new(),
+            sources: Vec::new(),
+            observed: Observed::new([], claims.filter_map(|record| Some(&record.as_claim()?.claim))),
+            grants: Vec::new(),
+        };
+        let Some(pool) = index.pool(id) else {
+            survey.policy.scope = Scope::NoPool;
+            return survey;
+        };
+        match &pool.blueprint {
+            Ok(blueprint) => survey.read_spec(index, config, id, pool, blueprint),
+            Err(problem) => {
+                survey.policy.version = last_version(pool);
+                survey.policy.scope = Scope::Claims;
+                survey.policy.problems.push(problem.clone());
+            }
+        }
+        survey.policy.deleting = pool.deleting;
+        survey.observed.memory = pool.memory();
+        survey.read_members(index, id, pool);
+        survey
+    }
+
+    /// Hands over what was observed. Call it once: a pool of thousands is not worth copying.
+    pub fn observed<'s>(&'s mut self, refusal: Option<&'s Refusal>) -> (&'s Policy, Observed<'s>) {
+        let mut observed: Observed<'s> = std::mem::take(&mut self.observed);
+        observed.grants = self.grants.iter().collect();
+        observed.refusal = refusal;
+        (&self.policy, observed)
+    }
+
+    fn rely_on(&mut self, index: &Index, source: Source) -> bool {
+        let failure = index.failure(&source);
+        self.policy.problems.extend(failure.map(|failure| failure.message.clone()));
+        self.sources.push(source);
+        failure.is_none()
+    }
+
+    fn read_spec(&mut self, index: &Index, config: &Config, id: &Id, pool: &PoolRecord, blueprint: &Blueprint) {
+        self.policy = blueprint.policy.clone();
+        self.policy.deferred_by = pool.deferred.then(|| format!("{} {}", config.pool_kind.name(), id.name));
+        for (kind, name, is_tracked) in &blueprint.dependencies {
+            let source = Source::Dependency(kind.clone(), id.sibling(name));
+            let found = index.get(&source, &id.sibling(name)).map(|record| &record.body);
+            match (self.rely_on(index, source), found) {
+                (true, Some(Body::Dependency(dependency))) if *is_tracked => {
+                    if dependency.deferred {
+                        self.policy.deferred_by.get_or_insert_with(|| format!("{kind} {name}"));
+                    }
+                    match &dependency.content_digest {
+                        Some(digest) => self.tracked.push((kind.clone(), name.clone(), digest.clone())),
+                        None => self.policy.problems.push(format!(
+                            "dependsOn: {kind} {name} needs the label {}=true before its content is tracked",
+                            config.domain.key(Key::TRACK)
+                        )),
+                    }
+                }
+                (true, None) => self.policy.problems.push(format!("dependsOn: {kind} {name} is missing")),
+                _ => {}
+            }
+        }
+        // While a tracked dependency is away, the version stays as it was.
+        let is_whole = self.tracked.len() == blueprint.spec.depends_on.iter().filter(|it| it.track_content).count();
+        self.policy.version = if is_whole { blueprint.version(&self.tracked) } else { last_version(pool) };
+        for kind in &blueprint.companion_kinds {
+            self.rely_on(index, Source::Companions(kind.clone()));
+        }
+    }
+
+    fn read_members(&mut self, index: &'a Index, id: &'a Id, pool: &PoolRecord) {
+        let Some(source) = pool.member_source().filter(|source| self.rely_on(index, source.clone())) else {
+            self.policy.scope = Scope::PendingClaims;
+            return;
+        };
+        let mut may_have_grants = self.observed.claims.iter().any(|claim| claim.has_subjects);
+        let records = index.tables.get(&source).map(|table| table.group(id));
+        self.observed.members.reserve(records.as_ref().map_or(0, ExactSizeIterator::len));
+        for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
+            self.observed.members.push(&record.member);
+            if record.member.mark.is_some() {
+                may_have_grants |= record.may_have_grant;
+                self.observed.moved_claims.extend(moved_claim(index, id, &record.member));
+            }
+        }
+        let companions = index.companions(id).filter_map(|(_, record)| record.as_companion());
+        self.observed.companions = companions.map(|record| &record.companion).collect();
+        // Trouble with these watches concerns only claims with subjects, and is reported on them.
+        if may_have_grants {
+            self.sources.extend([Source::Roles, Source::RoleBindings]);
+        }
+        self.read_grants(index, id, &source);
+    }
+
+    fn read_grants(&mut self, index: &Index, id: &Id, members: &Source) {
+        let mut grants = BTreeMap::new();
+        for binding in index.group(&Source::RoleBindings, id).filter_map(|record| record.as_grant()) {
+            grants.insert(&binding.grant.claim_uid, binding.grant.clone());
+        }
+        for role in index.group(&Source::Roles, id).filter_map(|record| record.as_grant()) {
+            let secret = || {
+                let claim = &index.get(&Source::Claims, &id.sibling(&role.grant.claim))?.as_claim()?.claim;
+                let member = index.get(members, &id.sibling(&claim.pairing()?.member))?.as_member()?;
+                Some(&member.kubeconfig.as_ref()?.name)
+            };
+            let is_current = role.secret.is_some() && role.secret.as_ref() == secret();
+            let grant = grants.entry(&role.grant.claim_uid).and_modify(|grant| grant.complete = is_current);
+            grant.or_insert_with(|| role.grant.clone());
+        }
+        self.grants = grants.into_values().collect();
+    }
+}
+
+fn last_version(pool: &PoolRecord) -> Version {
+    pool.status.version.as_deref().unwrap_or_default().into()
+}
+
+fn moved_claim<'a>(index: &'a Index, pool: &Id, member: &Member) -> Option<&'a Claim> {
+    let record = index.get(&Source::Claims, &pool.sibling(&member.mark.as_ref()?.claim))?;
+    record.as_claim().filter(|_| record.pool != *pool).map(|record| &record.claim)
+}

@@ -1,0 +1,268 @@
+//! The objects of one watch, with the controller's own writes laid over them.
+//!
+//! resourceVersions are only ever compared for equality. After a reply, the table shows what the reply said, and
+//! ignores the watch for that object until the watch delivers that very state. Two rules make that safe: an object
+//! has one request in flight at a time, and no request overlaps a list.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
+};
+
+use crate::{object::Id, record::Record};
+
+#[derive(Debug, Clone, Default, Hash)]
+pub(crate) struct Table {
+    pub phase: Phase,
+    records: BTreeMap<Id, Arc<Record>>,
+    groups: BTreeMap<Id, BTreeMap<Arc<str>, Arc<Record>>>,
+    /// Objects that the table knows better than the watch does, with the state that the watch must reach.
+    ahead: BTreeMap<Id, Stamp>,
+    flights: BTreeMap<Id, Flight>,
+    listed: BTreeMap<Id, Arc<Record>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Phase {
+    /// Waiting for a whole list. No request may start.
+    #[default]
+    Listing,
+    Synced,
+    /// The list keeps failing, for this reason.
+    Failed(Failure),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Failure {
+    pub message: String,
+    /// The API server does not serve the kind, so no such object exists.
+    pub not_installed: bool,
+}
+
+/// One state of one object.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Stamp {
+    Version(Box<str>),
+    Gone { uid: Box<str> },
+}
+
+#[derive(Debug, Clone, Hash)]
+struct Flight {
+    before: Option<Arc<Record>>,
+    /// What the watch delivered meanwhile. It may overtake the reply.
+    delivered: Vec<Stamp>,
+}
+
+/// What the table showed for an object, and what it shows now.
+pub(crate) struct Change {
+    pub old: Option<Arc<Record>>,
+    pub new: Option<Arc<Record>>,
+}
+
+impl Table {
+    pub fn get(&self, id: &Id) -> Option<&Arc<Record>> {
+        self.records.get(id)
+    }
+
+    /// The records filed under a pool, by name.
+    pub fn group(&self, pool: &Id) -> impl ExactSizeIterator<Item = &Arc<Record>> + use<'_> {
+        self.groups.get(pool).map(BTreeMap::values).unwrap_or_default()
+    }
+
+    pub fn group_ids(&self) -> impl Iterator<Item = &Id> {
+        self.groups.keys()
+    }
+
+    pub fn in_namespace(&self, of: &Id) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
+        let lobby = of.lobby();
+        let following = self.records.range(lobby.clone()..);
+        following.take_while(move |(id, _)| id.namespace == lobby.namespace).map(|(_, record)| record)
+    }
+
+    /// The watch says that the object is now in this state.
+    pub fn applied(&mut self, record: Record) -> Option<Change> {
+        let (id, stamp) = (record.id.clone(), Stamp::Version(record.resource_version.clone()));
+        // Reaching the state that the table already shows changes nothing.
+        let was_ahead = self.note_delivery(&id, stamp);
+        (!was_ahead).then(|| self.show(&id, Some(Arc::new(record))))
+    }
+
+    /// The watch says that the object is gone, or has lost the label that made it ours.
+    pub fn deleted(&mut self, id: &Id, uid: &str) -> Option<Change> {
+        self.note_delivery(id, Stamp::Gone { uid: uid.into() });
+        let is_shown = self.records.get(id).is_some_and(|record| &*record.uid == uid);
+        is_shown.then(|| {
+            self.ahead.remove(id);
+            self.show(id, None)
+        })
+    }
+
+    /// Returns whether the table was ahead of the watch before this delivery.
+    fn note_delivery(&mut self, id: &Id, stamp: Stamp) -> bool {
+        let awaited = self.ahead.get(id).map(|awaited| *awaited == stamp);
+        if awaited == Some(true) {
+            self.ahead.remove(id);
+        }
+        if let Some(flight) = self.flights.get_mut(id) {
+            flight.delivered.push(stamp);
+        }
+        awaited.is_some()
+    }
+
+    /// Notes that a request for the object is about to be sent. Returns false if it must wait.
+    pub fn take_off(&mut self, id: &Id) -> bool {
+        let (Phase::Synced, Entry::Vacant(vacant)) = (&self.phase, self.flights.entry(id.clone())) else {
+            return false;
+        };
+        vacant.insert(Flight { before: self.records.get(id).cloned(), delivered: Vec::new() });
+        true
+    }
+
+    /// Ends a flight whose reply said nothing of the object.
+    pub fn abort(&mut self, id: &Id) {
+        self.flights.remove(id);
+    }
+
+    /// Ends a flight whose reply showed the object, or showed that it is gone.
+    pub fn land(&mut self, id: &Id, record: Option<Arc<Record>>) -> Option<Change> {
+        let Flight { before, delivered } = self.flights.remove(id)?;
+        let stamp = match (&record, before) {
+            (Some(record), Some(before)) if record.resource_version == before.resource_version => return None,
+            (Some(record), _) => Stamp::Version(record.resource_version.clone()),
+            (None, before) => Stamp::Gone { uid: before?.uid.clone() },
+        };
+        if delivered.contains(&stamp) {
+            return None;
+        }
+        self.ahead.insert(id.clone(), stamp);
+        Some(self.show(id, record))
+    }
+
+    pub fn begin_list(&mut self) {
+        self.listed.clear();
+        if self.phase == Phase::Synced {
+            self.phase = Phase::Listing;
+        }
+    }
+
+    /// A list that starts now will show the effect of every request so far.
+    pub fn may_list(&self) -> bool {
+        self.flights.is_empty()
+    }
+
+    pub fn add_listed(&mut self, record: Arc<Record>) {
+        self.listed.insert(record.id.clone(), record);
+    }
+
+    /// Replaces everything at once, which also finds the objects that vanished while the watch was away.
+    pub fn finish_list(&mut self) -> Vec<Change> {
+        let listed = std::mem::take(&mut self.listed);
+        let vanished: Vec<Id> = self.records.keys().filter(|id| !listed.contains_key(id)).cloned().collect();
+        self.ahead.clear();
+        self.phase = Phase::Synced;
+        let news = vanished.into_iter().map(|id| (id, None)).chain(listed.into_iter().map(|(id, it)| (id, Some(it))));
+        news.map(|(id, record)| self.show(&id, record)).collect()
+    }
+
+    pub fn show(&mut self, id: &Id, new: Option<Arc<Record>>) -> Change {
+        let old = match &new {
+            Some(record) => self.records.insert(id.clone(), record.clone()),
+            None => self.records.remove(id),
+        };
+        for group in old.iter().flat_map(|old| old.groups()) {
+            if let Entry::Occupied(mut filed) = self.groups.entry(group) {
+                filed.get_mut().remove(&id.name);
+                if filed.get().is_empty() {
+                    filed.remove();
+                }
+            }
+        }
+        if let Some(record) = &new {
+            for group in record.groups() {
+                self.groups.entry(group).or_default().insert(id.name.clone(), record.clone());
+            }
+        }
+        Change { old, new }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Body;
+
+    fn id() -> Id {
+        Id::new("team", "m")
+    }
+
+    fn record(uid: &str, version: &str) -> Record {
+        Record {
+            id: id(),
+            uid: uid.into(),
+            resource_version: version.into(),
+            pool: id(),
+            body: Body::Quota(Vec::new()),
+        }
+    }
+
+    fn synced() -> Table {
+        Table { phase: Phase::Synced, ..Table::default() }
+    }
+
+    fn write(table: &mut Table, reply: Option<Record>) {
+        assert!(table.take_off(&id()));
+        table.land(&id(), reply.map(Arc::new));
+    }
+
+    fn shown(table: &Table) -> Option<&str> {
+        table.group(&id()).next().map(|record| &*record.resource_version)
+    }
+
+    #[test]
+    fn a_write_shows_at_once_and_a_lagging_watch_cannot_undo_it() {
+        let mut table = synced();
+        write(&mut table, Some(record("u", "z")));
+        write(&mut table, Some(record("u", "y")));
+        table.applied(record("u", "z"));
+        assert_eq!(shown(&table), Some("y"));
+        table.applied(record("u", "y"));
+        table.applied(record("u", "x"));
+        assert_eq!(shown(&table), Some("x"));
+    }
+
+    #[test]
+    fn a_watch_may_overtake_a_reply() {
+        let mut table = synced();
+        assert!(table.take_off(&id()) && !table.take_off(&id()));
+        table.applied(record("u", "ours"));
+        table.applied(record("u", "later"));
+        table.land(&id(), Some(Arc::new(record("u", "ours"))));
+        assert_eq!(shown(&table), Some("later"));
+    }
+
+    #[test]
+    fn a_deleted_object_stays_gone_and_its_name_can_be_used_again() {
+        let mut table = synced();
+        write(&mut table, Some(record("first", "1")));
+        write(&mut table, None);
+        table.applied(record("first", "1"));
+        assert_eq!(shown(&table), None);
+        write(&mut table, Some(record("second", "3")));
+        table.deleted(&id(), "first");
+        assert_eq!(shown(&table), Some("3"));
+    }
+
+    #[test]
+    fn a_list_waits_for_flights_and_then_replaces_everything() {
+        let mut table = synced();
+        assert!(table.take_off(&id()));
+        table.begin_list();
+        assert!(!table.may_list());
+        table.land(&id(), Some(Arc::new(record("u", "1"))));
+        assert!(table.may_list() && !table.take_off(&id()));
+        table.finish_list();
+        assert_eq!(shown(&table), None);
+        table.applied(record("v", "9"));
+        assert_eq!(shown(&table), Some("9"));
+    }
+}

@@ -1,0 +1,41 @@
+use clusterpool_core::Time;
+use serde::Deserialize;
+
+use crate::Observation;
+
+/// A provisioner's conditions, read leniently: not all of them follow `metav1.Condition`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "Option<Vec<Condition>>")]
+pub(super) struct Conditions(Vec<Condition>);
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Condition {
+    r#type: String,
+    status: String,
+    reason: String,
+    pub message: String,
+    pub last_transition_time: Option<Time>,
+}
+
+impl From<Option<Vec<Condition>>> for Conditions {
+    fn from(conditions: Option<Vec<Condition>>) -> Self {
+        Self(conditions.unwrap_or_default())
+    }
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+impl Conditions {
+    pub fn get(&self, kind: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.r#type == kind)
+    }
+
+    pub fn note_throttling(&self, observation: Observation) -> Observation {
+        self.0.iter().fold(observation, |observation, it| observation.condition(&it.reason, &it.message))
+    }
+}

@@ -1,0 +1,61 @@
+use clusterpool_core::{Mark, Member, Slot, State};
+
+use super::{Reading, Record};
+use crate::{Observation, api::SecretKeyRef, config::Provider, domain::Key, error::shorten};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct MemberRecord {
+    pub member: Member,
+    pub kubeconfig: Option<SecretKeyRef>,
+    /// Its claim has or had subjects, so grants must be watched even if that claim is gone.
+    pub may_have_grant: bool,
+    /// It has been ready or standby at some time since the controller started.
+    pub was_provisioned: bool,
+}
+
+impl MemberRecord {
+    pub(super) fn read(reading: &Reading<'_>, provider: &Provider, is_live: bool) -> Self {
+        let observed = (provider.observe)(reading.raw.json());
+        let unreadable = observed.is_err();
+        let observed = observed.unwrap_or_else(|cause| Observation::provisioning().message(cause));
+        let state = if reading.raw.is_deleting() { State::Deleting } else { observed.state() };
+
+        let mut member = Member::new(&*reading.id.name, state, reading.created());
+        member.unreadable = unreadable;
+        member.wanted_awake = !observed.told_to_sleep;
+        member.incomplete = reading.annotation(Key::INCOMPLETE).is_some();
+        member.retiring = reading.annotation(Key::RETIRING).is_some();
+        member.companion_key = reading.annotation(Key::COMPANION_KEY).map(Into::into);
+        member.mark = mark(reading).map(Box::new);
+        member.throttle = observed.throttle.map(Box::new);
+        member.message = observed.message.filter(|_| state != State::Ready).map(shorten);
+        let slot_values = reading.annotation(Key::SLOT_VALUES).unwrap_or_default();
+        member.slot = reading.annotation(Key::SLOT).map(|name| Box::new(Slot::new(name, slot_values)));
+
+        // A timeout deletes a cluster, so it counts from the latest time that the state could have begun.
+        let previous = reading.previous.and_then(Record::as_member);
+        let phase = |it: &Member| (it.state, it.wanted_awake, it.incomplete, it.throttle.is_some());
+        member.since = match previous.map(|previous| &previous.member) {
+            Some(previous) if phase(previous) == phase(&member) => previous.since,
+            _ if is_live || state == State::Standby => reading.now,
+            _ => observed.since.unwrap_or(member.created).max(member.created),
+        };
+        Self {
+            kubeconfig: observed.kubeconfig,
+            may_have_grant: reading.annotation(Key::HAS_SUBJECTS).is_some(),
+            was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
+            member,
+        }
+    }
+}
+
+/// Either half of a mark is enough to keep a member out of the pool.
+fn mark(reading: &Reading<'_>) -> Option<Mark> {
+    let (claim, claim_uid) = (reading.annotation(Key::CLAIM), reading.label(Key::CLAIM_UID));
+    claim.or(claim_uid)?;
+    let mut mark = Mark::new(claim.unwrap_or_default(), claim_uid.unwrap_or_default());
+    mark.token = reading.annotation(Key::TOKEN).map(Into::into);
+    mark.bound_at = reading.time(Key::BOUND_AT);
+    mark.restored = reading.annotation(Key::MEMBER_UID).is_some_and(|recorded| recorded != reading.uid());
+    Some(mark)
+}

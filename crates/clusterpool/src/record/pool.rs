@@ -1,0 +1,104 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use clusterpool_core::{Backoff, Memory};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Reading, Record, Source};
+use crate::{
+    Config,
+    api::{Alerts, ClusterPoolStatus},
+    blueprint::Blueprint,
+    config::Provider,
+    error::guard,
+    object::{Kind, from_api_time},
+};
+
+pub(crate) const ALERTS_CONDITION: &str = "AlertsConfigured";
+
+#[derive(Debug, Clone)]
+pub(crate) struct PoolRecord {
+    /// An error if the spec can't be read at all.
+    pub blueprint: Result<Arc<Blueprint>, String>,
+    /// Unset if the member kind is unknown or not allowed.
+    pub provider: Option<Arc<Provider>>,
+    pub status: ClusterPoolStatus,
+    pub labels: BTreeMap<String, String>,
+    pub finalizers: Vec<String>,
+    pub generation: Option<i64>,
+    pub deferred: bool,
+    pub deleting: bool,
+}
+
+/// Pools are few, so every change to one is simply taken to matter.
+impl PartialEq for PoolRecord {
+    fn eq(&self, _: &Self) -> bool {
+        false
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StatusOnly {
+    status: ClusterPoolStatus,
+}
+
+impl PoolRecord {
+    pub(super) fn read(reading: &Reading<'_>, config: &Config) -> Self {
+        let (json, meta) = (reading.raw.json(), &reading.raw.meta);
+        let previous = reading.previous.and_then(Record::as_pool);
+        let spec = guard(|| (config.read_pool)(json));
+        let provider = match &spec {
+            Ok(spec) => Kind::of(&spec.template).and_then(|kind| config.provider(&kind)),
+            Err(_) => guess_provider(config, json).or(previous.and_then(|previous| previous.provider.as_ref())),
+        };
+        let blueprint = spec.map(|spec| match previous.map(|previous| &previous.blueprint) {
+            Some(Ok(unchanged)) if unchanged.spec == spec => unchanged.clone(),
+            _ => Arc::new(Blueprint::new(config, reading.id, spec, provider.map(|provider| &**provider))),
+        });
+        Self {
+            blueprint,
+            provider: provider.cloned(),
+            status: serde_json::from_str::<StatusOnly>(json).unwrap_or_default().status,
+            labels: meta.labels.clone().unwrap_or_default(),
+            finalizers: meta.finalizers.clone().unwrap_or_default(),
+            generation: meta.generation,
+            deferred: reading.is_deferred(),
+            deleting: reading.raw.is_deleting(),
+        }
+    }
+
+    pub fn member_source(&self) -> Option<Source> {
+        self.provider.as_ref().map(|provider| Source::Members(provider.kind.clone()))
+    }
+
+    pub fn alerts(&self) -> Option<&Alerts> {
+        self.blueprint.as_ref().ok()?.spec.alerts.as_ref()
+    }
+
+    /// Whether it has a PrometheusRule, or should have.
+    pub fn involves_alerts(&self) -> bool {
+        self.alerts().is_some() || self.status.condition(ALERTS_CONDITION).is_some()
+    }
+
+    pub fn memory(&self) -> Memory {
+        let mut memory = Memory::default();
+        memory.backoff = self.status.backoff.as_ref().map(|it| {
+            let (until, newest_failure) = (from_api_time(&it.until), from_api_time(&it.newest_failure));
+            Backoff::new(it.version.as_str().into(), it.failures, until, newest_failure, it.message.clone())
+        });
+        let failed_slots = self.status.failed_slots.iter();
+        memory.failed_slots =
+            failed_slots.map(|slot| (slot.name.clone(), from_api_time(&slot.member_created))).collect();
+        memory.swapping = self.status.swapping_slots.iter().cloned().collect();
+        memory
+    }
+}
+
+/// A pool whose spec can't be read still owes its claims their members.
+fn guess_provider<'c>(config: &'c Config, json: &str) -> Option<&'c Arc<Provider>> {
+    if let [only] = &config.member_kinds[..] {
+        return Some(only);
+    }
+    config.provider(&Kind::of(&serde_json::from_str::<Value>(json).ok()?["spec"]["template"])?)
+}

@@ -1,0 +1,120 @@
+//! All that the engine asks of the API server, and all that it can hear back.
+
+use serde_json::{Value, json};
+
+use crate::{
+    object::{Id, Raw},
+    record::{Record, Source},
+};
+
+#[derive(Debug, Clone, Hash)]
+pub(crate) struct Request {
+    pub source: Source,
+    pub id: Id,
+    pub verb: Verb,
+    /// The write fails unless the object still has this UID.
+    pub uid: Option<Box<str>>,
+    /// The write fails unless the object is unchanged.
+    pub resource_version: Option<Box<str>>,
+}
+
+#[derive(Debug, Clone, Hash)]
+pub(crate) enum Verb {
+    /// A live read, which no cache answers.
+    Get,
+    Create(Value),
+    /// A JSON merge patch.
+    Patch(Value),
+    PatchStatus(Value),
+    Delete,
+}
+
+impl Verb {
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::Create(_) => "create",
+            Self::Patch(_) => "patch",
+            Self::PatchStatus(_) => "patch status of",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+impl Request {
+    /// A request with no precondition: a read, or a create, which its name guards.
+    pub fn new(source: Source, id: Id, verb: Verb) -> Self {
+        Self { source, id, verb, uid: None, resource_version: None }
+    }
+
+    /// A write that fails unless the object is exactly as it was when the decision was made.
+    pub fn on(source: Source, record: &Record, verb: Verb) -> Self {
+        let (uid, resource_version) = (Some(record.uid.clone()), Some(record.resource_version.clone()));
+        Self { source, id: record.id.clone(), verb, uid, resource_version }
+    }
+
+    /// The body as it goes on the wire, with the preconditions in it.
+    pub fn body(&self) -> Option<Value> {
+        let given = [("uid", &self.uid), ("resourceVersion", &self.resource_version)];
+        let preconditions = given.into_iter().filter_map(|(field, value)| Some((field, value.as_deref()?)));
+        let mut patch = match &self.verb {
+            Verb::Get => return None,
+            Verb::Create(object) => return Some(object.clone()),
+            Verb::Delete => {
+                return Some(
+                    json!({"propagationPolicy": "Background", "preconditions": Value::from_iter(preconditions)}),
+                );
+            }
+            Verb::Patch(patch) => patch.clone(),
+            Verb::PatchStatus(status) => json!({"status": status}),
+        };
+        for (field, value) in preconditions {
+            patch["metadata"][field] = value.into();
+        }
+        Some(patch)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Reply {
+    /// It worked, and the object is now like this.
+    Object(Raw),
+    /// It worked, and there is no such object.
+    Gone,
+    Failed(RequestError),
+}
+
+impl Reply {
+    /// Reads the object that came back. A write that ends an object's life also returns it, one last time.
+    pub fn of(request: &Request, object: Raw) -> Self {
+        let ends_it = match request.verb {
+            Verb::Get | Verb::Create(_) => false,
+            Verb::Delete => !object.lingers(),
+            Verb::Patch(_) | Verb::PatchStatus(_) => object.is_deleting() && !object.lingers(),
+        };
+        if ends_it { Self::Gone } else { Self::Object(object) }
+    }
+}
+
+#[derive(Debug, Clone, Hash)]
+pub(crate) struct RequestError {
+    /// The HTTP status. Unset if no answer came.
+    pub code: Option<u16>,
+    pub message: String,
+}
+
+impl RequestError {
+    /// An error that arose before anything was sent.
+    pub fn local(message: String) -> Self {
+        Self { code: Some(400), message }
+    }
+
+    pub fn may_have_worked(&self) -> bool {
+        self.code.is_none_or(|code| code >= 500 || code == 408)
+    }
+
+    /// The object is not as we thought: changed, gone, replaced or already there.
+    pub fn shows_stale_view(&self) -> bool {
+        matches!(self.code, Some(404 | 409))
+    }
+}

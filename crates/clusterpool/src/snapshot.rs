@@ -1,0 +1,139 @@
+//! Plans pools from objects in hand, with no API server.
+
+use std::sync::Arc;
+
+use clusterpool_core::{Observed, Policy, Time};
+use serde_json::Value;
+
+use crate::{
+    Config,
+    index::{Index, Survey},
+    object::{Id, Kind, Raw, drop_nulls},
+    record::{Body, Reader, Record, Source},
+};
+
+/// An object that a [`Snapshot`] can't take.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct ObjectError(String);
+
+/// A set of objects, read just as the controller reads them.
+///
+/// ```
+/// use clusterpool::{Config, Snapshot, core};
+///
+/// let now = core::Time::UNIX_EPOCH;
+/// let mut snapshot = Snapshot::new(Config::default(), now);
+/// snapshot.insert(serde_json::json!({
+///     "apiVersion": "clusterpool.rs/v1alpha1", "kind": "ClusterPool",
+///     "metadata": {"namespace": "team", "name": "ci"},
+///     "spec": {"size": 2, "template": {"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster"}},
+/// }))?;
+///
+/// let creates = snapshot.map_pools(|pool| core::plan(pool.policy, &pool.observed, now).actions.len());
+/// assert_eq!(creates, [2]);
+/// # anyhow::Ok(())
+/// ```
+#[derive(Debug)]
+pub struct Snapshot {
+    index: Index,
+    reader: Reader,
+    now: Time,
+}
+
+/// One pool of a [`Snapshot`], ready for [`plan`](clusterpool_core::plan()).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PoolView<'a> {
+    /// The pool's namespace.
+    pub namespace: &'a str,
+    /// The pool's name.
+    pub name: &'a str,
+    /// What it asks for.
+    pub policy: &'a Policy,
+    /// Its members, claims and companions.
+    pub observed: Observed<'a>,
+    /// What its version is the hash of.
+    pub version_inputs: Value,
+}
+
+impl Snapshot {
+    /// An empty snapshot. Objects with no creation time are taken to be made at `now`.
+    pub fn new(config: Config, now: Time) -> Self {
+        Self { index: Index::default(), reader: Reader::new(Arc::new(config), false), now }
+    }
+
+    /// Adds an object, in place of any earlier one of its kind and name. Kinds that no pool can use are passed over.
+    ///
+    /// # Errors
+    /// If a pool, a claim or any object's metadata can't be read. The error names the field.
+    pub fn insert(&mut self, mut object: Value) -> Result<(), ObjectError> {
+        let Some(kind) = Kind::of(&object) else { return Err(ObjectError("it needs an apiVersion and a kind".into())) };
+        let text = |field| object["metadata"][field].as_str().unwrap_or_default();
+        let id = Id::new(text("namespace"), text("name"));
+        let sources = self.sources(&kind, &id)?;
+        if sources.is_empty() {
+            return Ok(());
+        }
+        drop_nulls(&mut object);
+        let raw = Raw::from_value(&object).map_err(|error| ObjectError(error.to_string()))?;
+        for source in sources {
+            let record = self.reader.read(&source, &raw, None, self.now);
+            let problem = match record.as_ref().map(|record| &record.body) {
+                Some(Body::Pool(_) | Body::Claim(_) | Body::Member(_)) if id.name.is_empty() => {
+                    Some("metadata.name is missing".to_owned())
+                }
+                Some(Body::Pool(pool)) => pool.blueprint.as_ref().err().cloned(),
+                Some(Body::Claim(claim)) => claim.claim.problem.clone(),
+                _ => None,
+            };
+            problem.map_or(Ok(()), |problem| Err(ObjectError(problem)))?;
+            self.index.tables.entry(source).or_default().show(&id, record.map(Arc::new));
+        }
+        Ok(())
+    }
+
+    /// Every part that an object of this kind could play.
+    fn sources(&self, kind: &Kind, id: &Id) -> Result<Vec<Source>, ObjectError> {
+        let config = &self.reader.config;
+        let members = config.provider(kind).map(|provider| Source::Members(provider.kind.clone()));
+        let mut sources = vec![Source::Pools, Source::Claims, Source::Roles, Source::RoleBindings];
+        sources.extend(members);
+        sources.retain(|source| source.kind(config).is_same_resource(kind));
+        // Passing over it would plan as if the object were gone.
+        if let Some(supported) = sources.iter().map(|source| source.kind(config)).find(|supported| supported != kind) {
+            return Err(ObjectError(format!("{kind} is supported only as {}", supported.api_version())));
+        }
+        let name = kind.to_string();
+        sources.extend(config.companion_kinds.contains(&name).then(|| Source::Companions(kind.clone())));
+        sources.extend(config.dependency_kinds.contains(&name).then(|| Source::Dependency(kind.clone(), id.clone())));
+        Ok(sources)
+    }
+
+    /// Gives claims with selectors to pools, as a controller first would, then visits each pool in order of name.
+    pub fn map_pools<T>(&mut self, mut visit: impl FnMut(PoolView<'_>) -> T) -> Vec<T> {
+        self.route_claims();
+        let pools = self.index.tables.get(&Source::Pools).into_iter().flat_map(crate::index::Table::group_ids);
+        let view = |id| {
+            let mut survey = Survey::new(&self.index, &self.reader.config, id);
+            let blueprint = self.index.pool(id).and_then(|pool| pool.blueprint.as_ref().ok());
+            let version_inputs = blueprint.map(|it| it.inputs(&survey.tracked).document().clone()).unwrap_or_default();
+            let (policy, observed) = survey.observed(None);
+            visit(PoolView { namespace: &id.namespace, name: &id.name, policy, observed, version_inputs })
+        };
+        pools.map(view).collect()
+    }
+
+    fn route_claims(&mut self) {
+        let groups = self.index.tables.get(&Source::Claims).into_iter().flat_map(crate::index::Table::group_ids);
+        let moves = groups.filter(|id| id.is_lobby()).flat_map(|lobby| self.index.moves(lobby));
+        let moved: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
+        for (mut record, pool) in moved {
+            record.pool = record.id.sibling(pool.as_deref().unwrap_or_default());
+            if let Body::Claim(claim) = &mut record.body {
+                claim.pool = pool;
+            }
+            self.index.tables.entry(Source::Claims).or_default().show(&record.id.clone(), Some(Arc::new(record)));
+        }
+    }
+}
