@@ -1,1 +1,31 @@
-fn main() {}
+//! The `clusterpool` command.
+
+mod cli;
+mod commands;
+mod connection;
+mod live;
+mod logging;
+mod manifest;
+mod serve;
+mod settings;
+mod signals;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(commands::run(cli));
+        // An install that was interrupted is not worth waiting for.
+        runtime.shutdown_background();
+        outcome
+    };
+    run().unwrap_or_else(|error| {
+        terminal::note(&format!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}

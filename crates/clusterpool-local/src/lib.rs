@@ -1,1 +1,25 @@
-//! x
+//! Real Kubernetes control planes as local processes, for Linux and macOS.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | test against a real etcd and kube-apiserver | [`ControlPlane`] |
+//! | check your own member kind | [`Conformance`] |
+//! | run pools of [`LocalCluster`]s, with no cloud | [`Dev`] |
+//!
+//! The programs install themselves on first use: see [`Program`].
+
+mod conformance;
+mod control_plane;
+mod dev;
+mod error;
+mod local_cluster;
+mod pki;
+mod process;
+mod programs;
+
+pub use conformance::{Conformance, Nonconformance};
+pub use control_plane::{ControlPlane, ControlPlaneBuilder};
+pub use dev::Dev;
+pub use error::Error;
+pub use local_cluster::{LocalCluster, LocalClusterSpec, LocalClusterStatus, LocalKind, Phase, PowerState};
+pub use programs::Program;

@@ -2,7 +2,6 @@ use std::{fmt, sync::Arc, time};
 
 use cel::{Context, Env};
 use kube::core::GroupVersionKind;
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -15,7 +14,7 @@ use crate::{MemberKind, Observation, api::Duration};
 /// Describes a member kind in CEL expressions over the member, `self`. Deserialize it from configuration.
 ///
 /// An expression that reads an absent field counts as false, or as no text.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CelKindSpec {
@@ -45,7 +44,7 @@ pub struct CelKindSpec {
 }
 
 /// How a [`CelKind`] sleeps.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CelSleepSpec {

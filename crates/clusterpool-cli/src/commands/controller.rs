@@ -1,0 +1,76 @@
+use anyhow::anyhow;
+use clusterpool::{Controller, Error, LeaderElection, api::Duration};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
+
+use crate::{
+    cli::Global,
+    connection::{self, Connection, INSTALL_CRDS},
+    logging::Logging,
+    serve::Endpoint,
+    settings::Settings,
+    signals::Signals,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Serve /metrics, /healthz and /readyz here, such as :8080
+    #[arg(long, value_name = "ADDR")]
+    metrics_addr: Option<String>,
+    /// Serve only the pools whose labels match
+    #[arg(short = 'l', long, value_parser = super::selector::parse)]
+    selector: Option<LabelSelector>,
+    /// Write only while holding a Lease
+    #[arg(long)]
+    leader_elect: bool,
+    /// The Lease's name [default: clusterpool, and a hash of --selector]
+    #[arg(long, value_name = "NAME", requires = "leader_elect")]
+    lease_name: Option<String>,
+    /// The Lease's namespace [default: --namespace, or else the pod's or the context's]
+    #[arg(long, value_name = "NAMESPACE", requires = "leader_elect")]
+    lease_namespace: Option<String>,
+    /// How long others wait for a silent leader
+    #[arg(long, value_name = "DURATION", default_value = "15s")]
+    lease_duration: Duration,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
+    args.logging.install();
+    let mut signals = Signals::ending()?;
+    let config = args.settings.load()?;
+    let mut cluster = connection::load(global).await?;
+    // The controller retries by itself, after finding out whether the first try worked.
+    cluster.default_retry = false;
+    let connection = Connection::with_config(global, cluster)?;
+    let selector = args.selector.map(Selector::try_from).transpose()?;
+
+    let mut controller = Controller::new(connection.client.clone(), config).request_timeout(connection.timeout);
+    if args.leader_elect {
+        // Controllers that serve different pools must not wait for each other.
+        let shard = selector.iter().map(|it| format!("-{}", &clusterpool::core::digest(&it.to_string().into())[..8]));
+        let name = args.lease_name.unwrap_or_else(|| std::iter::once("clusterpool".to_owned()).chain(shard).collect());
+        let election = LeaderElection::new(args.lease_namespace.as_ref().unwrap_or(&connection.namespace), name);
+        let election = std::env::var("HOSTNAME").into_iter().fold(election, LeaderElection::identity);
+        controller = controller.leader_election(election.duration(args.lease_duration.into()));
+    }
+    controller = global.namespace.iter().fold(controller, Controller::namespace);
+    controller = selector.into_iter().fold(controller, Controller::selector);
+    if let Some(address) = &args.metrics_addr {
+        controller = Endpoint::bind(address).await?.attach(controller);
+    }
+
+    tracing::info!(server = connection.server, version = env!("CARGO_PKG_VERSION"), "starting");
+    let shutdown = async {
+        signals.next().await;
+        tracing::info!("stopping");
+    };
+    controller.run(shutdown).await.map_err(|error| match error {
+        Error::MissingCrd(_) => anyhow!("{error}: {INSTALL_CRDS}"),
+        Error::Unreachable { .. } => anyhow!("{}: {error}", connection.server),
+        other => other.into(),
+    })
+}

@@ -1,0 +1,157 @@
+//! The whole story on real local clusters. Each line is printed only once it has been seen to be true.
+
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use clusterpool::{
+    Claims, Config,
+    api::{ClusterClaimSpec, ClusterPool, ClusterPoolStatus},
+};
+use clusterpool_local::{ControlPlane, Dev, LocalCluster};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, Patch, PatchParams, PostParams},
+};
+use serde_json::json;
+
+use crate::{
+    serve::Endpoint,
+    signals::{Signals, exit_code},
+    terminal::{print, short_version},
+};
+
+const POOL: &str = "demo";
+const SIZE: u32 = 2;
+const COUNTER: &str = "clusterpool_stale_members_deleted_total";
+
+struct Story {
+    started: Instant,
+    client: kube::Client,
+    metrics: SocketAddr,
+    /// What was last said of each member.
+    members: BTreeMap<String, String>,
+}
+
+pub async fn run() -> anyhow::Result<ExitCode> {
+    let mut signals = Signals::ending()?;
+    let started = Instant::now();
+    print("Starting a management cluster: a real etcd and kube-apiserver, on loopback.")?;
+    let endpoint = Endpoint::bind("127.0.0.1:0").await?;
+    let metrics = endpoint.address;
+    let start = async { Dev::on(ControlPlane::start().await?, Config::default(), |it| endpoint.attach(it)).await };
+    let dev = tokio::select! {
+        dev = start => dev?,
+        signal = signals.next() => return Ok(exit_code(signal.as_raw())),
+    };
+    let mut story = Story { started, client: dev.plane().client()?, metrics, members: BTreeMap::new() };
+    let outcome = tokio::select! {
+        told = tokio::time::timeout(Duration::from_mins(10), story.tell(&dev)) => {
+            told.context("the demo made no progress").flatten().map(|()| ExitCode::SUCCESS)
+        }
+        signal = signals.next() => Ok(exit_code(signal.as_raw())),
+    };
+    dev.stop().await;
+    print(&format!("\nStopped every cluster and removed its data, after {} s.", started.elapsed().as_secs()))?;
+    outcome
+}
+
+impl Story {
+    async fn tell(&mut self, dev: &Dev) -> anyhow::Result<()> {
+        print(&format!("\n1. Fill. A pool asks for {SIZE} clusters, each its own etcd and kube-apiserver."))?;
+        dev.create_pool(POOL, SIZE).await?;
+        self.follow(|status| status.ready == SIZE).await?;
+
+        print("\n2. Claim. A job asks for a cluster, and the pool builds another.")?;
+        let asked = Instant::now();
+        let claim =
+            Claims::new(self.client.clone(), "default").create_named("job", ClusterClaimSpec::for_pool(POOL)).await?;
+        let member = claim.ready().await?.member.unwrap_or_default();
+        self.say(&format!("claim job got {member} in {} ms", asked.elapsed().as_millis()))?;
+        self.follow(|status| status.ready == SIZE && status.claimed == 1).await?;
+
+        print("\n3. Write. The job uses its cluster, through the kubeconfig Secret.")?;
+        let work = Api::<ConfigMap>::default_namespaced(claim.client().await?);
+        let written = serde_json::from_value(json!({"metadata": {"name": "work"}, "data": {"state": "precious"}}))?;
+        let written = work.create(&PostParams::default(), &written).await?;
+        self.say(&format!("wrote ConfigMap work to {member}"))?;
+
+        print("\n4. Edit. A new service range changes the pool's version, so its unclaimed members are stale.")?;
+        ensure!(self.scrape().await? == 0, "the counter moved before any edit");
+        let edit = Patch::Merge(json!({"spec": {"template": {"spec": {"serviceCidr": "10.200.0.0/16"}}}}));
+        self.pools().patch(POOL, &PatchParams::default(), &edit).await?;
+
+        print("\n5. Rollout. One stale member goes at a time, and only while the pool is otherwise whole.")?;
+        self.follow(|status| status.ready == SIZE && status.stale == 0 && status.deleting == 0).await?;
+        ensure!(self.scrape().await? == SIZE, "the counter does not match the members replaced");
+
+        print("\n6. The claimed cluster survived.")?;
+        let read = work.get("work").await?;
+        ensure!(read.uid() == written.uid() && read.data == written.data, "the claimed cluster lost its data");
+        self.say(&format!("read ConfigMap work back from {member}, unchanged"))?;
+
+        print("\n7. Release. A used cluster is deleted, and never goes back to the pool.")?;
+        claim.release().await?;
+        self.follow(|status| status.claimed == 0 && status.deleting == 0).await
+    }
+
+    fn pools(&self) -> Api<ClusterPool> {
+        Api::default_namespaced(self.client.clone())
+    }
+
+    fn say(&self, line: &str) -> anyhow::Result<()> {
+        print(&format!("   {:5.1}s  {line}", self.started.elapsed().as_secs_f64()))
+    }
+
+    /// Tells what happens to members until the pool's status is as wanted.
+    async fn follow(&mut self, done: impl Fn(&ClusterPoolStatus) -> bool) -> anyhow::Result<()> {
+        loop {
+            let pool = self.pools().get(POOL).await?;
+            let status = pool.status.unwrap_or_default();
+            let mut earlier = std::mem::take(&mut self.members);
+            let members =
+                Api::<LocalCluster>::default_namespaced(self.client.clone()).list(&ListParams::default()).await?;
+            self.members = members.iter().filter(|it| it.metadata.deletion_timestamp.is_none()).map(describe).collect();
+            for gone in earlier.keys().filter(|name| !self.members.contains_key(*name)) {
+                self.say(&format!("{gone} is deleted"))?;
+            }
+            for (name, state) in
+                self.members.iter().filter(|(name, state)| earlier.remove(*name).as_ref() != Some(state))
+            {
+                self.say(&format!("{name} is {state}"))?;
+            }
+            if let Some(backoff) = &status.backoff {
+                anyhow::bail!("{}", backoff.message);
+            }
+            if status.observed_generation == pool.metadata.generation && done(&status) {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    async fn scrape(&self) -> anyhow::Result<u32> {
+        let url = format!("http://{}/metrics", self.metrics);
+        self.say(&format!("GET {url}"))?;
+        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+        let text = tokio::task::spawn_blocking(move || agent.get(url).call()?.body_mut().read_to_string()).await??;
+        let line = text.lines().find(|line| line.starts_with(COUNTER)).context("the scrape has no stale counter")?;
+        self.say(line)?;
+        Ok(line.rsplit(' ').next().unwrap_or_default().parse()?)
+    }
+}
+
+fn describe(member: &LocalCluster) -> (String, String) {
+    let version = short_version(member.annotations().get("clusterpool.rs/version").map(String::as_str));
+    let state = match member.status.as_ref().and_then(|status| status.endpoint.as_ref()) {
+        _ if member.annotations().contains_key("clusterpool.rs/claim") => "claimed".into(),
+        Some(endpoint) => format!("ready at {endpoint}"),
+        None => format!("being built from {version}"),
+    };
+    (member.name_any(), state)
+}

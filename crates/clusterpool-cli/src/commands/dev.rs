@@ -1,0 +1,71 @@
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+};
+
+use anyhow::{Context, ensure};
+use clusterpool_local::{ControlPlane, Dev, Program};
+
+use super::claim::KubeconfigFile;
+use crate::{logging::Logging, serve::Endpoint, settings::Settings, signals::Signals, terminal::note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write `kubeconfig`, and to keep the clusters' data while they run
+    #[arg(long)]
+    dir: PathBuf,
+    /// Serve /metrics, /healthz and /readyz here
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+    metrics_addr: String,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    args.logging.install();
+    let mut signals = Signals::ending()?;
+    let config = args.settings.load()?;
+    let folder = std::path::absolute(&args.dir)?;
+    let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
+    let lock = lock.with_context(|| format!("cannot use the folder {}", folder.display()))?;
+    ensure!(lock.try_lock().is_ok(), "another `clusterpool dev` is using {}", folder.display());
+    let path = folder.join("kubeconfig");
+    if let Ok(earlier) = fs::read(&path) {
+        ensure!(is_ours(&earlier), "{} was not written by `clusterpool dev`; choose another --dir", path.display());
+        fs::remove_file(&path)?;
+    }
+    let endpoint = Endpoint::bind(&args.metrics_addr).await?;
+    let metrics = endpoint.address;
+
+    let start = async {
+        let plane = ControlPlane::builder().inside(&folder).start().await?;
+        let mut dev = Dev::on(plane, config, |controller| endpoint.attach(controller)).await?;
+        // Pools don't need it, so it is not worth a download.
+        if Program::ControllerManager.find().is_some() {
+            dev.plane_mut().run_controllers(&["garbagecollector", "namespace", "resourcequota"]).await?;
+        }
+        anyhow::Ok(dev)
+    };
+    let dev = tokio::select! {
+        dev = start => dev?,
+        _ = signals.next() => return Ok(()),
+    };
+    KubeconfigFile::prepare(&path)?.write(&dev.plane().kubeconfig())?;
+    let quoted = path.display().to_string().replace('\'', r"'\''");
+    note(&format!(
+        "Ready. Ctrl-C stops every cluster and removes its data.\n  export KUBECONFIG='{quoted}'\n  http://{metrics}/metrics"
+    ));
+
+    signals.next().await;
+    _ = fs::remove_file(&path);
+    dev.stop().await;
+    Ok(())
+}
+
+/// Tells the leftover of a killed run from a kubeconfig that someone needs.
+fn is_ours(kubeconfig: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(kubeconfig);
+    text.contains("current-context: clusterpool-local") && text.matches("server:").count() == 1
+}

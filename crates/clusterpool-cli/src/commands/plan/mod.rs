@@ -1,0 +1,80 @@
+mod edit;
+mod explain;
+
+use std::{collections::HashMap, path::PathBuf};
+
+use anyhow::{Context, ensure};
+use chrono::Utc;
+use clusterpool::{Snapshot, core::Time};
+
+use self::explain::Explanation;
+use crate::{
+    cli::Global,
+    connection::Connection,
+    manifest::{self, Manifest, identity, is_pool},
+    settings::Settings,
+    terminal::{note, print, print_data},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files or folders of pools, members, claims and dependencies, or - for standard input
+    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+    /// Read subfolders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// Plan as at this time, such as 2026-01-01T00:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    now: Option<Time>,
+    /// Try the files' pools against the cluster's members, and say what applying them would replace
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn time(text: &str) -> Result<Time, &'static str> {
+    text.parse().map_err(|_| "use RFC 3339, such as 2026-01-01T00:00:00Z")
+}
+
+pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
+    let (config, now) = (args.settings.load_with_local_kind()?, args.now.unwrap_or_else(Utc::now));
+    let connection = if args.live { Some(Connection::open(global).await?) } else { None };
+    let namespace = connection.as_ref().map(|it| &it.namespace).or(global.namespace.as_ref());
+    let manifests = manifest::read(&args.files, args.recursive, namespace.map_or("default", String::as_str))?;
+    ensure!(manifests.iter().any(|it| is_pool(&it.object)), "the input has no ClusterPool of {}", manifest::DOMAIN);
+    note_repeats(&manifests);
+
+    let explanations = match &connection {
+        None => {
+            let mut snapshot = Snapshot::new(config, now);
+            insert_all(&mut snapshot, manifests)?;
+            snapshot.map_pools(|pool| Explanation::new(&pool, now))
+        }
+        Some(connection) => edit::try_against_cluster(connection, &config, manifests, now).await?,
+    };
+    match global.output {
+        Some(format) => print_data(format, &explanations),
+        None => print(&explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")),
+    }
+}
+
+fn insert_all(snapshot: &mut Snapshot, manifests: Vec<Manifest>) -> anyhow::Result<()> {
+    manifests.into_iter().try_for_each(|manifest| {
+        let place = manifest.describe();
+        snapshot.insert(manifest.object).context(place)
+    })
+}
+
+/// The later one wins, as with `kubectl apply`.
+fn note_repeats(manifests: &[Manifest]) {
+    let mut seen = HashMap::new();
+    for manifest in manifests.iter().filter(|manifest| !identity(&manifest.object)[3].is_empty()) {
+        if let Some(earlier) =
+            seen.insert(identity(&manifest.object), manifest).filter(|it| it.object != manifest.object)
+        {
+            note(&format!("note: {} replaces the one in {}", manifest.describe(), earlier.origin));
+        }
+    }
+}

@@ -1,0 +1,121 @@
+use std::{cell::RefCell, pin::pin, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use chrono::{SecondsFormat, Utc};
+use clusterpool::api::{self, ClusterPool};
+use futures::StreamExt;
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+    runtime::{WatchStreamExt, watcher::watch_object},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    cli::{Global, object_name},
+    connection::Connection,
+    manifest::DOMAIN,
+    terminal::{Progress, note, plain, print, print_data, with_progress},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Wait until the pool is full and no member is stale. Fails at once if it is paused, deferred or invalid
+    Status {
+        #[command(flatten)]
+        pool: Pool,
+        /// With false, say where the rollout stands and exit
+        #[arg(short, long, default_value = "true", num_args = 0..=1, require_equals = true, default_missing_value = "true", action = clap::ArgAction::Set)]
+        watch: bool,
+        /// Give up after this long
+        #[arg(long, value_name = "DURATION")]
+        timeout: Option<api::Duration>,
+    },
+    /// Stop deleting stale members
+    Pause(Pool),
+    /// Go on deleting stale members
+    Resume(Pool),
+    /// Make every unclaimed member stale
+    Restart(Pool),
+}
+
+#[derive(clap::Args)]
+pub struct Pool {
+    /// The pool
+    #[arg(value_parser = object_name, value_name = "POOL")]
+    name: String,
+}
+
+pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
+    let connection = Connection::open(global).await?;
+    let edit = async |name: &str, rollout: Value| {
+        let patch = Patch::Merge(json!({"spec": {"rollout": rollout}}));
+        connection.call(connection.pools().patch(name, &PatchParams::default(), &patch)).await
+    };
+    let (mut pool, said) = match command {
+        Command::Pause(pool) => (edit(&pool.name, json!({"paused": true})).await?, "paused".into()),
+        Command::Resume(pool) => (edit(&pool.name, json!({"paused": null})).await?, "resumed".into()),
+        Command::Restart(pool) => {
+            let now = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
+            let pool = edit(&pool.name, json!({"restartedAt": now})).await?;
+            warn_if_held(&pool);
+            (pool, "restarted".into())
+        }
+        Command::Status { pool, watch, timeout } => {
+            let mut pool = connection.call(connection.pools().get(&pool.name)).await?;
+            if watch {
+                pool = wait(&connection, &pool.name_any(), timeout).await?;
+            }
+            let (_, message) = standing(&pool);
+            (pool, message)
+        }
+    };
+    pool.metadata.managed_fields = None;
+    global
+        .output
+        .map_or_else(|| print(&plain(&format!("pool {}: {said}", pool.name_any()))), |it| print_data(it, &pool))
+}
+
+fn warn_if_held(pool: &ClusterPool) {
+    if pool.spec.rollout.as_ref().is_some_and(|rollout| rollout.paused) {
+        note("warning: the rollout is paused, so no member is replaced before `clusterpool rollout resume`");
+    }
+    let deferral =
+        pool.status.as_ref().and_then(|it| it.condition("UpdateDeferred")).filter(|it| it.reason != "NotDeferred");
+    let is_annotated = pool.annotations().get(&format!("{DOMAIN}/deferred")).is_some_and(|value| value != "false");
+    if is_annotated || deferral.is_some() {
+        note(&format!("warning: updates are deferred by the annotation {DOMAIN}/deferred, so running members stay"));
+    }
+}
+
+/// The reason of `Progressing`, and a line for people.
+fn standing(pool: &ClusterPool) -> (&str, String) {
+    let status = pool.status.as_ref().filter(|status| status.observed_generation == pool.metadata.generation);
+    match status.and_then(|status| Some((status, status.condition("Progressing")?))) {
+        None => ("", "waiting for the controller to see the spec".into()),
+        Some((_, progress)) if progress.reason == "Complete" => ("Complete", "the rollout is complete".into()),
+        Some((status, progress)) => (&progress.reason, format!("{} stale; {}", status.stale, progress.message)),
+    }
+}
+
+async fn wait(connection: &Connection, name: &str, timeout: Option<api::Duration>) -> anyhow::Result<ClusterPool> {
+    let progress = RefCell::new(Progress::new());
+    let follow = async {
+        let mut changes = pin!(watch_object(connection.pools(), name).default_backoff());
+        loop {
+            let Some(Ok(pool)) = changes.next().await else {
+                progress.borrow_mut().set(&format!("cannot watch the pool on {}; retrying", connection.server));
+                continue;
+            };
+            let pool = pool.with_context(|| format!("pool {name} was deleted"))?;
+            match standing(&pool) {
+                ("Complete", _) => return Ok(pool),
+                ("Paused" | "Deferred" | "Invalid" | "Deleting", message) => bail!("pool {name}: {}", plain(&message)),
+                (_, message) => progress.borrow_mut().set(&message),
+            }
+        }
+    };
+    let outcome =
+        tokio::time::timeout(timeout.map_or(Duration::MAX, Into::into), with_progress(&progress, follow)).await;
+    outcome.map_err(|_| anyhow!("timed out ({})", progress.borrow().message()))?
+}

@@ -1,0 +1,219 @@
+use std::{io::IsTerminal, pin::pin, time::Duration};
+
+use anyhow::Context;
+use chrono::Utc;
+use clusterpool::{
+    Config, PoolView, Snapshot,
+    api::{self, ClusterPool, ClusterPoolStatus},
+    core::{Collection, Member, Scope, Time},
+};
+use futures::{FutureExt, StreamExt};
+use kube::{
+    Api,
+    api::{DynamicObject, ListParams},
+    core::ApiResource,
+    runtime::{WatchStreamExt, watcher},
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    cli::{Global, object_name},
+    connection::Connection,
+    live::Live,
+    manifest::identity,
+    settings::Settings,
+    terminal::{self, age, note, plain, print, print_data, short_version, table, words},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show this pool's members and claims
+    #[arg(value_parser = object_name)]
+    pool: Option<String>,
+    /// List the pools of every namespace
+    #[arg(short = 'A', long, conflicts_with = "pool")]
+    all_namespaces: bool,
+    /// Show it again whenever it changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Stop watching after this long
+    #[arg(long, value_name = "DURATION", requires = "watch")]
+    timeout: Option<api::Duration>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MemberRow {
+    name: String,
+    state: &'static str,
+    version: Option<String>,
+    created: Time,
+    claim: Option<String>,
+    /// Its place in the replacement order, from 1.
+    replacement_place: Option<usize>,
+    message: Option<String>,
+}
+
+pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
+    let config = args.settings.load_with_local_kind()?;
+    let connection = Connection::open(global).await?;
+    let (client, resource) = (connection.client.clone(), ApiResource::erase::<ClusterPool>(&()));
+    let pools: Api<DynamicObject> = if args.all_namespaces {
+        Api::all_with(client, &resource)
+    } else {
+        Api::namespaced_with(client, &connection.namespace, &resource)
+    };
+    let look = async || match &args.pool {
+        Some(name) => one_pool(&connection, &config, name).await,
+        None => all_pools(&connection, &pools).await,
+    };
+    let show =
+        |(data, text): &(Value, String)| global.output.map_or_else(|| print(text), |format| print_data(format, data));
+
+    let mut shown = look().await?;
+    show(&shown)?;
+    if !args.watch {
+        return Ok(());
+    }
+    let watch = async {
+        let mut changes = pin!(watcher(pools.clone(), watcher::Config::default()).default_backoff());
+        loop {
+            // Nearly every change to a member or claim shows in its pool's status. The timeout catches the rest.
+            _ = tokio::time::timeout(Duration::from_secs(10), changes.next()).await;
+            while let Some(Some(_)) = changes.next().now_or_never() {}
+            match look().await {
+                Ok(seen) if seen.0 == shown.0 => continue,
+                Ok(seen) => shown = seen,
+                Err(error) => {
+                    note(&format!("warning: {error:#}"));
+                    continue;
+                }
+            }
+            match global.output {
+                None if std::io::stdout().is_terminal() => terminal::clear_screen(),
+                Some(terminal::Format::Yaml) => print("---")?,
+                _ => print("")?,
+            }
+            show(&shown)?;
+        }
+    };
+    tokio::time::timeout(args.timeout.map_or(Duration::MAX, Into::into), watch).await.unwrap_or(Ok(()))
+}
+
+fn status_of(pool: &Value) -> ClusterPoolStatus {
+    serde_json::from_value(pool["status"].clone()).unwrap_or_default()
+}
+
+fn pool_table(pools: &[Value]) -> String {
+    let row = |pool: &Value| {
+        let (status, [.., namespace, name]) = (status_of(pool), identity(pool));
+        let counts =
+            [status.ready, status.standby, status.provisioning, status.stale, status.claimed, status.pending_claims];
+        let progress = status.condition("Progressing").map_or("NoControllerYet", |it| &it.reason);
+        let start = [namespace.to_owned(), name.to_owned(), pool["spec"]["size"].to_string()];
+        start.into_iter().chain(counts.map(|count| count.to_string())).chain([progress.to_owned()]).collect()
+    };
+    let heading = words("NAMESPACE NAME SIZE READY STANDBY PROVISIONING STALE CLAIMED PENDING PROGRESS");
+    table("", &[heading].into_iter().chain(pools.iter().map(row)).collect::<Vec<_>>())
+}
+
+fn summary(pool: &Value) -> Value {
+    let [.., namespace, name] = identity(pool);
+    json!({"pool": format!("{namespace}/{name}"), "size": pool["spec"]["size"], "status": pool["status"]})
+}
+
+async fn all_pools(connection: &Connection, api: &Api<DynamicObject>) -> anyhow::Result<(Value, String)> {
+    let pools: Vec<Value> =
+        connection.call(api.list(&ListParams::default())).await?.iter().map(|it| json!(it)).collect();
+    let text = if pools.is_empty() { "No pools found.".into() } else { pool_table(&pools) };
+    Ok((pools.iter().map(summary).collect(), text))
+}
+
+async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyhow::Result<(Value, String)> {
+    let (live, now) = (Live { connection, namespace: &connection.namespace }, Utc::now());
+    let pool = live.pool(name).await?.with_context(|| format!("no pool {name} in namespace {}", live.namespace))?;
+    let status = status_of(&pool);
+    let objects = live.members_and_claims(&pool).await?;
+    let claim_row = |claim: &Value| {
+        let message = &claim["status"]["conditions"][0]["message"];
+        json!({"name": identity(claim)[3], "phase": claim["status"]["phase"], "message": message})
+    };
+    let claims: Vec<_> = objects.iter().filter(|object| object["kind"] == "ClusterClaim").map(claim_row).collect();
+
+    let mut snapshot = Snapshot::new(config.clone(), now);
+    snapshot.insert(pool.clone())?;
+    // A claim that can't be read still has its row, with the controller's words on it.
+    objects.into_iter().for_each(|object| _ = snapshot.insert(object));
+    let members = snapshot.map_pools(|view| member_rows(&view, status.version.as_deref(), now)).pop().flatten();
+
+    let mut sections = vec![pool_table(std::slice::from_ref(&pool))];
+    let is_news = |kind: &str, is_true: bool| match kind {
+        "Progressing" => true,
+        "Throttled" | "UpdateDeferred" => is_true,
+        _ => !is_true && kind != "Ready",
+    };
+    let conditions = status.conditions.iter().filter(|it| is_news(&it.type_, it.status == "True"));
+    sections.push(
+        conditions
+            .map(|it| plain(&format!("{}={}: {}", it.type_, it.status, it.message)) + "\n")
+            .collect::<Vec<_>>()
+            .concat(),
+    );
+    sections.push(members.as_ref().map_or_else(
+        || "To list members of this kind, pass the controller's --config.\n".into(),
+        |it| member_table(it, now),
+    ));
+    let cells =
+        |claim: &Value| ["name", "phase", "message"].map(|key| claim[key].as_str().unwrap_or("-").to_owned()).to_vec();
+    let rows: Vec<_> = [words("CLAIM PHASE MESSAGE")].into_iter().chain(claims.iter().map(cells)).collect();
+    sections.extend((!claims.is_empty()).then(|| table("", &rows)));
+    sections.retain(|section| !section.is_empty());
+
+    let mut data = summary(&pool);
+    (data["members"], data["claims"]) = (json!(members), claims.into());
+    Ok((data, sections.join("\n")))
+}
+
+/// `None` if members of this kind can't be read here.
+fn member_rows(view: &PoolView<'_>, version: Option<&str>, now: Time) -> Option<Vec<MemberRow>> {
+    // The controller's word counts: it can read the pool's dependencies, and knows when each timeout began.
+    let mut policy = Some(view.policy.clone()).filter(|policy| policy.scope == Scope::Everything)?;
+    policy.version = version.map_or(policy.version, Into::into);
+    (policy.provision_timeout, policy.resume_timeout) = (None, None);
+    let members = Collection::new(&policy, view.observed.members.iter().copied(), now);
+
+    let order: std::collections::HashMap<_, _> = members.stale().map(|(member, _)| &member.name).zip(1..).collect();
+    let unclaimed = members.unclaimed().map(|(member, state)| (member, state.as_str()));
+    let all = unclaimed
+        .chain(members.claimed().map(|it| (it, "claimed")))
+        .chain(members.deleting().map(|it| (it, "deleting")));
+    let row = |(member, state): (&Member, _)| MemberRow {
+        name: member.name.clone(),
+        state,
+        version: member.version.as_ref().map(ToString::to_string),
+        created: member.created,
+        claim: member.mark.as_ref().map(|mark| mark.claim.clone()),
+        replacement_place: order.get(&member.name).copied(),
+        message: member.message.clone(),
+    };
+    Some(all.map(row).collect())
+}
+
+fn member_table(members: &[MemberRow], now: Time) -> String {
+    let row = |member: &MemberRow| {
+        vec![
+            member.name.clone(),
+            member.state.into(),
+            short_version(member.version.as_deref()),
+            age(now - member.created),
+            member.claim.clone().unwrap_or("-".into()),
+            member.replacement_place.map_or("-".into(), |place| place.to_string()),
+            member.message.clone().unwrap_or_default(),
+        ]
+    };
+    let heading = words("MEMBER STATE VERSION AGE CLAIM REPLACE MESSAGE");
+    table("", &[heading].into_iter().chain(members.iter().map(row)).collect::<Vec<_>>())
+}

@@ -1,0 +1,81 @@
+//! The controller's configuration file and feature gates. `plan` and `status` take them too, to read the same kinds.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clusterpool::{
+    Config,
+    core::FeatureGates,
+    kinds::{CelKind, CelKindSpec, ClusterApi, Hive, Kamaji},
+};
+use serde::Deserialize;
+
+use crate::manifest;
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// A file that says which kinds may be members, companions and dependencies
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// PoolPolicyAlphaOptions, PoolPolicyBetaOptions, AllAlpha and AllBeta, as A=true,B=false
+    #[arg(long, value_name = "GATES")]
+    feature_gates: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(clippy::struct_field_names, reason = "they are the file's keys")]
+struct File {
+    built_in_kinds: Option<Vec<BuiltIn>>,
+    member_kinds: Option<Vec<CelKindSpec>>,
+    companion_kinds: Option<Vec<String>>,
+    dependency_kinds: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+enum BuiltIn {
+    #[serde(rename = "Cluster.cluster.x-k8s.io")]
+    ClusterApi,
+    #[serde(rename = "ClusterDeployment.hive.openshift.io")]
+    Hive,
+    #[serde(rename = "TenantControlPlane.kamaji.clastix.io")]
+    Kamaji,
+}
+
+impl Settings {
+    pub fn load(&self) -> anyhow::Result<Config> {
+        let gates: FeatureGates = self.feature_gates.join(",").parse().context("--feature-gates")?;
+        let config = match &self.config {
+            Some(path) => configure(read(path)?).with_context(|| path.display().to_string())?,
+            None => Config::default(),
+        };
+        Ok(config.feature_gates(gates))
+    }
+
+    /// For commands that only read, and so may be looking at `dev`.
+    pub fn load_with_local_kind(&self) -> anyhow::Result<Config> {
+        Ok(self.load()?.member_kind(clusterpool_local::LocalKind::default()))
+    }
+}
+
+fn read(path: &Path) -> anyhow::Result<File> {
+    let mut documents = manifest::documents_in(path)?;
+    ensure!(documents.len() <= 1, "{}: the configuration must be one document", path.display());
+    let file = documents.pop().map(serde_path_to_error::deserialize).transpose();
+    Ok(file.with_context(|| path.display().to_string())?.unwrap_or_default())
+}
+
+fn configure(file: File) -> anyhow::Result<Config> {
+    let add = |config: Config, kind| match kind {
+        BuiltIn::ClusterApi => config.member_kind(ClusterApi::default()),
+        BuiltIn::Hive => config.member_kind(Hive::default()),
+        BuiltIn::Kamaji => config.member_kind(Kamaji::default()),
+    };
+    let only = |kinds: Vec<BuiltIn>| kinds.into_iter().fold(Config::new(manifest::DOMAIN), add);
+    let mut config = file.built_in_kinds.map(only).unwrap_or_default();
+    for spec in file.member_kinds.into_iter().flatten() {
+        config = config.member_kind(CelKind::new(spec)?);
+    }
+    config = file.companion_kinds.into_iter().fold(config, Config::companion_kinds);
+    Ok(file.dependency_kinds.into_iter().fold(config, Config::dependency_kinds))
+}

@@ -1,0 +1,142 @@
+//! Everything that is printed goes through here: data to stdout, the rest to stderr, and no control characters.
+
+use std::{
+    fmt::Write as _,
+    io::{ErrorKind, IsTerminal, Write, stderr, stdout},
+    time::Instant,
+};
+
+use chrono::TimeDelta;
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, keep_newlines: bool) -> String {
+    text.chars().fold(String::with_capacity(text.len()), |mut out, c| {
+        if is_unsafe(c) && !(keep_newlines && c == '\n') {
+            // This form is also valid inside a JSON string.
+            _ = write!(out, "\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+        out
+    })
+}
+
+/// Text from an object, made safe to put on one line.
+pub fn plain(text: &str) -> String {
+    escape(text, false)
+}
+
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(stdout().lock(), "{}", escape(text.trim_end_matches('\n'), true)) {
+        // As with `| head`.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => Ok(other?),
+    }
+}
+
+pub fn print_data(format: Format, data: &impl Serialize) -> anyhow::Result<()> {
+    print(&match format {
+        Format::Json => serde_json::to_string_pretty(data)?,
+        Format::Yaml => serde_saphyr::to_string(data)?,
+    })
+}
+
+pub fn clear_screen() {
+    _ = write!(stdout(), "\x1b[H\x1b[2J");
+}
+
+pub fn note(text: &str) {
+    _ = writeln!(stderr().lock(), "{}", escape(text, true));
+}
+
+/// Aligns rows in columns, each line after `indent`.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| plain(cell)).collect()).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(80)).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        format!("{indent}{}\n", cells.join("   ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn words(line: &str) -> Vec<String> {
+    line.split(' ').map(String::from).collect()
+}
+
+pub fn age(age: TimeDelta) -> String {
+    match age.num_seconds().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn short_version(version: Option<&str>) -> String {
+    version.filter(|version| !version.is_empty()).map_or("unknown".into(), |version| version.chars().take(11).collect())
+}
+
+/// What a command is waiting for: one line that updates on a terminal, and a line per change in a log.
+pub struct Progress {
+    started: Instant,
+    message: String,
+    is_terminal: bool,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let is_terminal = stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self { started: Instant::now(), message: String::new(), is_terminal }
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn set(&mut self, message: &str) {
+        let message = plain(message);
+        if message != self.message && !self.is_terminal {
+            note(&message);
+        }
+        self.message = message;
+        self.redraw();
+    }
+
+    pub fn redraw(&self) {
+        if self.is_terminal {
+            // Wrapping is off while it is drawn, so that a long line can be erased as one.
+            _ = write!(stderr(), "\r\x1b[2K\x1b[?7l[{}s] {}\x1b[?7h", self.started.elapsed().as_secs(), self.message);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_terminal {
+            _ = write!(stderr(), "\r\x1b[2K");
+        }
+    }
+}
+
+/// Runs `work`, and keeps the clock on the progress line moving.
+pub async fn with_progress<T>(progress: &std::cell::RefCell<Progress>, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    loop {
+        match tokio::time::timeout(std::time::Duration::from_secs(1), &mut work).await {
+            Ok(outcome) => return outcome,
+            Err(_) => progress.borrow().redraw(),
+        }
+    }
+}

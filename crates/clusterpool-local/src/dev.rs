@@ -1,0 +1,95 @@
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clusterpool::{
+    Config, Controller,
+    api::{ClusterPool, ClusterPoolSpec},
+};
+use kube::{Api, CustomResourceExt, api::PostParams};
+use tokio::task::JoinSet;
+
+use crate::{ControlPlane, Error, LocalCluster, LocalKind, local_cluster::provision};
+
+/// A local management cluster, with the pool controller and the [`LocalCluster`] provisioner running as tasks.
+///
+/// ```
+/// # tokio::runtime::Runtime::new()?.block_on(async {
+/// let dev = clusterpool_local::Dev::start().await?;
+/// let pool = dev.create_pool("warm", 1).await?;
+/// assert_eq!(pool.spec.template["kind"], "LocalCluster");
+/// dev.stop().await;
+/// # anyhow::Ok(()) })?;
+/// # anyhow::Ok(())
+/// ```
+#[derive(Debug)]
+pub struct Dev {
+    tasks: JoinSet<Result<(), clusterpool::Error>>,
+    plane: ControlPlane,
+}
+
+impl Dev {
+    /// Starts one with the stock configuration.
+    ///
+    /// # Errors
+    /// If the control plane or the controller does not come up.
+    pub async fn start() -> Result<Self, Error> {
+        Self::on(ControlPlane::start().await?, Config::default(), |controller| controller).await
+    }
+
+    /// Runs on the given control plane. [`LocalKind`] is added to `config`, and `adjust` can set the controller's
+    /// options, such as its metrics registry.
+    ///
+    /// # Errors
+    /// If the CRDs are refused, or the controller does not come up.
+    pub async fn on(
+        plane: ControlPlane,
+        config: Config,
+        adjust: impl FnOnce(Controller) -> Controller,
+    ) -> Result<Self, Error> {
+        plane.install(config.crds().into_iter().chain([LocalCluster::crd()])).await?;
+        let client = plane.client()?;
+        let controller = adjust(Controller::new(client.clone(), config.member_kind(LocalKind)));
+        let readiness = controller.readiness();
+        let folder: PathBuf = plane.kubeconfig_path().parent().map(Path::to_owned).unwrap_or_default();
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(controller.run(std::future::pending()));
+        tasks.spawn(async {
+            provision(client, folder).await;
+            Ok(())
+        });
+        while !readiness.is_ready() {
+            if let Ok(Some(ended)) = tokio::time::timeout(Duration::from_millis(20), tasks.join_next()).await {
+                ended.map_err(|panic| Error::Startup(panic.to_string()))??;
+            }
+        }
+        Ok(Self { tasks, plane })
+    }
+
+    /// The management cluster.
+    pub fn plane(&self) -> &ControlPlane {
+        &self.plane
+    }
+
+    /// The management cluster, for [`run_controllers`](ControlPlane::run_controllers).
+    pub fn plane_mut(&mut self) -> &mut ControlPlane {
+        &mut self.plane
+    }
+
+    /// Creates a stock pool of plain local clusters in the namespace `default`.
+    ///
+    /// # Errors
+    /// If the API server refuses it.
+    pub async fn create_pool(&self, name: &str, size: u32) -> Result<ClusterPool, Error> {
+        let template = serde_json::json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": "LocalCluster", "spec": {}});
+        let pool = ClusterPool::new(name, ClusterPoolSpec::new(size, template));
+        Ok(Api::default_namespaced(self.plane.client()?).create(&PostParams::default(), &pool).await?)
+    }
+
+    /// Stops every cluster and removes its data. Dropping does the same, but returns before it is done.
+    pub async fn stop(mut self) {
+        self.tasks.shutdown().await;
+    }
+}

@@ -1,0 +1,151 @@
+//! Finds the control plane's programs, and installs them if they are missing.
+
+mod conda;
+mod download;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    env,
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use self::download::Releases;
+use crate::error::{Doing, Error};
+
+const KUBERNETES_VERSION: &str = "1.34.3";
+
+/// A program of the control plane.
+///
+/// It is looked for in `KUBEBUILDER_ASSETS`, on `PATH`, then in the cache: `CLUSTERPOOL_CACHE`, or else `clusterpool`
+/// in the user's cache folder. Failing that, a pinned version is installed there with micromamba, mamba or conda, or
+/// is downloaded from its makers and checked against their checksum. Progress goes to standard error.
+///
+/// ```
+/// let kubectl = clusterpool_local::Program::Kubectl.locate()?;
+/// assert!(kubectl.ends_with("kubectl"));
+/// # anyhow::Ok(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Program {
+    /// `etcd`
+    Etcd,
+    /// `kube-apiserver`
+    ApiServer,
+    /// `kube-controller-manager`. Its makers publish it for Linux only.
+    ControllerManager,
+    /// `kubectl`
+    Kubectl,
+}
+
+impl Program {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => "kube-apiserver",
+            Self::ControllerManager => "kube-controller-manager",
+            Self::Kubectl => "kubectl",
+        }
+    }
+
+    /// Its path, if it is already on this machine.
+    pub fn find(self) -> Option<PathBuf> {
+        Places::from_environment().find(self)
+    }
+
+    /// Its path. This blocks while the program is installed.
+    ///
+    /// # Errors
+    /// Says what was tried, and how to get the program.
+    pub fn locate(self) -> Result<PathBuf, Error> {
+        Places::from_environment().locate(self)
+    }
+}
+
+struct Places {
+    assets: Option<PathBuf>,
+    path: Vec<PathBuf>,
+    cache: Option<PathBuf>,
+    releases: Releases,
+}
+
+impl Places {
+    fn from_environment() -> Self {
+        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let cache = folder("CLUSTERPOOL_CACHE").or_else(|| Some(user_cache?.join("clusterpool")));
+        Self {
+            assets: folder("KUBEBUILDER_ASSETS"),
+            path: env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|it| it.is_absolute()).collect(),
+            cache: cache.map(|cache| cache.join(format!("kubernetes-{KUBERNETES_VERSION}"))),
+            releases: Releases::official(),
+        }
+    }
+
+    fn find(&self, program: Program) -> Option<PathBuf> {
+        executable_in(self.assets.iter().chain(&self.path).chain(&self.cache), program.name())
+    }
+
+    fn locate(&self, program: Program) -> Result<PathBuf, Error> {
+        if let Some(found) = self.find(program) {
+            return Ok(found);
+        }
+        let name = program.name();
+        let missing = |tried: String| {
+            Error::MissingProgram(format!(
+                "{name} is not in KUBEBUILDER_ASSETS or on PATH, and could not be installed:{tried}\n\
+                 Put {name} on PATH, or in a folder that KUBEBUILDER_ASSETS names, or install micromamba and try again."
+            ))
+        };
+        let cache = self.cache.as_ref().ok_or_else(|| missing("\n- no cache folder: set CLUSTERPOOL_CACHE".into()))?;
+        let doing = format!("use the cache {}", cache.display());
+        fs::create_dir_all(cache).doing(&doing)?;
+        // Tests start together, and one of them installs for all.
+        let lock = File::create(cache.join("lock")).doing(&doing)?;
+        lock.lock().doing(&doing)?;
+
+        let mut tried = String::new();
+        let installers: [&dyn Fn(&Path) -> anyhow::Result<PathBuf>; 2] =
+            [&|staging| conda::install(&self.path, staging), &|staging| self.releases.download(program, staging)];
+        for install in installers {
+            if self.find(program).is_none() {
+                let staging = tempfile::tempdir_in(cache).doing(&doing)?;
+                if let Err(error) = install(staging.path()).and_then(|folder| publish(&folder, cache)) {
+                    tried = format!("{tried}\n- {error:#}");
+                }
+            }
+        }
+        self.find(program).ok_or_else(|| missing(tried))
+    }
+}
+
+fn executable_in<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, name: &str) -> Option<PathBuf> {
+    let is_executable =
+        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    // Absolute, because programs run in folders of their own.
+    folders
+        .into_iter()
+        .map(|folder| folder.join(name))
+        .find(is_executable)
+        .and_then(|path| std::path::absolute(path).ok())
+}
+
+/// Moves whole programs into the cache, so that an interrupted install leaves nothing to be found.
+fn publish(folder: &Path, cache: &Path) -> anyhow::Result<()> {
+    for name in [Program::Etcd, Program::ApiServer, Program::ControllerManager, Program::Kubectl].map(Program::name) {
+        if let Ok(program) = folder.join(name).canonicalize() {
+            fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
+            fs::rename(program, cache.join(name))?;
+        }
+    }
+    Ok(())
+}
+
+/// Not `eprintln!`, which the test harness would hide for the minutes that an install can take.
+fn progress(message: &str) {
+    _ = writeln!(std::io::stderr(), "clusterpool: {message}");
+}
