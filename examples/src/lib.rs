@@ -1,1 +1,11 @@
-//! x
+//! Examples of embedding `clusterpool`. The programs are in `src/bin`.
+
+pub mod operator;
+#[cfg(test)]
+mod warm_cluster;
+
+/// Compiles and runs the samples in the docs.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Docs;

@@ -195,6 +195,10 @@ impl ControlPlane {
     pub async fn resume(&mut self) -> Result<(), Error> {
         self.stop();
         let (etcd, api_server) = (locate(Program::Etcd).await?, locate(Program::ApiServer).await?);
+        // A killed etcd leaves its sockets, and will not listen on them again.
+        for url in [ETCD_CLIENT, ETCD_PEER] {
+            _ = fs::remove_file(self.folder.path.join(url.trim_start_matches("unix://")));
+        }
         self.etcd = Some(Process::spawn(&etcd, self.etcd_flags(), &self.folder.path)?);
         for tries_left in (0..4).rev() {
             self.port = free_port(self.port).doing("find a free port")?;

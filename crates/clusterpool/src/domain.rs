@@ -31,8 +31,6 @@ impl Key {
     pub const TOKEN: Self = Self("token");
     /// On both halves of a pair: when the lifetime began.
     pub const BOUND_AT: Self = Self("bound-at");
-    /// On a marked member: its claim has subjects, so a grant may exist.
-    pub const HAS_SUBJECTS: Self = Self("has-subjects");
     /// On a member, companion or grant: its slot.
     pub const SLOT: Self = Self("slot");
     /// On a member: a digest of its slot's values.

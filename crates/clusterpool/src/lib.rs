@@ -24,6 +24,8 @@ pub mod kinds;
 mod object;
 mod record;
 mod request;
+#[cfg(test)]
+mod sim;
 mod snapshot;
 
 pub use client::{Claim, ClaimError, Claims};

@@ -63,7 +63,12 @@ fn yaml(text: &str) -> anyhow::Result<Vec<Value>> {
     };
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
         let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        anyhow!("{}", crate::terminal::plain(&message).chars().take(400).collect::<String>())
+        let message: String = crate::terminal::plain(&message).chars().take(300).collect();
+        if !message.contains("too large or too complex") {
+            return anyhow!(message);
+        }
+        let mib = MOST_ALIASED_BYTES >> 20;
+        anyhow!("it is past the limit on nesting ({MOST_DEPTH}) or on aliases ({MOST_ALIASED_VALUES} values, {mib} MiB): {message}")
     })
 }
 

@@ -131,7 +131,15 @@ impl Claims {
     /// # Errors
     /// [`ClaimError::Gone`] if there is none of that name.
     pub async fn get(&self, name: &str) -> Result<Claim, ClaimError> {
-        Ok(self.handle(self.api().get_opt(valid(name)?).await?.ok_or_else(|| ClaimError::Gone(name.into()))?))
+        match self.api().get(valid(name)?).await {
+            // A 404 that names nothing means that the CRD is missing.
+            Err(kube::Error::Api(status))
+                if status.is_not_found() && status.details.as_ref().is_some_and(|it| it.name == name) =>
+            {
+                Err(ClaimError::Gone(name.into()))
+            }
+            stored => Ok(self.handle(stored?)),
+        }
     }
 
     fn handle(&self, stored: Stored) -> Claim {

@@ -125,13 +125,14 @@ impl<'a> Driver<'a> {
             self.metrics.reconciled(started.elapsed());
             has_more = slice.elapsed() > TIME_SLICE;
         }
-        let depth = self.engine.queue_depth();
+
         if matches!(&self.role, Role::Leader(fence) if fence.as_ref().is_none_or(Fence::is_open)) {
             self.send_requests();
+            self.metrics.set_queue_depth(self.engine.queue_depth());
         }
         self.gates.retain(|source, _| !self.engine.may_list(source));
         let had_notices = self.handle_notices();
-        self.metrics.set_queue_depth(depth);
+
         if !has_more && !self.controller.readiness.is_ready() && self.engine.is_synced() {
             self.controller.readiness.set(true);
         }

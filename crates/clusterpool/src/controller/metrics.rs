@@ -160,6 +160,7 @@ impl Metrics {
     /// Only the leader has pool series, so that sums over replicas are right.
     pub fn reset(&mut self, is_leader: bool) {
         self.leader.set(is_leader.into());
+        self.queue_depth.set(0.0);
         for pool in self.pools.keys().cloned().collect::<Vec<_>>() {
             self.forget(&pool);
         }

@@ -21,11 +21,11 @@ use kube::{Client, core::Selector};
 use prometheus::Registry;
 
 pub use self::leader::LeaderElection;
+pub(crate) use self::transport::Transport;
 use self::{
     driver::{Driver, Role},
     leader::Elector,
     metrics::Metrics,
-    transport::Transport,
 };
 use crate::{Config, Error, blueprint::names::is_dns_subdomain};
 

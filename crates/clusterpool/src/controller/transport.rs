@@ -22,7 +22,7 @@ use crate::{
 const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 #[derive(Clone)]
-pub(super) struct Transport {
+pub(crate) struct Transport {
     pub client: Client,
     pub namespace: Option<String>,
     pub timeout: Duration,

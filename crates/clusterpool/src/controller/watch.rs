@@ -119,7 +119,10 @@ impl Watch {
         // kube would retry these from the same resourceVersion for ever.
         let needs_a_list = matches!(code, 403 | 404 | 410 | 504);
         if self.listing || needs_a_list {
-            return self.restart(code == 403, failure);
+            let signal = self.restart(code == 403, failure);
+            // Some watches are optional, and a controller that lacks the right to them should ask rarely.
+            self.pause = self.pause.map(|pause| if code == 403 { pause * 10 } else { pause });
+            return signal;
         }
         self.back_off();
         Signal::Trouble(failure.message)

@@ -78,6 +78,11 @@ impl Engine {
         let pool = self.index.get(&Source::Pools, id);
         let mut sources = std::mem::take(&mut survey.sources);
         sources.extend(pool.and_then(|it| it.as_pool()).filter(|it| it.involves_alerts()).map(|_| Source::AlertRules));
+        if id.is_lobby() && self.index.group(&Source::Claims, id).next().is_some() {
+            // A pool whose members are not yet listed would look empty.
+            let pools = self.index.in_namespace(&Source::Pools, id).filter_map(|it| it.as_pool()?.member_source());
+            sources.extend(pools.collect::<std::collections::BTreeSet<_>>());
+        }
         if sources.iter().any(|source| self.index.is_listing(source)) {
             return Outcome { sources, ..Outcome::default() };
         }
@@ -95,8 +100,10 @@ impl Engine {
         let refusal = state.setbacks.refusal.clone();
         let (policy, observed) = survey.observed(refusal.as_ref());
         let plan = plan(policy, &observed, now);
-        if plan.lacking == 0 {
-            state.setbacks.refusal = None;
+        // A refusal that nothing will put to the test again is no longer the reason for anything.
+        let retries = plan.actions.iter().any(|it| matches!(it, Action::Create { .. } | Action::Complete { .. }));
+        if state.setbacks.refusal.take_if(|it| plan.lacking == 0 || (it.retry_at <= now && !retries)).is_some() {
+            return Outcome { pass: Vec::new(), wake: Some(now), sources };
         }
         let mut writer = Writer::new(&self.index, config, id, policy, &mut state.setbacks, &mut self.rng, now);
         let mut pass = urgent_tasks(&writer, &plan);

@@ -103,22 +103,17 @@ impl<'a> Survey<'a> {
             self.policy.scope = Scope::PendingClaims;
             return;
         };
-        let mut may_have_grants = self.observed.claims.iter().any(|claim| claim.has_subjects);
+
         let records = index.tables.get(&source).map(|table| table.group(id));
         self.observed.members.reserve(records.as_ref().map_or(0, ExactSizeIterator::len));
         for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
             self.observed.members.push(&record.member);
-            if record.member.mark.is_some() {
-                may_have_grants |= record.may_have_grant;
-                self.observed.moved_claims.extend(moved_claim(index, id, &record.member));
-            }
+            self.observed.moved_claims.extend(moved_claim(index, id, &record.member));
         }
         let companions = index.companions(id).filter_map(|(_, record)| record.as_companion());
         self.observed.companions = companions.map(|record| &record.companion).collect();
         // Trouble with these watches concerns only claims with subjects, and is reported on them.
-        if may_have_grants {
-            self.sources.extend([Source::Roles, Source::RoleBindings]);
-        }
+        self.sources.extend([Source::Roles, Source::RoleBindings]);
         self.read_grants(index, id, &source);
     }
 

@@ -7,8 +7,6 @@ use crate::{Observation, api::SecretKeyRef, config::Provider, domain::Key, error
 pub(crate) struct MemberRecord {
     pub member: Member,
     pub kubeconfig: Option<SecretKeyRef>,
-    /// Its claim has or had subjects, so grants must be watched even if that claim is gone.
-    pub may_have_grant: bool,
     /// It has been ready or standby at some time since the controller started.
     pub was_provisioned: bool,
 }
@@ -42,7 +40,7 @@ impl MemberRecord {
         };
         Self {
             kubeconfig: observed.kubeconfig,
-            may_have_grant: reading.annotation(Key::HAS_SUBJECTS).is_some(),
+
             was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
             member,
         }

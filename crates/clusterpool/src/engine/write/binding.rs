@@ -57,7 +57,6 @@ impl Writer<'_> {
             (Key::MEMBER_UID, Some(&self.member(member)?.uid)),
             (Key::TOKEN, Some(token)),
             (Key::BOUND_AT, bound_at.map(timestamp).as_deref()),
-            (Key::HAS_SUBJECTS, claim.has_subjects.then_some("true")),
         ]);
         self.stamp(&mut patch, "labels", [(Key::CLAIM_UID, Some(claim.uid.as_str()))]);
         self.on_member(member, Verb::Patch(patch))

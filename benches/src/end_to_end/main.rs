@@ -1,0 +1,47 @@
+//! The release binary against a real API server, with each figure beside its baseline. Prints a Markdown table.
+//!
+//! Arguments choose parts: `claims`, `scale`, `size`, `pools` and `picture`. The default is all of them.
+
+mod claims;
+mod picture;
+mod rig;
+mod scale;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::rig::Rig;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    anyhow::ensure!(!cfg!(debug_assertions), "build with --release");
+    let parts: Vec<String> = std::env::args().skip(1).collect();
+    let wants = |part: &str| parts.is_empty() || parts.iter().any(|it| it == part);
+    println!("| Figure | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|");
+    let rig = Rig::start().await?;
+    if wants("claims") {
+        claims::measure(&rig).await?;
+    }
+    if wants("picture") {
+        picture::draw(&rig, concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rollout.svg")).await?;
+    }
+    if wants("scale") || wants("size") || wants("pools") {
+        scale::measure(&rig, wants("size"), wants("pools")).await?;
+    }
+    Ok(())
+}
+
+fn median(mut samples: Vec<Duration>) -> Duration {
+    samples.sort();
+    samples[samples.len() / 2]
+}
+
+fn row(figure: &str, measured: Duration, (baseline, what): (Duration, &str), target: f64) {
+    let ratio = measured.div_duration_f64(baseline);
+    println!("| {figure} | {measured:.2?} | {baseline:.2?}, {what} | {ratio:.2} | {} |", verdict(ratio, target));
+}
+
+fn verdict(measured: f64, target: f64) -> String {
+    format!("at most {target}{}", if measured <= target { "" } else { ": **missed**" })
+}

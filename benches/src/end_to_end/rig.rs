@@ -1,0 +1,179 @@
+//! An API server, ready-made members, and the controller as a process.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use clusterpool::core::VersionInputs;
+use clusterpool_local::ControlPlane;
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::{
+    Api, Client,
+    api::{DynamicObject, PostParams},
+    core::{ApiResource, GroupVersionKind},
+};
+use serde_json::{Value, json};
+
+pub struct Rig {
+    plane: ControlPlane,
+    pub client: Client,
+}
+
+/// One namespace.
+pub struct Space {
+    pub name: &'static str,
+    pub pools: Api<DynamicObject>,
+    pub claims: Api<DynamicObject>,
+    pub members: Api<DynamicObject>,
+}
+
+pub async fn create(api: &Api<DynamicObject>, object: Value) -> Result<DynamicObject> {
+    Ok(api.create(&PostParams::default(), &serde_json::from_value(object)?).await?)
+}
+
+pub fn available() -> Value {
+    json!({"conditions": [{"type": "Available", "status": "True"}]})
+}
+
+pub async fn until(mut done: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
+    let started = Instant::now();
+    while !done().await? {
+        ensure!(started.elapsed() < Duration::from_mins(5), "timed out");
+        tokio::time::sleep((started.elapsed() / 30).max(Duration::from_millis(5))).await;
+    }
+    Ok(())
+}
+
+impl Rig {
+    pub async fn start() -> Result<Self> {
+        let plane = ControlPlane::start().await?;
+        // With no status subresource, one write makes a member that is ready.
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let versions = json!([{"name": "v1beta2", "served": true, "storage": true, "schema": schema}]);
+        let names = json!({"kind": "Cluster", "plural": "clusters"});
+        let spec = json!({"group": "cluster.x-k8s.io", "scope": "Namespaced", "names": names, "versions": versions});
+        let members = serde_json::from_value(json!({"metadata": {"name": "clusters.cluster.x-k8s.io"}, "spec": spec}))?;
+        plane.install(clusterpool::Config::default().crds().into_iter().chain([members])).await?;
+        Ok(Self { client: plane.client()?, plane })
+    }
+
+    pub async fn space(&self, name: &'static str) -> Result<Space> {
+        let resource = |group, version, kind| ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        create(
+            &Api::all_with(self.client.clone(), &resource("", "v1", "Namespace")),
+            json!({"metadata": {"name": name}}),
+        )
+        .await?;
+        let api = |resource| Api::namespaced_with(self.client.clone(), name, &resource);
+        Ok(Space {
+            name,
+            pools: api(resource("clusterpool.rs", "v1alpha1", "ClusterPool")),
+            claims: api(resource("clusterpool.rs", "v1alpha1", "ClusterClaim")),
+            members: api(resource("cluster.x-k8s.io", "v1beta2", "Cluster")),
+        })
+    }
+
+    pub fn controller(&self, space: &Space) -> Result<Controller> {
+        let program = std::env::current_exe()?.with_file_name("clusterpool");
+        let mut command = Command::new(&program);
+        command.args([
+            "controller",
+            "--metrics-addr=127.0.0.1:0",
+            "--log-format=json",
+            "--request-timeout=2m",
+            "-n",
+            space.name,
+        ]);
+        let started = Instant::now();
+        let child = command.arg("--kubeconfig").arg(self.plane.kubeconfig_path()).stderr(Stdio::piped()).spawn();
+        let mut child = child.with_context(|| format!("build {} first", program.display()))?;
+        let mut log = BufReader::new(child.stderr.take().context("no stderr")?).lines();
+        let first: Value = serde_json::from_str(&log.next().context("the controller said nothing")??)?;
+        std::thread::spawn(move || log.count());
+        let url = format!("http://{}/metrics", first["address"].as_str().context("no metrics address")?);
+        Ok(Controller { child, url, started, agent: ureq::Agent::config_builder().proxy(None).build().into() })
+    }
+
+    /// Requests so far for pools, claims or members, by the API server's own count. Watches are left out.
+    pub async fn requests(&self, resources: &[&str]) -> Result<f64> {
+        let request = kube::core::Request::new("").get("metrics", &kube::api::GetParams::default())?;
+        let text = self.client.request_text(request).await?;
+        let is_wanted = |line: &&str| {
+            resources.iter().any(|it| line.contains(&format!(",resource=\"{it}\""))) && !line.contains("WATCH")
+        };
+        Ok(sum(text.lines().filter(is_wanted), "apiserver_request_total"))
+    }
+}
+
+fn sum<'a>(lines: impl Iterator<Item = &'a str>, metric: &str) -> f64 {
+    let series = lines.filter_map(|line| line.strip_prefix(metric)).filter(|rest| rest.starts_with(['{', ' ']));
+    series.filter_map(|rest| rest.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
+impl Space {
+    /// Makes a pool with `ready` members of about `bytes` each, as stored.
+    pub async fn pool(&self, name: &str, size: u32, ready: u32, bytes: usize) -> Result<()> {
+        let settings: Value = (0..(bytes - 1000) / 250)
+            .map(|n| json!({"name": format!("setting-{n}"), "value": "x".repeat(220)}))
+            .collect();
+        let template =
+            json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "spec": {"settings": settings}});
+        let annotations = json!({"clusterpool.rs/version": VersionInputs::new(&template).version().as_str()});
+        let member = |n: u32| {
+            let mut member = template.clone();
+            let name_of_member = format!("{name}-{:08x}", n.wrapping_mul(0x9e37_79b1));
+            member["metadata"] =
+                json!({"name": name_of_member, "labels": {"clusterpool.rs/pool": name}, "annotations": annotations});
+            member["status"] = available();
+            create(&self.members, member)
+        };
+        stream::iter(0..ready).map(member).buffer_unordered(16).try_for_each(async |_| Ok(())).await?;
+        let spec = json!({"size": size, "template": template});
+        create(&self.pools, json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": "ClusterPool", "metadata": {"name": name}, "spec": spec})).await?;
+        Ok(())
+    }
+}
+
+pub struct Controller {
+    child: Child,
+    url: String,
+    agent: ureq::Agent,
+    pub started: Instant,
+}
+
+impl Controller {
+    /// The sums of the named metrics, from one scrape.
+    pub fn metrics<const N: usize>(&self, names: [&str; N]) -> Result<[f64; N]> {
+        let text = self.agent.get(&self.url).call()?.body_mut().with_config().limit(1 << 30).read_to_string()?;
+        Ok(names.map(|name| sum(text.lines(), &format!("clusterpool_{name}"))))
+    }
+
+    /// Waits until it has listed everything and planned it once.
+    pub async fn ready(&self) -> Result<()> {
+        until(async || Ok(self.agent.get(self.url.replace("metrics", "readyz")).call().is_ok())).await
+    }
+
+    pub async fn idle(&self) -> Result<()> {
+        self.ready().await?;
+        until(async || Ok(self.metrics(["queue_depth"])?[0] < 1.0)).await
+    }
+
+    /// Resident memory in MiB, now and at its peak. Linux only.
+    pub fn memory(&self) -> Result<[f64; 2]> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let kib = |field| {
+            status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok())
+        };
+        Ok([kib("VmRSS:").context("no VmRSS")? / 1024.0, kib("VmHWM:").context("no VmHWM")? / 1024.0])
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}

@@ -1,0 +1,54 @@
+//! What users stored with each release must open in every later one. Add a file per release, and never edit one.
+
+use crate::support::*;
+
+const RELEASES: &[&str] = &["stored-0.1.yaml"];
+
+#[tokio::test]
+async fn stored_objects_need_no_action() {
+    for release in RELEASES {
+        let arguments = [
+            "plan",
+            "-ojson",
+            "--now=2027-01-01T00:00:00Z",
+            "--config",
+            &test_data("config.yaml"),
+            "-f",
+            &test_data(release),
+        ];
+        let plans = run(&mut clusterpool(&arguments)).await.json();
+        let stored = read_yaml(test_data(release));
+        let pools: Vec<_> = stored["items"].as_array().unwrap().iter().filter(|it| it["kind"] == POOL.1).collect();
+        assert_eq!(plans.as_array().unwrap().len(), pools.len());
+        for (plan, pool) in plans.as_array().unwrap().iter().zip(pools) {
+            assert_eq!((&plan["version"], &plan["actions"]), (&pool["status"]["version"], &json!([])), "{release}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_controller_that_is_given_stored_objects_replaces_nothing_and_keeps_each_binding() {
+    for release in RELEASES {
+        let (team, stored) = (Team::new().await, read_yaml(test_data(release)));
+        let of_kind = |kind: Kind| stored["items"].as_array().unwrap().iter().filter(move |it| it["kind"] == kind.1);
+        for kind in [SECRET, CONFIG_MAP, WIDGET, CLAIM, POOL] {
+            for object in of_kind(kind) {
+                let gone = json!({"uid": null, "resourceVersion": null, "namespace": null, "ownerReferences": null});
+                team.create(kind, name(object), merged(object.clone(), json!({"metadata": gone}))).await;
+                if kind == WIDGET {
+                    team.set_status(kind, name(object), object["status"].clone()).await;
+                }
+            }
+        }
+        let controller = team.controller().await;
+        for claim in of_kind(CLAIM) {
+            assert_eq!(team.bound(name(claim)).await, claim["status"]["member"]);
+        }
+        for pool in of_kind(POOL) {
+            assert_eq!(team.rolled(name(pool)).await["version"], pool["status"]["version"]);
+            team.says(name(pool), "MembersHealthy", "Healthy", "").await;
+        }
+        assert!(!controller.log().iter().any(|line| line["verb"] == "delete" || line["reason"] == "Fill"));
+        assert_eq!(team.list(CONFIG_MAP).await.len(), of_kind(CONFIG_MAP).count());
+    }
+}

@@ -1,0 +1,73 @@
+//! The Helm chart. No kubelet runs here, so the test starts the binary with the Deployment's own arguments and token.
+
+use crate::{faults::lifecycle, support::*};
+
+#[tokio::test]
+async fn the_charts_crds_are_those_of_the_code() {
+    let stored = std::fs::read_to_string(in_repository("examples/deploy/chart/crds/crds.yaml")).unwrap();
+    let current = run(&mut clusterpool(&["crds"])).await.ok();
+    assert!(
+        stored == current,
+        "the CRDs have changed. If the change breaks nobody, write `clusterpool crds` to the chart"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs helm on PATH; .ci/run installs it and runs this"]
+async fn the_chart_installs_and_its_rights_are_enough_in_both_modes() {
+    let plane = clusterpool_local::ControlPlane::start().await.unwrap();
+    plane.install([WIDGET, ("monitoring.coreos.com/v1", "ServiceMonitor")].map(open_crd)).await.unwrap();
+    let (chart, folder) = (in_repository("examples/deploy/chart"), tempfile::tempdir().unwrap());
+    let widget = merged(read_yaml(test_data("config.yaml"))["memberKinds"][0].take(), json!({"resource": "widgets"}));
+
+    for single in [true, false] {
+        let (home, other) = (Team::on(&plane).await, Team::on(&plane).await);
+        let values = json!({"singleNamespace": single, "builtInKinds": ["Cluster.cluster.x-k8s.io"], "memberKinds": [widget], "serviceMonitor": {"enabled": true}});
+        let [values_file, config, kubeconfig] =
+            ["values.json", "config.yaml", "kubeconfig"].map(|name| folder.path().join(name));
+        std::fs::write(&values_file, values.to_string()).unwrap();
+        home.kubectl(&["label", "namespace", &home.namespace, "pod-security.kubernetes.io/warn=restricted"]).await.ok();
+        for arguments in [&["lint", "--strict"][..], &["install", "pools"]] {
+            let ran = run(home
+                .tool("helm")
+                .env("HOME", folder.path())
+                .args(arguments)
+                .arg(&chart)
+                .arg("-f")
+                .arg(&values_file))
+            .await;
+            assert!(ran.code == Some(0) && !ran.err.contains("PodSecurity"), "{ran:?}");
+        }
+        home.count(("monitoring.coreos.com/v1", "ServiceMonitor"), 1).await;
+
+        let deployment = home.get(("apps/v1", "Deployment"), "pools-clusterpool").await;
+        assert_eq!(deployment["spec"]["replicas"], 2);
+        std::fs::write(&config, text(&home.get(CONFIG_MAP, "pools-clusterpool").await["data"]["config.yaml"])).unwrap();
+        home.delete(CONFIG_MAP, "pools-clusterpool").await;
+        let token = home.kubectl(&["create", "token", "pools-clusterpool"]).await.ok();
+        let mut access = read_yaml(plane.kubeconfig_path());
+        access["users"][0]["user"] = json!({"token": token.trim()});
+        std::fs::write(&kubeconfig, access.to_string()).unwrap();
+
+        let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap().iter();
+        let arguments = arguments.map(|it| {
+            text(it).replace("/etc/clusterpool/config.yaml", config.to_str().unwrap()).replace(":8080", "127.0.0.1:0")
+        });
+        let controller = Controller::start(clusterpool(&[]).args(arguments).env("KUBECONFIG", &kubeconfig)).await;
+        lifecycle(if single { &home } else { &other }, async {}).await;
+        let log = json!(controller.log()).to_string();
+        assert!(!log.contains("forbidden"), "{log}");
+
+        let account = Team { kubeconfig, ..other };
+        let can = async |what: &str| {
+            account.kubectl(&[&["auth", "can-i"], &what.split(' ').collect::<Vec<_>>()[..]].concat()).await.out.trim()
+                == "yes"
+        };
+        assert_eq!(can("create widgets").await, !single);
+        assert!(
+            !can("create pods").await
+                && !can("delete clusterpools").await
+                && !can("create clusterdeployments.hive.openshift.io").await
+        );
+    }
+}

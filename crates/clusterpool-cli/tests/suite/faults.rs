@@ -1,0 +1,139 @@
+//! A pool's whole life under faults, judged by an independent watcher. `docs/promises.md` has the long form.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{companions::config_map, support::*};
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Fills, binds, rolls with reuse, releases and deletes a pool. `in_mid_rollout` runs just after the edit.
+pub async fn lifecycle(team: &Team, in_mid_rollout: impl Future<Output = ()>) {
+    let (history, _provisioner) = (team.history().await, team.provisioner());
+    let dependency = json!({"apiVersion": "v1", "kind": "Secret", "name": "install"});
+    let fields = json!({"maxSize": 3, "maxConcurrent": 1, "companions": [config_map("data-$(SLOT)", true)], "dependsOn": [dependency]});
+    team.create(SECRET, "install", json!({})).await;
+    team.pool("ci", widgets(2, fields)).await;
+    team.rolled("ci").await;
+    team.create(CLAIM, "job", json!({"spec": {"poolName": "ci", "subjects": [{"kind": "User", "name": "runner"}]}}))
+        .await;
+    let member = team.bound("job").await;
+    team.status("ci", json!({"ready": 2, "claimed": 1})).await;
+    let data = async || team.list(CONFIG_MAP).await.iter().map(|it| it["metadata"]["uid"].clone()).collect::<Vec<_>>();
+    let before = data().await;
+
+    team.edit("ci", image("two")).await;
+    in_mid_rollout.await;
+    team.rolled("ci").await;
+    assert_eq!((team.bound("job").await, data().await), (member.clone(), before));
+    team.delete(CLAIM, "job").await;
+    team.gone(WIDGET, &member).await;
+    let summary = history.judge().await;
+    assert_eq!((summary.created, summary.most_members, summary.most_busy), (5, 3, 1), "promise 3");
+    assert_eq!(summary.fewest_available_after_a_delete, Some(1), "promise 4");
+
+    team.delete(POOL, "ci").await;
+    team.gone(POOL, "ci").await;
+    for kind in [WIDGET, CONFIG_MAP, ROLE, ROLE_BINDING] {
+        let made = kube::api::ListParams::default().labels(if kind == WIDGET { "" } else { "clusterpool.rs/made-for" });
+        assert!(team.api(kind).list(&made).await.unwrap().items.is_empty(), "promise 6: a {} is leaked", kind.1);
+    }
+    team.delete(SECRET, "install").await;
+}
+
+/// Returns false if the lifecycle had fewer writes than that.
+async fn kill_after_write(nth: u64) -> bool {
+    let team = Team::new().await;
+    let (victim, mut writes) = (Arc::new(OnceLock::<Pid>::new()), 0);
+    let target = victim.clone();
+    let proxy = Proxy::new(&team, move |call| {
+        writes += u64::from(call.is_write());
+        let target = target.clone();
+        let kill = move || kill_process(*target.get().unwrap(), Signal::KILL).unwrap();
+        if call.is_write() && writes == nth { Fault::LoseReply(Box::new(kill)) } else { Fault::None }
+    })
+    .await;
+    let mut first = proxy.controller(&team, &[]).await;
+    victim.set(Pid::from_raw(first.child.id().unwrap().try_into().unwrap()).unwrap()).unwrap();
+    let restart = async {
+        first.child.wait().await.unwrap();
+        let _second = proxy.controller(&team, &[]).await;
+        std::future::pending::<()>().await;
+    };
+    tokio::select! {
+        () = lifecycle(&team, async {}) => {}
+        () = restart => {}
+    }
+    proxy.count(Call::is_write) as u64 >= nth
+}
+
+#[tokio::test]
+async fn the_promises_hold_when_the_controller_is_killed_after_any_write() {
+    let stride = setting("FAULT_KILL_EVERY", 9);
+    let points = (1..200).filter(|nth| nth % stride == setting("FAULT_SEED", 4) % stride);
+    let killed = futures::stream::iter(points)
+        .map(kill_after_write)
+        .buffered(2)
+        .take_while(|killed| std::future::ready(*killed));
+    let killed = killed.count().await as u64;
+    println!("killed at {killed} points");
+    assert!((30 / stride..150 / stride).contains(&killed));
+}
+
+/// Resident KiB, and open file descriptors.
+async fn footprint(controller: &Controller) -> (u64, usize) {
+    let id = controller.child.id().unwrap().to_string();
+    let resident =
+        run(tokio::process::Command::new("ps").args(["-o", "rss=", "-p", &id])).await.ok().trim().parse().unwrap();
+    (resident, std::fs::read_dir(format!("/proc/{id}/fd")).map_or(0, Iterator::count))
+}
+
+#[tokio::test]
+async fn the_promises_hold_under_random_faults_with_flat_memory_and_descriptors() {
+    let team = Team::new().await;
+    let mut rng = fastrand::Rng::with_seed(setting("FAULT_SEED", 4));
+    let rule = move |call: &Call| match (call.is_watch(), rng.u8(..40)) {
+        (true, 0..4) => Fault::Expired,
+        (true, 4..16) => Fault::Cut(Duration::from_millis(rng.u64(..2000))),
+        (true, 16..32) => Fault::Lag(Duration::from_millis(rng.u64(..500))),
+        (true, _) => Fault::None,
+        (false, 0) => Fault::Status(429),
+        (false, 1) => Fault::Status(500),
+        (false, 2) if rng.bool() => Fault::Hang,
+        (false, 3..6) => Fault::LoseReply(Box::new(|| ())),
+        (false, _) => Fault::None,
+    };
+    let proxy = Proxy::new(&team, |_| Fault::None).await;
+    let controller = proxy.controller(&team, &["--request-timeout=2s"]).await;
+    eventually(async || holds(controller.get("/readyz").await.0 == 200, "not ready")).await;
+    proxy.set_rule(rule);
+
+    let (started, mut footprints) = (Instant::now(), Vec::new());
+    while footprints.len() < 2 || started.elapsed().as_secs() < setting("FAULT_SECONDS", 0) {
+        lifecycle(&team, async {}).await;
+        footprints.push(footprint(&controller).await);
+    }
+    let errors = controller.metric("errors_total", "").await.unwrap();
+    let (early, last) = (footprints[footprints.len() / 10], footprints[footprints.len() - 1]);
+    println!(
+        "{} lifecycles and {errors} errors in {:?}; KiB and descriptors {early:?}, then {last:?}",
+        footprints.len(),
+        started.elapsed()
+    );
+    assert!(errors > 0 && last.0 < early.0 + 4096 && last.1 <= early.1 + 12);
+}
+
+#[tokio::test]
+async fn the_promises_hold_across_a_restart_of_the_api_server() {
+    let mut plane = own_plane().await;
+    let team = Team::on(&plane).await;
+    let _controller = team.controller().await;
+    lifecycle(&team, async { plane.resume().await.unwrap() }).await;
+}

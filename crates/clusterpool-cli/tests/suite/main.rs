@@ -1,0 +1,26 @@
+//! The real binary against real API servers. Tests share one control plane, and each has its own namespace.
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    clippy::needless_pass_by_value,
+    reason = "helpers take json! and fail by panicking"
+)]
+
+mod claims;
+mod commands;
+mod companions;
+mod compatibility;
+mod deploy;
+mod embedding;
+mod faults;
+mod kinds;
+mod local;
+mod monitoring;
+mod plan;
+mod quota;
+mod replicas;
+mod rollout;
+mod strategies;
+mod support;
+mod validation;
+mod world;

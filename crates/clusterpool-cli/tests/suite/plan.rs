@@ -1,0 +1,174 @@
+//! `plan`, on files and against a cluster.
+
+use std::time::{Duration, Instant};
+
+use crate::support::*;
+
+const POOL_FILE: &str = "\
+apiVersion: clusterpool.rs/v1alpha1
+kind: ClusterPool
+metadata: {name: ci}
+spec:
+  size: 2
+  template: {apiVersion: hive.openshift.io/v1, kind: ClusterDeployment, spec: {baseDomain: a}}
+";
+
+fn members() -> [Value; 2] {
+    [("m0", "2026-01-01T00:00:00Z"), ("m1", "2026-01-02T00:00:00Z")].map(|(name, created)| {
+        let metadata = json!({"creationTimestamp": created, "labels": {"clusterpool.rs/pool": "ci"}, "annotations": {"clusterpool.rs/version": "v1-old"}});
+        object(HIVE, name, json!({"metadata": metadata, "spec": {"installed": true}, "status": {"powerState": "Running"}}))
+    })
+}
+
+fn documents() -> String {
+    members()
+        .iter()
+        .fold(POOL_FILE.to_owned(), |text, member| format!("{text}---\n{}", serde_saphyr::to_string(member).unwrap()))
+}
+
+async fn plan(content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("pool.yaml"), content).unwrap();
+    run(clusterpool(&["plan", "-f", "pool.yaml", "--now=2026-02-01T00:00:00Z"]).args(flags).current_dir(&folder)).await
+}
+
+#[tokio::test]
+async fn plan_gives_actions_for_programs_and_reasons_for_people() {
+    let plans = plan(documents(), &["-ojson"]).await.json();
+    assert_eq!(plans[0]["pool"], "default/ci");
+    assert_eq!(plans[0]["actions"], json!([{"action": "delete", "member": "m0", "reason": "Stale"}]));
+    let words = plan(documents(), &[]).await.ok();
+    assert!(
+        words.contains("delete   m0   it is stale")
+            && words.contains("one stale member goes per quiet reconcile):\n    m1"),
+        "{words}"
+    );
+
+    let claim = object(CLAIM, "c0", json!({"spec": {"poolSelector": {}}}));
+    let plans = plan(format!("{}---\n{claim}", documents()), &["-ojson"]).await.json();
+    assert_eq!(plans[0]["actions"], json!([{"action": "bind", "member": "m0", "claim": "c0"}, {"action": "create"}]));
+
+    let gated = POOL_FILE.replace("size: 2", "size: 2\n  policyOptions: {claim-current-first: 'true'}");
+    assert!(plan(&gated, &[]).await.ok().contains("Invalid: policy option"));
+    assert!(plan(&gated, &["--feature-gates=AllAlpha=true"]).await.ok().contains("create   2 new"));
+}
+
+#[tokio::test]
+async fn plan_reads_files_as_people_have_them() {
+    let (wanted, [first, second]) = (plan(documents(), &["-ojson"]).await.json(), members());
+    let pool: Value = serde_saphyr::from_str(POOL_FILE).unwrap();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [pool, first, second]});
+    let hives_own = "apiVersion: hive.openshift.io/v1\nkind: ClusterPool\nmetadata: {name: ci}\nspec: {platform: {}}\n";
+    let dressed = documents()
+        .replace(
+            "metadata: {name: ci}",
+            "metadata: {name: &name ci, labels: {a: *name}, creationTimestamp: null} # note\nstatus: {size: 9, old: 1}",
+        )
+        .replace("size: 2", "<<: {size: 2}\n  maxSize: null\n  companions:");
+    let utf16 = |text: String| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    for content in [
+        format!("\u{feff}{}", documents().replace('\n', "\r\n")).into_bytes(),
+        utf16(documents()),
+        format!("---\n# empty\n---\n{dressed}---\n{hives_own}...\n").into_bytes(),
+        serde_saphyr::to_string(&list).unwrap().into_bytes(),
+        format!("{list:#}").replace("  ", "\t").into_bytes(),
+        format!("{pool}\n{first}\n{second}").into_bytes(),
+    ] {
+        assert_eq!(plan(&content, &["-ojson"]).await.json(), wanted, "{}", String::from_utf8_lossy(&content));
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    for (file, content) in [
+        ("a.yml", POOL_FILE.into()),
+        ("b.json", json!([first, second]).to_string()),
+        ("README.md", "{".into()),
+        ("values.yaml", "a: 1".into()),
+    ] {
+        std::fs::write(folder.path().join(file), content).unwrap();
+    }
+    assert_eq!(run(clusterpool(&["plan", "-ojson", "-f"]).arg(folder.path())).await.json(), wanted);
+    let input = std::fs::File::open(folder.path().join("a.yml")).unwrap();
+    assert_eq!(
+        run(clusterpool(&["plan", "-ojson", "-f", "-", "b.json"]).current_dir(&folder).stdin(input)).await.json(),
+        wanted
+    );
+}
+
+#[tokio::test]
+async fn a_mistake_names_the_file_and_the_field() {
+    for (from, to, words) in [
+        (
+            "size: 2",
+            "size: 2\n  maxSzie: 3",
+            "pool.yaml: ClusterPool ci: unknown field spec.maxSzie; did you mean spec.maxSize?",
+        ),
+        ("size: 2", "size: 2\n  rollout: {pause: true}", "did you mean spec.rollout.paused?"),
+        ("size: 2", "size: -2", "pool.yaml: ClusterPool ci: spec.size"),
+        ("size: 2", "size: 2\n  maxAge: 7d", "spec.maxAge: \"7d\" is not a duration"),
+        ("size: 2", "size: 2\n  size: 3", "duplicate"),
+        ("kind: ClusterPool", "kind: Clusterpool", "did you mean ClusterPool?"),
+        ("clusterpool.rs/", "clusterpool.io/", "did you mean clusterpool.rs/v1alpha1?"),
+        ("{name: ci}", "{name: ci", "line"),
+    ] {
+        plan(POOL_FILE.replace(from, to), &[]).await.fails_with(words);
+    }
+    plan("", &[]).await.fails_with("no ClusterPool");
+}
+
+#[tokio::test]
+async fn input_past_the_limits_is_refused_quickly() {
+    let laughs = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, n| {
+        format!("{text}a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","))
+    });
+    let echoes = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), vec!["*a"; 9000].join(","));
+    let started = Instant::now();
+    for content in [laughs, echoes, "[".repeat(100_000), format!("{}{}", "[".repeat(110), "]".repeat(110))] {
+        plan(content, &[]).await.fails_with("limit");
+    }
+    run(&mut clusterpool(&["plan", "-f", "/dev/zero"])).await.fails_with("larger than the limit of 256 MiB");
+    assert!(started.elapsed() < Duration::from_mins(1));
+}
+
+#[tokio::test]
+async fn a_file_has_the_version_that_the_server_gives_it_and_live_says_what_an_edit_would_replace() {
+    let team = Team::new().await;
+    let (controller, _provisioner) = (team.controller().await, team.provisioner());
+    let folder = tempfile::tempdir().unwrap();
+    let (path, config) = (folder.path().join("pool.yaml"), format!("--config={}", test_data("config.yaml")));
+    let text = "apiVersion: v1\nkind: Secret\nmetadata: {name: s, labels: {clusterpool.rs/track: 'true'}}\nstringData: {a: b}\n---\n\
+        apiVersion: clusterpool.rs/v1alpha1\nkind: ClusterPool\nmetadata: {name: ci}\nspec:\n  size: 2\n  \
+        dependsOn: [{apiVersion: v1, kind: Secret, name: s, trackContent: true}]\n  \
+        template:\n    apiVersion: test.example.com/v1\n    kind: Widget\n    spec:\n      image: one\n      \
+        odd: [yes, off, y, 0644, 0x1F, 1_000, 1.0, 1.10, 1e3, 9007199254740993, 2026-01-01, ~, '', {}, 12:30, é<>]\n      unset:\n";
+    let file = path.to_str().unwrap();
+    std::fs::write(file, text).unwrap();
+    team.kubectl(&["apply", "-f", file]).await.ok();
+    let version = team.rolled("ci").await["version"].take();
+    assert_eq!(
+        team.run(&["plan", "-f", file, &config, "-ojson"]).await.json()[0]["version"],
+        version,
+        "{}",
+        team.get(POOL, "ci").await["spec"]
+    );
+
+    // A restart lives only in the cluster, and applying the file would leave it there.
+    team.run(&["rollout", "restart", "ci"]).await.ok();
+    team.rolled("ci").await;
+    let try_live = async |text: String, format: &[&str]| {
+        std::fs::write(file, text).unwrap();
+        run(team.command(&["plan", "--live", "-f", file, &config]).args(format)).await
+    };
+    let harmless = try_live(text.replace("size: 2", "size: 3"), &["-ojson"]).await.json();
+    assert!(
+        matches(
+            &harmless[0],
+            &json!({"actions": [{"action": "create"}], "edit": {"changesVersion": false, "wouldReplace": 0}})
+        ),
+        "{harmless}"
+    );
+    let words = try_live(text.replace("image: one", "image: two").replace("{a: b}", "{a: c}"), &[]).await.ok();
+    for wanted in ["changes the version", "spec.template.spec.image\n", "content of Secret/s", "would replace: 2"] {
+        assert!(words.contains(wanted), "{words}");
+    }
+    assert_eq!(controller.stale_deletions().await, 2, "nothing was applied");
+}

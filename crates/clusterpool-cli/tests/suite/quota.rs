@@ -1,0 +1,102 @@
+//! With the real quota controller.
+
+use std::time::{Duration, Instant};
+
+use crate::support::*;
+
+pub const COUNT: &str = "count/widgets.test.example.com";
+
+pub async fn limit(team: &Team, hard: Value) {
+    team.create(QUOTA, "q", json!({"spec": {"hard": hard}})).await;
+    team.until(QUOTA, "q", |quota| {
+        quota["status"]["used"].as_object().map(serde_json::Map::len) == hard.as_object().map(serde_json::Map::len)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_pool_shows_each_resource_that_limits_it_and_fills_as_soon_as_the_last_is_raised() {
+    let team = Team::new().await;
+    limit(&team, json!({COUNT: "1", "requests.storage": "2Gi"})).await;
+    let proxy = Proxy::new(&team, |_| Fault::None).await;
+    let (controller, _provisioner) = (proxy.controller(&team, &[]).await, team.provisioner());
+    let volume = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
+    team.pool(
+        "ci",
+        widgets(
+            4,
+            json!({"provisionTimeout": "5s", "companions": [{"object": object(VOLUME, "$(MEMBER_NAME)", volume)}]}),
+        ),
+    )
+    .await;
+
+    let throttled = team
+        .says(
+            "ci",
+            "Throttled",
+            "QuotaExceeded",
+            &format!("quota q limits {COUNT} (requested 1, used 1, limited to 1)"),
+        )
+        .await;
+    assert_eq!(throttled["status"], "True");
+    team.status("ci", json!({"ready": 1})).await;
+    controller.reaches("throttled_members", &format!("reason=\"quota\",resource=\"{COUNT}\""), 3).await;
+    controller.reaches("quota_hard", "requests.storage", 2 << 30).await;
+    controller.reaches("quota_used", COUNT, 1).await;
+
+    team.patch(QUOTA, "q", json!({"spec": {"hard": {COUNT: "9"}}})).await;
+    team.says("ci", "Throttled", "QuotaExceeded", "requests.storage (requested 1Gi, used 2Gi, limited to 2Gi)").await;
+    controller.reaches("throttled_members", "requests.storage", 2).await;
+    controller.reaches("throttled_members", COUNT, 0).await;
+
+    // Refusals grow rare. Wait for one that follows a long pause, so that the next is further off still.
+    let (mut refusals, mut last) = (0, Instant::now());
+    eventually(async || {
+        let (now, pause) = (proxy.count(|call| call.is("POST", "persistentvolumeclaims")), last.elapsed());
+        let is_new = now > std::mem::replace(&mut refusals, now);
+        last = if is_new { Instant::now() } else { last };
+        holds(is_new && pause > Duration::from_secs(6), now)
+    })
+    .await;
+    assert!(refusals < 20 && controller.metric("quota_refusals_total", "requests.storage").await > Some(0));
+    team.patch(QUOTA, "q", json!({"spec": {"hard": {"requests.storage": "9Gi"}}})).await;
+    let status = team.rolled("ci").await;
+    assert!(last.elapsed() < Duration::from_secs(10), "it waited out its backoff");
+    assert!(status["backoff"].is_null() && controller.metric("members_deleted_total", "").await == Some(0));
+    team.says("ci", "Throttled", "NotThrottled", "").await;
+}
+
+#[tokio::test]
+async fn a_members_own_conditions_show_throttling_and_stop_its_timeout() {
+    let team = Team::new().await;
+    team.member("held", "", "", None).await;
+    let message = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu, 1 Insufficient memory.";
+    team.set_status(
+        WIDGET,
+        "held",
+        json!({"conditions": [{"type": "Scheduled", "status": "False", "message": message}]}),
+    )
+    .await;
+    team.member("idle", "", "", None).await;
+    team.pool("ci", widgets(2, json!({"provisionTimeout": "1s", "maxSize": 1}))).await;
+    let controller = team.controller().await;
+
+    team.gone(WIDGET, "idle").await;
+    team.says("ci", "Throttled", "NodeShortage", "nodes lack nvidia.com/gpu; nodes lack memory").await;
+    controller.reaches("throttled_members", "reason=\"node\",resource=\"nvidia.com/gpu\"", 1).await;
+    assert_eq!((controller.stale_deletions().await, team.names(WIDGET).await), (0, vec!["held".into()]));
+}
+
+#[tokio::test]
+async fn a_blocked_surge_says_so_and_a_failed_member_gives_up_the_last_of_the_quota() {
+    let team = Team::new().await;
+    limit(&team, json!({COUNT: "1"})).await;
+    team.member("old", "v1-old", "Running", None).await;
+    team.pool("ci", widgets(1, json!({"rollout": {"strategy": "Rolling"}}))).await;
+    let _controller = team.controller().await;
+    team.says("ci", "Progressing", "WaitingForQuota", "the surge is held back").await;
+
+    team.set_status(WIDGET, "old", json!({"phase": "Failed"})).await;
+    team.gone(WIDGET, "old").await;
+    team.status("ci", json!({"provisioning": 1, "stale": 0})).await;
+}

@@ -1,0 +1,215 @@
+//! Random histories. Each is decided by its seed alone.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use chrono::TimeDelta;
+use fastrand::Rng;
+use serde_json::json;
+
+use super::{
+    judge::{Verdict, require},
+    rest::check_converged,
+    server::Stored,
+    setting,
+    spec::{CLAIM, MEMBER, POOL, draw_edit, draw_spec},
+    world::{Fate, Move, World},
+};
+
+struct History {
+    rng: Rng,
+    /// In a thousand requests, how many go wrong.
+    fault_rate: u32,
+    /// For each watch of each controller, how readily it delivers, from 1 to 32.
+    haste: [[u32; 8]; 2],
+    trace: Option<Vec<String>>,
+}
+
+impl History {
+    fn make(&mut self, world: &mut World, step: &Move) -> Verdict {
+        if let Some(trace) = self.trace.as_mut().filter(|_| !matches!(step, Move::Land(..))) {
+            trace.push(world.describe(step));
+        }
+        world.make(step)
+    }
+
+    fn settle(&mut self, world: &mut World) -> Result<usize, String> {
+        world.settle(&mut |world, step| self.make(world, &step))
+    }
+
+    fn any(&mut self, world: &World, kind: &'static str) -> Option<Arc<Stored>> {
+        self.rng.choice(world.server.of(kind).collect::<Vec<_>>()).cloned()
+    }
+
+    fn controller_move(&mut self, world: &World) -> Option<Move> {
+        let which = self.rng.usize(..world.nodes.len());
+        let node = &world.nodes[which];
+        let watches = node.watches.keys().zip(self.haste[which]).filter(|(source, _)| node.can_deliver(source));
+        let mut options: Vec<_> =
+            watches.map(|(source, haste)| (haste, Move::Deliver(which, source.clone()))).collect();
+        for (index, flight) in node.flights.iter().enumerate() {
+            let faults = [
+                Fate::Refused(403),
+                Fate::Refused(429),
+                Fate::Refused(500),
+                Fate::RequestLost,
+                Fate::ReplyLost,
+                Fate::ReplyLost,
+            ];
+            let fate =
+                self.rng.choice(faults).filter(|_| self.rng.u32(..1000) < self.fault_rate).unwrap_or(Fate::Answered);
+            options.push((
+                16,
+                if flight.reply.is_some() { Move::Land(which, index) } else { Move::Serve(which, index, fate) },
+            ));
+        }
+        options.push((if node.flights.is_empty() { 16 } else { 2 }, Move::Plan(which)));
+        let mut draw = self.rng.u32(..options.iter().map(|(weight, _)| weight).sum::<u32>());
+        options
+            .into_iter()
+            .find(|(weight, _)| draw.checked_sub(*weight).map(|rest| draw = rest).is_none())
+            .map(|it| it.1)
+    }
+
+    fn user_move(&mut self, world: &World) -> Option<Move> {
+        let pool = self.any(world, POOL)?.key.1.clone();
+        Some(match self.rng.u8(..20) {
+            0..=6 => {
+                let mut spec = json!({"poolName": *pool});
+                if self.rng.u8(..4) == 0 {
+                    spec = json!({"poolSelector": {"matchLabels": {"any": "yes"}}});
+                }
+                spec["lifetime"] = json!((self.rng.u8(..8) == 0).then_some("30s"));
+                spec["subjects"] = json!((self.rng.u8(..6) == 0).then(|| [json!({"kind": "User", "name": "u"})]));
+                Move::claim(&format!("c{}", self.rng.u8(..4)), &spec)
+            }
+            7..=10 => Move::Delete(CLAIM, self.any(world, CLAIM)?.key.1.clone()),
+            11 => {
+                let named = self.any(world, MEMBER).map(|member| member.name().to_owned()).filter(|_| self.rng.bool());
+                let annotations =
+                    named.map(|name| json!({"clusterpool.rs/member": name, "clusterpool.rs/token": null}));
+                Move::Patch(
+                    CLAIM,
+                    self.any(world, CLAIM)?.key.1.clone(),
+                    json!({"metadata": {"annotations": annotations}}),
+                )
+            }
+            12 => Move::Delete(MEMBER, self.any(world, MEMBER)?.key.1.clone()),
+            13 => Move::Patch(
+                POOL,
+                pool,
+                json!({"metadata": {"annotations": {"clusterpool.rs/deferred": self.rng.bool().to_string()}}}),
+            ),
+            _ => Move::Patch(POOL, pool, json!({"spec": draw_edit(&mut self.rng)})),
+        })
+    }
+
+    fn provisioner_move(&mut self, world: &World) -> Option<Move> {
+        let member = self.any(world, MEMBER)?;
+        let report = |status| Some(Move::Report(member.key.1.clone(), status));
+        match self.rng.u8(..24) {
+            0 => report(json!({"phase": "Failed"})),
+            1 => report(json!({"phase": null})),
+            // Changes nothing that is read, but makes the next write conflict.
+            2..=4 => report(json!({"heartbeat": member.serial})),
+            _ => Move::provision(&member),
+        }
+    }
+
+    fn draw(&mut self, world: &World) -> Option<Move> {
+        let node = self.rng.usize(..world.nodes.len());
+        match self.rng.u32(..1000) {
+            0..60 => self.user_move(world),
+            60..200 => self.provisioner_move(world),
+            200..205 => Some(Move::Crash(node)),
+            205..215 => Some(Move::Relist(node, self.rng.choice(world.nodes[node].watches.keys())?.clone())),
+            215..240 => {
+                Some(Move::Wait(TimeDelta::milliseconds(self.rng.choice([100, 300, 1000, 1000, 7000, 40_000])?)))
+            }
+            240 => Some(Move::Wait(TimeDelta::hours(1))),
+            241..250 => Move::collect_garbage(&world.server),
+            _ => self.controller_move(world),
+        }
+    }
+}
+
+/// Returns how many members were shown to claims.
+fn live(seed: u64, history: &mut History) -> Result<usize, String> {
+    let rng = &mut history.rng;
+    rng.seed(seed);
+    history.fault_rate = rng.choice([0, 30, 200]).unwrap();
+    history.haste = [(); 2].map(|()| [(); 8].map(|()| 1 << rng.u32(..6)));
+    let mut world = World::new(if rng.u8(..3) == 0 { 2 } else { 1 });
+    for name in &["p", "q"][..=usize::from(rng.u8(..8) == 0)] {
+        let spec = draw_spec(&mut history.rng);
+        history.make(&mut world, &Move::pool(name, &spec))?;
+    }
+    if history.rng.u8(..4) > 0 {
+        history.settle(&mut world)?;
+    }
+    for _ in 0..history.rng.usize(40..240) {
+        history.draw(&world).map_or(Ok(()), |step| history.make(&mut world, &step))?;
+    }
+
+    world.nodes.truncate(1);
+    let pools: Vec<_> = world.server.of(POOL).map(|pool| pool.key.1.clone()).collect();
+    for pool in &pools {
+        let let_go = json!({"metadata": {"annotations": null}, "spec": {"rollout": {"paused": null}}});
+        history.make(&mut world, &Move::Patch(POOL, pool.clone(), let_go))?;
+    }
+    history.settle(&mut world)?;
+    check_converged(&world.server)?;
+    if history.rng.bool() {
+        history.make(&mut world, &Move::Crash(0))?;
+        let requests = history.settle(&mut world)?;
+        require(requests == 0, || format!("promise 6: a new controller sends {requests} requests to a pool at rest"))?;
+    } else {
+        let claims: Vec<_> = world.server.of(CLAIM).map(|claim| (CLAIM, claim.key.1.clone())).collect();
+        for (kind, name) in pools.into_iter().map(|pool| (POOL, pool)).chain(claims) {
+            history.make(&mut world, &Move::Delete(kind, name))?;
+            if history.rng.u8(..4) == 0 {
+                history.settle(&mut world)?;
+            }
+        }
+        history.settle(&mut world)?;
+        let left: Vec<_> = world.server.all().filter(|it| !it.is_gone).map(|it| &it.key).collect();
+        require(left.is_empty(), || format!("promise 6: {left:?} outlive their pool"))?;
+    }
+    Ok(world.judge.has_shown())
+}
+
+fn run(seed: u64, trace: Option<Vec<String>>) -> (Result<usize, String>, Vec<String>) {
+    let mut history = History { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), trace };
+    (live(seed, &mut history), history.trace.unwrap_or_default())
+}
+
+#[test]
+fn the_promises_hold_in_random_histories() {
+    let (first, count) = (setting("SIM_SEED", 0), setting("SIM_HISTORIES", 1000));
+    let (next, bindings) = (AtomicU64::new(first), AtomicU64::new(0));
+    let work = || {
+        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < first + count) {
+            let shown = run(seed, None).0.unwrap_or_else(|broken| {
+                next.store(first + count, Ordering::Relaxed);
+                let trace = run(seed, Some(Vec::new())).1;
+                let last = trace[trace.len().saturating_sub(setting("SIM_TRACE", 30).try_into().unwrap())..].join("\n");
+                panic!(
+                    "{last}\n{broken}\nRun it again with SIM_SEED={seed} SIM_HISTORIES=1, and SIM_TRACE for more lines."
+                );
+            });
+            bindings.fetch_add(shown as u64, Ordering::Relaxed);
+        }
+    };
+    std::thread::scope(|scope| (0..setting("SIM_THREADS", 2)).for_each(|_| _ = scope.spawn(work)));
+    let bindings = bindings.into_inner();
+    println!("{count} histories from seed {first}, with {bindings} bindings");
+    assert!(count < 100 || bindings > count, "too few claims were served to prove much");
+}
+
+#[test]
+fn a_seed_gives_one_history() {
+    let [first, second] = [(); 2].map(|()| run(7, Some(Vec::new())).1);
+    assert!(first.len() > 40 && first == second);
+}

@@ -1,0 +1,190 @@
+//! Checks promises 1 to 5 after every write, from the objects alone.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use clusterpool_core::Time;
+use serde_json::Value;
+
+use super::{
+    server::{Objects, Stored},
+    spec::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
+};
+use crate::object::from_api_time;
+
+pub type Verdict = Result<(), String>;
+
+pub fn require(holds: bool, broken: impl FnOnce() -> String) -> Verdict {
+    if holds { Ok(()) } else { Err(broken()) }
+}
+
+#[derive(Debug, Clone, Default, Hash)]
+pub struct Judge {
+    /// The claim that each member was shown to, by UID.
+    shown: BTreeMap<String, String>,
+    /// The member that had each companion when it was shown, by UID.
+    used: BTreeMap<String, String>,
+}
+
+impl Judge {
+    pub fn has_shown(&self) -> usize {
+        self.shown.len()
+    }
+
+    /// Promises 1, 2 and 5, for a write by any controller. `server` already shows the write.
+    pub fn check_safety(&mut self, server: &Objects, new: &Stored) -> Verdict {
+        match new.key.0 {
+            MEMBER if new.raw.is_deleting() => {
+                let holder =
+                    server.of(CLAIM).find(|claim| self.shown.get(new.uid()).is_some_and(|uid| uid == claim.uid()));
+                require(holder.is_none(), || format!("promise 1: {} was deleted while its claim exists", new.name()))
+            }
+            MEMBER => {
+                let shares =
+                    |other: &&Arc<Stored>| other.tag("slot") == new.tag("slot") && other.tag("pool") == new.tag("pool");
+                let on_slot = server.of(MEMBER).filter(shares).count();
+                require(new.tag("slot").is_none() || on_slot == 1, || {
+                    format!("promise 5: {} shares a slot", new.name())
+                })
+            }
+            CLAIM if new.status("phase") == Some("Bound") => self.check_shown(server, new),
+            COMPANION if new.is_gone => {
+                let holder = self.used.get(new.uid()).and_then(|member| Some((member, self.shown.get(member)?)));
+                let in_use = holder.is_some_and(|(member, claim)| {
+                    server.of(MEMBER).any(|it| it.uid() == member) && server.of(CLAIM).any(|it| it.uid() == claim)
+                });
+                require(!in_use, || format!("the companion {} was deleted under its holder", new.name()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_shown(&mut self, server: &Objects, claim: &Stored) -> Verdict {
+        // Nothing is restored here, so the token is the member's UID.
+        let (member, uid) = (claim.status("token").unwrap(), claim.uid());
+        let holder = self.shown.entry(member.into()).or_insert(uid.into());
+        require(holder == uid, || format!("promise 2: {member} was shown to a second claim"))?;
+        let shown_to_it = self.shown.values().filter(|holder| *holder == uid).count();
+        require(shown_to_it == 1, || format!("promise 2: {uid} was shown a second member"))?;
+
+        // A user may have deleted it since it was marked, but no controller may have.
+        let Some(stored) = server.of(MEMBER).find(|stored| stored.uid() == member) else { return Ok(()) };
+        require(stored.tag("claim-uid") == Some(uid), || format!("promise 2: {member} is not marked for {uid}"))?;
+        let key = stored.tag("companion-key");
+        server.of(COMPANION).filter(|it| key.is_some() && it.tag("companion-key") == key).try_for_each(|companion| {
+            let first = self.used.entry(companion.uid().into()).or_insert(member.into());
+            require(first == member, || format!("the data in {} reached a second holder", companion.name()))
+        })
+    }
+}
+
+/// A marked member may be shown at any moment, so a controller may delete one only if that can no longer happen.
+pub fn check_marked_delete(server: &Objects, member: &Stored) -> Verdict {
+    let claim = server.of(CLAIM).find(|claim| Some(claim.uid()) == member.tag("claim-uid"));
+    let holds_another = |claim: &&Arc<Stored>| claim.status("token").is_some_and(|token| token != member.uid());
+    require(claim.as_ref().is_none_or(holds_another), || {
+        format!("promise 1: {} was deleted while marked for a claim", member.name())
+    })
+}
+
+/// One pool in numbers.
+pub struct Census<'a> {
+    pub pool: &'a Stored,
+    pub members: Vec<&'a Stored>,
+    pub unclaimed: Vec<&'a Stored>,
+    pub waiting: i64,
+}
+
+pub fn is_leaving(member: &Stored) -> bool {
+    member.raw.is_deleting() || member.tag("retiring").is_some()
+}
+
+fn is_available(member: &Stored) -> bool {
+    matches!(member.status("phase"), Some("Running" | "Asleep")) && member.tag("incomplete").is_none()
+}
+
+pub fn length<T>(items: impl IntoIterator<Item = T>) -> i64 {
+    items.into_iter().count().try_into().unwrap()
+}
+
+impl<'a> Census<'a> {
+    pub fn new(objects: &'a Objects, name: &str) -> Option<Self> {
+        let members: Vec<_> = objects.of(MEMBER).filter(|it| it.tag("pool") == Some(name)).map(|it| &**it).collect();
+        let waits = |claim: &&Arc<Stored>| {
+            (claim.value["spec"]["poolName"] == name || claim.tag("pool") == Some(name))
+                && claim.tag("member").or(claim.status("member")).is_none()
+                && !members.iter().any(|it| it.tag("claim-uid") == Some(claim.uid()) && !it.raw.is_deleting())
+        };
+        Some(Self {
+            pool: objects.get(POOL, name)?,
+            waiting: length(objects.of(CLAIM).filter(waits)),
+            unclaimed: members.iter().copied().filter(|it| it.tag("claim").is_none() && !is_leaving(it)).collect(),
+            members,
+        })
+    }
+
+    pub fn spec(&self, field: &str) -> &Value {
+        &self.pool.value["spec"][field]
+    }
+
+    pub fn size(&self) -> i64 {
+        self.spec("size").as_i64().unwrap()
+    }
+
+    /// `maxSurge` and `maxUnavailable`, or what Slow amounts to.
+    pub fn budget(&self) -> (i64, i64) {
+        let rollout = self.spec("rollout");
+        let amount = |field: &str, rounding| {
+            let percent = || rollout[field].as_str().unwrap().trim_end_matches('%').parse::<i64>().unwrap();
+            rollout[field].as_i64().unwrap_or_else(|| (percent() * self.size() + rounding) / 100)
+        };
+        if rollout["strategy"] == "Rolling" { (amount("maxSurge", 99), amount("maxUnavailable", 0)) } else { (0, 1) }
+    }
+
+    /// Members that are certainly provisioning or deleting: not those that may have timed out.
+    fn busy(&self, now: Time) -> i64 {
+        let building =
+            self.unclaimed.iter().filter(|it| it.status("phase").is_none() && it.tag("incomplete").is_none());
+        length(building.filter(|it| !may_have_timed_out(it, now)))
+            + length(self.members.iter().filter(|it| is_leaving(it)))
+    }
+}
+
+fn may_have_timed_out(member: &Stored, now: Time) -> bool {
+    (now - from_api_time(member.raw.meta.creation_timestamp.as_ref().unwrap())).num_seconds() >= TIMEOUT_SECONDS
+}
+
+/// Promises 3 and 4, for a write to a member by the only controller. `basis` is what it knew, without the write.
+pub fn check_budgets(basis: &Objects, server: &Objects, new: &Stored, now: Time) -> Verdict {
+    let (pool, name) = (new.tag("pool").unwrap(), new.name());
+    let Some(census) = Census::new(basis, pool) else { return Ok(()) };
+    let old = census.members.iter().find(|member| member.uid() == new.uid());
+    let (surge, unavailable) = census.budget();
+    let cap = |field| census.spec(field).as_i64().unwrap_or(i64::MAX);
+    let within_budget =
+        || require(census.busy(now) < cap("maxConcurrent"), || format!("promise 3: {name} is past maxConcurrent"));
+    match old {
+        None => {
+            let total = length(server.of(MEMBER).filter(|member| member.tag("pool") == Some(pool)));
+            require(total <= cap("maxSize"), || format!("promise 3: {name} is past maxSize"))?;
+            let lacks = length(&census.unclaimed) < census.size() + census.waiting + surge;
+            require(lacks, || format!("promise 3: {name} was created, though the pool lacks none"))?;
+            within_budget()
+        }
+        Some(old) if is_leaving(new) && !is_leaving(old) => {
+            // Deleting a member that was provisioning adds nothing to the count.
+            if old.status("phase").is_some() && old.tag("incomplete").is_none() {
+                within_budget()?;
+            }
+            let never_woke = old.status("phase") == Some("Asleep")
+                && old.value["spec"]["asleep"] != true
+                && may_have_timed_out(old, now);
+            let costs =
+                old.tag("claim").is_none() && is_available(old) && !never_woke && !census.pool.raw.is_deleting();
+            let left = length(census.unclaimed.iter().filter(|member| is_available(member))) - 1;
+            require(!costs || left >= census.size() - unavailable, || {
+                format!("promise 4: deleting {name} leaves {left} available")
+            })
+        }
+        Some(_) => Ok(()),
+    }
+}

@@ -1,0 +1,16 @@
+//! The real engine against a modelled API server and clock. `docs/promises.md` says how to run the long form.
+
+mod conformity;
+mod exhaustive;
+mod histories;
+mod judge;
+mod node;
+mod rest;
+mod server;
+mod spec;
+mod world;
+
+/// A number from the environment, by which the long form asks for more.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}

@@ -1,0 +1,133 @@
+//! One controller process: the real engine, its watches and its requests in flight.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use clusterpool_core::Time;
+
+use super::{
+    server::{Objects, Stored},
+    spec::{CONFIG, kind_of},
+};
+use crate::{
+    engine::{Engine, Event, Notice, Ticket},
+    record::Source,
+    request::{Reply, Request},
+};
+
+#[derive(Debug, Clone, Hash)]
+pub struct Node {
+    pub engine: Engine,
+    pub watches: BTreeMap<Source, Watch>,
+    pub flights: Vec<Flight>,
+    /// What it has been told or has itself written, worked out apart from the index. Kept only if it will be judged.
+    pub known: Option<Objects>,
+    /// For each pool, `known` as at its last plan, and its writes to members since.
+    pub bases: BTreeMap<Arc<str>, Objects>,
+}
+
+#[derive(Debug, Clone, Hash)]
+pub enum Watch {
+    Listing,
+    /// The changes that it has yet to deliver.
+    Streaming(VecDeque<Arc<Stored>>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Flight {
+    pub ticket: Ticket,
+    pub request: Request,
+    /// Set once the server has answered.
+    pub reply: Option<Reply>,
+}
+
+impl std::hash::Hash for Flight {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        // The engine holds the request, and the exhaustive check delivers replies at once.
+        self.ticket.hash(state);
+    }
+}
+
+impl Node {
+    pub fn start(seed: u64, is_judged: bool, now: Time) -> Self {
+        let engine = Engine::new(CONFIG.clone(), None, fastrand::Rng::with_seed(seed));
+        let known = is_judged.then(Objects::default);
+        let mut node = Self { engine, watches: BTreeMap::new(), flights: Vec::new(), known, bases: BTreeMap::new() };
+        node.pump(now);
+        node
+    }
+
+    /// Does what the driver does after every step.
+    fn pump(&mut self, now: Time) {
+        while let Some((ticket, request)) = self.engine.next_request(now) {
+            self.flights.push(Flight { ticket, request, reply: None });
+        }
+        for notice in self.engine.take_notices() {
+            match notice {
+                Notice::Watch(source) => self.relist(&source, now),
+                Notice::Planned(pool, _) => self.bases.extend(self.known.clone().map(|known| (pool.name, known))),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn plan(&mut self, now: Time) -> bool {
+        let planned = self.engine.reconcile_next(now);
+        self.pump(now);
+        planned
+    }
+
+    pub fn relist(&mut self, source: &Source, now: Time) {
+        self.engine.observe(source, &Event::ListBegins, now);
+        self.watches.insert(source.clone(), Watch::Listing);
+    }
+
+    pub fn enqueue(&mut self, change: &Arc<Stored>) {
+        for (_, watch) in self.watches.iter_mut().filter(|(source, _)| kind_of(source) == change.key.0) {
+            if let Watch::Streaming(queue) = watch {
+                queue.push_back(change.clone());
+            }
+        }
+    }
+
+    pub fn backlog(&self, source: &Source) -> usize {
+        if let Some(Watch::Streaming(queue)) = self.watches.get(source) { queue.len() } else { 0 }
+    }
+
+    pub fn can_deliver(&self, source: &Source) -> bool {
+        match &self.watches[source] {
+            Watch::Listing => self.engine.may_list(source),
+            Watch::Streaming(queue) => !queue.is_empty(),
+        }
+    }
+
+    /// Delivers a whole list, or the next change.
+    pub fn deliver(&mut self, source: &Source, server: &Objects, now: Time) {
+        let watch = self.watches.get_mut(source).unwrap();
+        let told: Vec<_> = if let Watch::Streaming(queue) = watch {
+            let change = queue.pop_front().unwrap();
+            let event = if change.is_gone { Event::Deleted } else { Event::Applied };
+            self.engine.observe(source, &event(change.raw.clone()), now);
+            vec![change]
+        } else {
+            *watch = Watch::Streaming(VecDeque::new());
+            for stored in server.of(kind_of(source)) {
+                self.engine.observe(source, &Event::Listed(stored.raw.clone()), now);
+            }
+            self.engine.observe(source, &Event::ListEnds, now);
+            server.all().filter(|stored| stored.key.0 == kind_of(source)).cloned().collect()
+        };
+        if let Some(known) = &mut self.known {
+            told.iter().for_each(|stored| known.learn(stored));
+        }
+        self.pump(now);
+    }
+
+    pub fn land(&mut self, flight: usize, now: Time) {
+        let Flight { ticket, reply, .. } = self.flights.remove(flight);
+        self.engine.reply(&ticket, reply.unwrap(), now);
+        self.pump(now);
+    }
+}

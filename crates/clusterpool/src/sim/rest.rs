@@ -1,0 +1,105 @@
+//! Promise 6: once faults stop, a pool converges, leaks nothing and writes nothing.
+
+use serde_json::Value;
+
+use super::{
+    judge::{Census, Verdict, is_leaving, length, require},
+    server::{Objects, Stored},
+    spec::{CLAIM, COMPANION, GRANTS, MEMBER, POOL},
+    world::{Fate, Move, START, World},
+};
+
+impl World {
+    /// Runs the first controller and a sound provisioner until neither has anything to do, now or later.
+    /// Returns the number of requests.
+    pub fn settle(&mut self, make: &mut impl FnMut(&mut Self, Move) -> Verdict) -> Result<usize, String> {
+        let mut requests = 0;
+        for _ in 0..20_000 {
+            let node = &self.nodes[0];
+            let step = if let Some(flight) = node.flights.first() {
+                requests += usize::from(flight.reply.is_none());
+                if flight.reply.is_some() { Move::Land(0, 0) } else { Move::Serve(0, 0, Fate::Answered) }
+            } else if let Some(source) = node.watches.keys().find(|source| node.can_deliver(source)) {
+                Move::Deliver(0, source.clone())
+            } else if node.engine.queue_depth() > 0 || node.engine.next_wake().is_some_and(|wake| wake <= self.now) {
+                Move::Plan(0)
+            } else if let Some(step) = self.server.of(MEMBER).find_map(|member| Move::provision(member)) {
+                step
+            } else if let Some(step) = Move::collect_garbage(&self.server) {
+                step
+            } else if let Some(wake) = node.engine.next_wake().filter(|_| !self.waits_only_for_a_moved_claim()) {
+                Move::Wait(wake - self.now)
+            } else {
+                return Ok(requests);
+            };
+            make(self, step)?;
+        }
+        Err("promise 6: it never comes to rest".into())
+    }
+
+    /// A member marked for a claim that moved away is looked at again and again, for as long as that claim waits.
+    fn waits_only_for_a_moved_claim(&self) -> bool {
+        let waits_elsewhere = |member: &Stored| {
+            let claim = self.server.of(CLAIM).find(|claim| Some(claim.uid()) == member.tag("claim-uid"));
+            claim.is_some_and(|claim| {
+                claim.tag("pool") != member.tag("pool") && claim.value["spec"]["poolName"].is_null()
+            })
+        };
+        self.now.timestamp() > START + 86_400 && self.server.of(MEMBER).any(|member| waits_elsewhere(member))
+    }
+}
+
+pub fn check_converged(server: &Objects) -> Verdict {
+    check_no_leaks(server)?;
+    server.of(POOL).try_for_each(|pool| check_pool(&Census::new(server, pool.name()).unwrap()))
+}
+
+fn check_no_leaks(server: &Objects) -> Verdict {
+    let leaked = |it: &Stored| format!("promise 6: the {} {} is leaked", it.key.0, it.name());
+    let claim_of = |it: &Stored| server.of(CLAIM).find(|claim| Some(claim.uid()) == it.tag("claim-uid"));
+    for member in server.of(MEMBER) {
+        let is_held =
+            claim_of(member).is_some_and(|claim| claim.status("token").is_none_or(|token| token == member.uid()));
+        let is_pooled = member.tag("claim").is_none()
+            && member.tag("incomplete").is_none()
+            && member.status("phase") != Some("Failed");
+        require(!is_leaving(member) && (is_held || is_pooled), || leaked(member))?;
+    }
+    for companion in server.of(COMPANION) {
+        let key = companion.tag("companion-key");
+        let has_member = key.is_some() && server.of(MEMBER).any(|member| member.tag("companion-key") == key);
+        // A spare may wait for room under maxSize.
+        let pool = Census::new(server, companion.tag("made-for").unwrap());
+        let is_awaited = key.is_none() && pool.is_some_and(|it| length(&it.unclaimed) < it.size() + it.waiting);
+        require(has_member || is_awaited, || leaked(companion))?;
+    }
+    let mut grants = GRANTS.into_iter().flat_map(|kind| server.of(kind));
+    grants.try_for_each(|it| {
+        require(claim_of(it).is_some_and(|claim| claim.status("phase") == Some("Bound")), || leaked(it))
+    })
+}
+
+fn check_pool(census: &Census<'_>) -> Verdict {
+    let status = &census.pool.value["status"];
+    let broken = |what: &str| format!("promise 6: pool {} {what}: {}", census.pool.name(), census.pool.value);
+    let slots = census.spec("inventory").as_array().filter(|slots| !slots.is_empty());
+    let is_taken = |slot: &Value| census.members.iter().any(|member| slot["name"].as_str() == member.tag("slot"));
+    let is_full = census.spec("maxSize").as_i64().is_some_and(|most| length(&census.members) >= most)
+        || slots.is_some_and(|slots| slots.iter().all(is_taken));
+    let stale = length(census.unclaimed.iter().filter(|member| member.tag("version") != status["version"].as_str()));
+    let drift = length(&census.unclaimed) - census.size();
+
+    require(
+        census.pool.raw.is_deleting() || status["observedGeneration"] == census.pool.value["metadata"]["generation"],
+        || broken("has an old status"),
+    )?;
+    require(status["size"] == length(&census.unclaimed), || broken("miscounts its members"))?;
+    require(census.waiting == 0 || (is_full && census.unclaimed.is_empty()), || broken("leaves a claim waiting"))?;
+    require(drift >= 0 || is_full, || broken("is short"))?;
+    // The breaker holds a rollout whose version has never worked.
+    let is_held = !status["backoff"].is_null() && stale == length(&census.unclaimed);
+    let (surge, unavailable) = census.budget();
+    let has_no_way = is_full && (drift < 0 || unavailable == 0) || (surge, unavailable) == (0, 0);
+    require(drift <= 0 || is_held, || broken("has too many"))?;
+    require(stale == 0 || is_held || has_no_way, || broken("keeps stale members"))
+}

@@ -1,0 +1,161 @@
+//! A model of the API server, in one namespace. `conformity` checks it against the real one.
+
+use std::{
+    collections::BTreeMap,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
+
+use clusterpool_core::Time;
+use serde_json::{Value, json};
+
+use crate::{
+    object::{Raw, drop_nulls, to_api_time},
+    request::{Reply, Request, RequestError, Verb},
+};
+
+/// A kind and a name.
+pub type Key = (&'static str, Arc<str>);
+
+/// One state of one object.
+#[derive(Debug)]
+pub struct Stored {
+    pub key: Key,
+    pub value: Value,
+    pub raw: Raw,
+    /// Counts every write under this key. It orders states for the judge, and the engine never sees it.
+    pub serial: u32,
+    pub is_gone: bool,
+}
+
+impl Hash for Stored {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // A pool's counts and conditions are never read back, and would only tell like states apart.
+        if self.key.0 == super::spec::POOL {
+            (self.serial, self.raw.meta.generation, &self.value["status"]["swappingSlots"]).hash(state);
+        } else {
+            self.raw.json().hash(state);
+        }
+    }
+}
+
+impl Stored {
+    pub fn name(&self) -> &str {
+        &self.key.1
+    }
+
+    pub fn uid(&self) -> &str {
+        self.raw.meta.uid.as_deref().unwrap()
+    }
+
+    /// One of the controller's labels or annotations.
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        let tags = self.raw.meta.labels.iter().chain(&self.raw.meta.annotations).flatten();
+        tags.into_iter()
+            .find(|(key, _)| key.strip_prefix("clusterpool.rs/") == Some(name))
+            .map(|(_, value)| value.as_str())
+    }
+
+    pub fn status(&self, field: &str) -> Option<&str> {
+        self.value["status"][field].as_str()
+    }
+}
+
+/// The latest known state under each key, deletions included.
+#[derive(Debug, Clone, Default, Hash)]
+pub struct Objects(BTreeMap<Key, Arc<Stored>>);
+
+impl Objects {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Stored>> {
+        self.0.values()
+    }
+
+    pub fn of(&self, kind: &'static str) -> impl Iterator<Item = &Arc<Stored>> + Clone {
+        let following = self.0.range((kind, Arc::default())..).map(|(_, stored)| stored);
+        following.take_while(move |stored| stored.key.0 == kind).filter(|stored| !stored.is_gone)
+    }
+
+    pub fn latest(&self, key: &Key) -> Option<&Arc<Stored>> {
+        self.0.get(key)
+    }
+
+    pub fn get(&self, kind: &'static str, name: &str) -> Option<&Arc<Stored>> {
+        self.of(kind).find(|stored| stored.name() == name)
+    }
+
+    pub fn learn(&mut self, stored: &Arc<Stored>) {
+        if self.0.get(&stored.key).is_none_or(|known| known.serial < stored.serial) {
+            self.0.insert(stored.key.clone(), stored.clone());
+        }
+    }
+}
+
+fn refuse(code: u16) -> Reply {
+    Reply::Failed(RequestError { code: Some(code), message: format!("status {code}") })
+}
+
+impl Objects {
+    /// Answers a request. Also returns the new state, if there is one.
+    pub fn serve(&mut self, kind: &'static str, request: &Request, now: Time) -> (Reply, Option<Arc<Stored>>) {
+        let key = (kind, request.id.name.clone());
+        let serial = self.0.get(&key).map_or(0, |stored| stored.serial) + 1;
+        let stored = self.0.get(&key).filter(|stored| !stored.is_gone).cloned();
+        let mut body = request.body().unwrap_or_default();
+        let (mut value, is_gone) = match (&request.verb, &stored) {
+            (Verb::Get, _) => return (stored.map_or(Reply::Gone, |stored| Reply::Object(stored.raw.clone())), None),
+            (Verb::Create(_), Some(_)) => return (refuse(409), None),
+            (Verb::Create(_), None) => {
+                body.as_object_mut().unwrap().remove("status");
+                drop_nulls(&mut body);
+                let metadata = &mut body["metadata"];
+                metadata["uid"] = format!("{}-{}-{serial}", &kind[kind.len() - 1..], key.1).into();
+                (metadata["namespace"], metadata["generation"]) = ((*request.id.namespace).into(), 1.into());
+                metadata["creationTimestamp"] = json!(to_api_time(now));
+                (body, false)
+            }
+            (_, None) => return (refuse(404), None),
+            (verb, Some(stored)) => match change(verb, stored, body, now) {
+                Ok((value, false)) if value == stored.value => return (Reply::of(request, stored.raw.clone()), None),
+                Ok(changed) => changed,
+                Err(code) => return (refuse(code), None),
+            },
+        };
+        // Opaque, and in no order, as the API allows.
+        value["metadata"]["resourceVersion"] = format!("{:x}", serial.wrapping_mul(0x9e37_79b1)).into();
+        let new = Arc::new(Stored { raw: Raw::from_value(&value).unwrap(), key: key.clone(), value, serial, is_gone });
+        self.0.insert(key, new.clone());
+        (Reply::of(request, new.raw.clone()), Some(new))
+    }
+}
+
+/// The object after a patch or delete, and whether that was the end of it.
+fn change(verb: &Verb, stored: &Stored, mut body: Value, now: Time) -> Result<(Value, bool), u16> {
+    let given = &body[if matches!(verb, Verb::Delete) { "preconditions" } else { "metadata" }];
+    let differs = |field: &str| given.get(field).is_some_and(|it| *it != stored.value["metadata"][field]);
+    match (differs("resourceVersion"), differs("uid"), verb) {
+        (true, ..) | (_, true, Verb::Delete) => return Err(409),
+        (_, true, Verb::Patch(_)) => return Err(422),
+        _ => {}
+    }
+    let mut value = stored.value.clone();
+    let next_generation = json!(stored.raw.meta.generation.unwrap() + 1);
+    match verb {
+        Verb::Delete if stored.raw.is_deleting() => {}
+        Verb::Delete => {
+            value["metadata"]["deletionTimestamp"] = json!(to_api_time(now));
+            value["metadata"]["generation"] = next_generation;
+        }
+        Verb::PatchStatus(_) => json_patch::merge(&mut value["status"], &body["status"]),
+        _ => {
+            body.as_object_mut().unwrap().remove("status");
+            json_patch::merge(&mut value, &body);
+            if value["spec"] != stored.value["spec"] {
+                value["metadata"]["generation"] = next_generation;
+            }
+            let is_empty = |field: &Value| *field == json!({}) || *field == json!([]);
+            value["metadata"].as_object_mut().unwrap().retain(|_, field| !is_empty(field));
+        }
+    }
+    let is_gone = !value["metadata"]["deletionTimestamp"].is_null() && value["metadata"]["finalizers"].is_null();
+    Ok((value, is_gone))
+}

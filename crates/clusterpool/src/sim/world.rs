@@ -1,0 +1,194 @@
+//! A server, its controllers and a judge, and every move that can be made among them.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use clusterpool_core::Time;
+use serde_json::{Value, json};
+
+use super::{
+    judge::{Judge, Verdict, check_budgets, check_marked_delete},
+    node::Node,
+    server::{Objects, Stored},
+    spec::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
+};
+use crate::{
+    object::Id,
+    record::Source,
+    request::{Reply, Request, RequestError, Verb},
+};
+
+pub const START: i64 = 1_800_000_000;
+
+#[derive(Debug, Clone, Hash)]
+pub struct World {
+    pub server: Objects,
+    pub nodes: Vec<Node>,
+    pub judge: Judge,
+    pub now: Time,
+    starts: u64,
+    /// The last state of each deleted object, for [`Node::known`].
+    graves: Vec<Arc<Stored>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Move {
+    Plan(usize),
+    Deliver(usize, Source),
+    /// The watch is cut and its backlog lost, as after a 410.
+    Relist(usize, Source),
+    /// The server gets one of the node's requests.
+    Serve(usize, usize, Fate),
+    /// The node gets the reply.
+    Land(usize, usize),
+    /// Requests that the server has not yet got are lost with the process.
+    Crash(usize),
+    Wait(TimeDelta),
+    /// Users and the provisioner write with these.
+    Create(&'static str, Value),
+    Patch(&'static str, Arc<str>, Value),
+    Report(Arc<str>, Value),
+    Delete(&'static str, Arc<str>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fate {
+    Answered,
+    Refused(u16),
+    RequestLost,
+    ReplyLost,
+}
+
+impl Move {
+    pub fn pool(name: &str, spec: &Value) -> Self {
+        let metadata = json!({"name": name, "labels": {"any": "yes"}});
+        Self::Create(
+            POOL,
+            json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": POOL, "metadata": metadata, "spec": spec}),
+        )
+    }
+
+    pub fn claim(name: &str, spec: &Value) -> Self {
+        Self::Create(CLAIM, json!({"metadata": {"name": name}, "spec": spec}))
+    }
+
+    /// Deletes a companion whose owner is gone. The controller does too, but not for a kind that it no longer watches.
+    pub fn collect_garbage(server: &Objects) -> Option<Self> {
+        let exists = |uid: &str| server.of(MEMBER).chain(server.of(POOL)).any(|owner| owner.uid() == uid);
+        let mut orphans = server
+            .of(COMPANION)
+            .filter(|it| !it.raw.meta.owner_references.iter().flatten().any(|owner| exists(&owner.uid)));
+        orphans.next().map(|orphan| Self::Delete(COMPANION, orphan.key.1.clone()))
+    }
+
+    /// What a sound provisioner would do next for a member.
+    pub fn provision(member: &Stored) -> Option<Self> {
+        let phase = if member.value["spec"]["asleep"] == true { "Asleep" } else { "Running" };
+        let name = member.key.1.clone();
+        match member.status("phase") {
+            _ if member.raw.is_deleting() => Some(Self::Patch(MEMBER, name, json!({"metadata": {"finalizers": null}}))),
+            Some(reported) if reported == phase || reported == "Failed" => None,
+            _ => Some(Self::Report(name, json!({"phase": phase}))),
+        }
+    }
+}
+
+impl World {
+    pub fn new(controllers: u64) -> Self {
+        let now = Time::from_timestamp(START, 0).unwrap();
+        // Promises 3 and 4 are made for one active controller.
+        let nodes = (0..controllers).map(|seed| Node::start(seed, controllers == 1, now)).collect();
+        Self {
+            server: Objects::default(),
+            nodes,
+            judge: Judge::default(),
+            now,
+            starts: controllers,
+            graves: Vec::new(),
+        }
+    }
+
+    pub fn make(&mut self, step: &Move) -> Verdict {
+        let now = self.now;
+        match step {
+            Move::Plan(node) => _ = self.nodes[*node].plan(now),
+            Move::Deliver(node, source) => self.nodes[*node].deliver(source, &self.server, now),
+            Move::Relist(node, source) => self.nodes[*node].relist(source, now),
+            Move::Serve(node, flight, fate) => return self.serve(*node, *flight, *fate),
+            Move::Land(node, flight) => self.nodes[*node].land(*flight, now),
+            Move::Crash(node) => {
+                self.nodes[*node] = Node::start(self.starts, self.nodes[*node].known.is_some(), now);
+                self.starts += 1;
+            }
+            Move::Wait(time) => self.now += *time,
+            Move::Create(kind, object) => {
+                self.write(kind, object["metadata"]["name"].as_str().unwrap(), Verb::Create(object.clone()))
+            }
+            Move::Patch(kind, name, patch) => self.write(kind, name, Verb::Patch(patch.clone())),
+            Move::Report(name, status) => self.write(MEMBER, name, Verb::PatchStatus(status.clone())),
+            Move::Delete(kind, name) => self.write(kind, name, Verb::Delete),
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, kind: &'static str, name: &str, verb: Verb) {
+        self.apply(kind, &Request::new(Source::Pools, Id::new("team", name), verb));
+    }
+
+    fn apply(&mut self, kind: &'static str, request: &Request) -> (Reply, Option<Arc<Stored>>) {
+        let (reply, change) = self.server.serve(kind, request, self.now);
+        if let Some(change) = &change {
+            self.nodes.iter_mut().for_each(|node| node.enqueue(change));
+            self.graves.extend((change.is_gone && self.nodes[0].known.is_some()).then(|| change.clone()));
+        }
+        (reply, change)
+    }
+
+    fn serve(&mut self, node: usize, flight: usize, fate: Fate) -> Verdict {
+        let failed = |code| Reply::Failed(RequestError { code, message: format!("{fate:?}") });
+        let request = self.nodes[node].flights[flight].request.clone();
+        let key = (kind_of(&request.source), request.id.name.clone());
+        let was_deleting = self.server.latest(&key).is_some_and(|it| it.raw.is_deleting() && !it.is_gone);
+        let (reply, change) = match fate {
+            Fate::Answered => self.apply(key.0, &request),
+            Fate::ReplyLost => (failed(None), self.apply(key.0, &request).1),
+            Fate::RequestLost => (failed(None), None),
+            Fate::Refused(code) => (failed(Some(code)), None),
+        };
+        let node = &mut self.nodes[node];
+        let was_read = matches!((&request.verb, fate), (Verb::Get, Fate::Answered));
+        node.flights[flight].reply = Some(reply);
+        if let Some(known) = node.known.as_mut().filter(|_| was_read || change.is_some()) {
+            // "Not found" tells of the object that it knew, and of no later one that came and went unseen.
+            let knew = known.latest(&key).map(|stored| stored.uid());
+            let grave = || self.graves.iter().find(|grave| Some(grave.uid()) == knew);
+            let news =
+                change.as_ref().or(self.server.latest(&key).filter(|stored| !stored.is_gone)).or_else(grave).cloned();
+            news.iter().for_each(|stored| known.learn(stored));
+        }
+        let Some(new) = change.filter(|_| !was_deleting) else { return Ok(()) };
+
+        self.judge.check_safety(&self.server, &new)?;
+        if key.0 == MEMBER && new.raw.is_deleting() {
+            check_marked_delete(&self.server, &new)?;
+        }
+        if let Some(basis) = node.bases.get(new.tag("pool").unwrap_or_default()).filter(|_| key.0 == MEMBER) {
+            check_budgets(basis, &self.server, &new, self.now)?;
+        }
+        node.bases.values_mut().filter(|_| key.0 == MEMBER).for_each(|basis| basis.learn(&new));
+        Ok(())
+    }
+
+    /// A move in words, before it is made.
+    pub fn describe(&self, step: &Move) -> String {
+        let Move::Serve(node, flight, fate) = step else { return format!("{step:?}").chars().take(240).collect() };
+        let request = &self.nodes[*node].flights[*flight].request;
+        let body: String = request.body().unwrap_or_default().to_string().chars().take(240).collect();
+        format!(
+            "controller {node}: {} {} {} ({fate:?}) {body}",
+            request.verb.as_str(),
+            kind_of(&request.source),
+            request.id.name
+        )
+    }
+}

@@ -1,0 +1,33 @@
+{{- define "clusterpool.name" -}}
+{{- if contains "clusterpool" .Release.Name }}{{ .Release.Name }}{{ else }}{{ printf "%s-clusterpool" .Release.Name | trunc 63 | trimSuffix "-" }}{{ end }}
+{{- end }}
+
+{{- define "clusterpool.labels" -}}
+app.kubernetes.io/name: clusterpool
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "clusterpool.metadata" -}}
+name: {{ include "clusterpool.name" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "clusterpool.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The controller's configuration file. */}}
+{{- define "clusterpool.config" -}}
+{{- $config := dict "builtInKinds" .Values.builtInKinds "memberKinds" list "companionKinds" list "dependencyKinds" list }}
+{{- range .Values.memberKinds }}
+{{- $_ := set $config "memberKinds" (append $config.memberKinds (omit . "resource")) }}
+{{- end }}
+{{- range $list := list "companionKinds" "dependencyKinds" }}
+{{- range get $.Values $list }}
+{{- $_ := set $config $list (append (get $config $list) (list .kind .group | compact | join ".")) }}
+{{- end }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
+{{/* One RBAC rule, from a group, a resource and verbs. */}}
+{{- define "clusterpool.rule" }}
+- {{ dict "apiGroups" (list (index . 0 | default "")) "resources" (list (index . 1)) "verbs" (splitList " " (index . 2)) | toJson }}
+{{- end }}

@@ -1,0 +1,46 @@
+# No image is published. Build one from examples/deploy/Dockerfile and name it here.
+image:
+  repository: clusterpool
+  tag: "" # defaults to the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+
+# Serve only the release's namespace, with a Role in place of a ClusterRole.
+singleNamespace: false
+# Serve only the pools whose labels match, such as shard=a.
+selector: ""
+featureGates: ""
+logFormat: json
+
+# The controller is allowed these kinds, and is given rights to these alone.
+builtInKinds:
+  - Cluster.cluster.x-k8s.io
+  - ClusterDeployment.hive.openshift.io
+  - TenantControlPlane.kamaji.clastix.io
+# Entries of the configuration file's memberKinds, each with its plural name added as `resource`.
+memberKinds: []
+companionKinds:
+  - {group: "", kind: ConfigMap, resource: configmaps}
+  - {group: "", kind: Secret, resource: secrets}
+  - {group: "", kind: PersistentVolumeClaim, resource: persistentvolumeclaims}
+dependencyKinds:
+  - {group: "", kind: ConfigMap, resource: configmaps}
+  - {group: "", kind: Secret, resource: secrets}
+
+# For claims with subjects: Roles and RoleBindings, and `get` on Secrets, without which that can't be granted.
+subjects: true
+# For pools with spec.alerts: PrometheusRules.
+alerts: true
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+  limits: {memory: 256Mi}
+nodeSelector: {}
+tolerations: []
