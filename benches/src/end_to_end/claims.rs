@@ -36,6 +36,8 @@ async fn until_ready<T>(space: &Space, claims: usize, work: impl Future<Output =
     let version =
         space.claims.list(&ListParams::default().limit(1)).await?.metadata.resource_version.unwrap_or_default();
     let mut events = pin!(space.claims.watch(&WatchParams::default(), &version).await?);
+    // The watch took the idle connection. Opening the next is our cost, and not the controller's.
+    space.claims.list(&ListParams::default().limit(1)).await?;
     let started = Instant::now();
     let watch = async {
         let mut ready = HashSet::new();
@@ -106,8 +108,8 @@ pub async fn measure(rig: &Rig) -> Result<()> {
 
     let before = rig.requests(&["clusterclaims", "clusters"]).await?;
     let [alone] = latencies([(&space, &controller)]).await?;
-    // Each sample is also one list and one create of ours.
-    let writes = (rig.requests(&["clusterclaims", "clusters"]).await? - before) / f64::from(SAMPLES) - 2.0;
+    // Each sample is also two lists and one create of ours.
+    let writes = (rig.requests(&["clusterclaims", "clusters"]).await? - before) / f64::from(SAMPLES) - 3.0;
     let [created] = controller.metrics(["members_created_total"])?;
     row("Claim created to Ready, median", alone, (patch_latency(&plain).await?, "one PATCH"), 5.0);
 

@@ -29,8 +29,9 @@ type Samples = Vec<(f64, [u32; 3])>;
 async fn roll(space: &Space, pool: &str, rollout: Value) -> Result<Samples> {
     let mut events =
         pin!(watcher(space.members.clone(), watcher::Config::default().labels(&format!("clusterpool.rs/pool={pool}"))));
-    let (mut layers, mut samples, mut installs) = (HashMap::new(), Samples::new(), FuturesUnordered::new());
     let (params, mut edited) = (PatchParams::default(), None);
+    let (mut layers, mut samples, mut installs) = (HashMap::new(), Samples::new(), FuturesUnordered::new());
+    
     let install = async |name: String| {
         tokio::time::sleep(INSTALL).await;
         space.members.patch(&name, &params, &Patch::Merge(json!({"status": available()}))).await

@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
-use clusterpool::core::{Collection, Time};
+use anyhow::{Context, Result};
+use clusterpool::{Config, Snapshot, core::{Collection, Time, plan}};
 use clusterpool_benches::{pairs, pool};
 use kube::api::{ListParams, Patch, PatchParams};
 use serde_json::json;
@@ -33,6 +33,22 @@ fn sorts() -> [Duration; 2] {
     };
     let (plain, ours) = (0..501).map(sample).unzip();
     [median(plain), median(ours)]
+}
+
+/// The median of gathering and planning the large pool in a loop, as the sorts are timed.
+async fn planning(space: &Space) -> Result<Duration> {
+    let now = Time::from(std::time::SystemTime::now());
+    let mut snapshot = Snapshot::new(Config::default(), now);
+    snapshot.insert(json!(space.pools.get("ci").await?))?;
+    for member in space.members.list(&ListParams::default()).await? {
+        snapshot.insert(json!(member))?;
+    }
+    let sample = |_| {
+        let started = Instant::now();
+        let counts = snapshot.map_pools(|pool| plan(pool.policy, &pool.observed, now).status.counts.ready);
+        (counts == [10_000]).then(|| started.elapsed())
+    };
+    Ok(median((0..501).map(sample).collect::<Option<_>>().context("the pool is not whole")?))
 }
 
 async fn plain_list(space: &Space) -> Result<Duration> {
@@ -103,7 +119,8 @@ pub async fn measure(rig: &Rig, with_large_members: bool, with_many_pools: bool)
     let sort = (sort, "sorting 10,000 integer pairs");
     let reconcile = quiet_reconcile(&large, &whole.controller).await?;
     row("Group and sort 10,000 members", collection, sort, 3.0);
-    row("A reconcile of 10,000 that changes nothing", reconcile, sort, 5.0);
+    row("A reconcile of 10,000 that changes nothing: gathering and planning, in a loop", planning(&large).await?, sort, 5.0);
+    row("A reconcile of 10,000 that changes nothing: whole, in an idle controller", reconcile, sort, 5.0);
     row("The same", reconcile, (quiet_reconcile(&medium, &tenth.controller).await?, "with 1,000"), TEN_TIMES);
     row("Start to first reconcile, 10,000 members", whole.took, (whole.plain_list, "a plain paged list"), 1.5);
     row("The same", whole.took, (tenth.took, "with 1,000"), TEN_TIMES);

@@ -43,6 +43,8 @@ pub struct ClusterPoolStatus {
     pub failed_slots: Vec<FailedSlot>,
     /// Slots whose stale member was deleted, and whose replacement has yet to be made.
     pub swapping_slots: Vec<String>,
+    /// The kinds of its retained companions, as apiVersion/kind. They are cleaned up even once the spec drops them.
+    pub retained_kinds: Vec<String>,
 }
 
 impl ClusterPoolStatus {

@@ -67,7 +67,7 @@ impl Blueprint {
         }
 
         let companions = spec.companions.iter().filter_map(|companion| Kind::of(&companion.object));
-        let companions = companions.filter(|kind| check::companion_kind(config, kind).is_ok());
+        let companions = companions.filter(|kind| allows_companion_kind(config, kind));
         let dependencies = spec.depends_on.iter().filter(|dependency| check::dependency(config, dependency).is_ok());
         Self {
             companion_kinds: companions.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
@@ -136,6 +136,10 @@ impl Blueprint {
         fields.insert("metadata".into(), metadata);
         fields.into()
     }
+}
+
+pub(crate) fn allows_companion_kind(config: &Config, kind: &Kind) -> bool {
+    check::companion_kind(config, kind).is_ok()
 }
 
 fn slots(spec: &ClusterPoolSpec) -> Slots {

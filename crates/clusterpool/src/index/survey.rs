@@ -7,9 +7,9 @@ use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Refusal, Scope, V
 use super::Index;
 use crate::{
     Config,
-    blueprint::{Blueprint, Tracked},
+    blueprint::{Blueprint, Tracked, allows_companion_kind},
     domain::Key,
-    object::Id,
+    object::{Id, Kind},
     record::{Body, PoolRecord, Source},
 };
 
@@ -48,6 +48,9 @@ impl<'a> Survey<'a> {
         }
         survey.policy.deleting = pool.deleting;
         survey.observed.memory = pool.memory();
+        let retained = pool.status.retained_kinds.iter().filter_map(|kind| kind.rsplit_once('/'));
+        let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
+        survey.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
         survey.read_members(index, id, pool);
         survey
     }

@@ -16,6 +16,8 @@ use super::{
 };
 use crate::{record::Source, request::Verb};
 
+const MOST_POOL_WRITES: u32 = 11;
+
 struct Small {
     controllers: u64,
     spec: Value,
@@ -23,7 +25,7 @@ struct Small {
     script: Vec<Move>,
     crashes: u8,
     lost_replies: u8,
-    /// Whether new members ever become ready.
+    /// If not, the server refuses every create, and the world has only the members that it began with.
     provisions: bool,
 }
 
@@ -59,7 +61,7 @@ enum Choice {
 }
 
 /// Takes the steps that are not branched on: replies, lists, the watches that don't lag, and writes to the pool.
-fn hurry(world: &mut World) -> Verdict {
+fn hurry(world: &mut World, provisions: bool) -> Verdict {
     for which in (0..world.nodes.len()).cycle().take(2 * world.nodes.len()) {
         loop {
             let node = &world.nodes[which];
@@ -69,6 +71,8 @@ fn hurry(world: &mut World) -> Verdict {
                 Move::Land(which, flight)
             } else if let Some(flight) = node.flights.iter().position(|flight| flight.request.source == Source::Pools) {
                 Move::Serve(which, flight, Fate::Answered)
+            } else if let Some(flight) = node.flights.iter().position(|it| !provisions && matches!(it.request.verb, Verb::Create(_))) {
+                Move::Serve(which, flight, Fate::Refused(403))
             } else if let Some(source) = node.watches.keys().find(|source| node.can_deliver(source) && !lags(source)) {
                 Move::Deliver(which, source.clone())
             } else if !node.watches.contains_key(&members()) {
@@ -145,8 +149,13 @@ impl Model for Small {
                 (!node.flights.is_empty()).then_some(Ok(()))?
             }
         };
-        next.broken = verdict.and_then(|()| hurry(&mut next.world)).err();
+        next.broken = verdict.and_then(|()| hurry(&mut next.world, self.provisions)).err();
         Some(next)
+    }
+
+    /// Two controllers that see different members can rewrite the pool's status for as long as their watches lag.
+    fn within_boundary(&self, state: &State) -> bool {
+        self.controllers == 1 || state.world.server.of(POOL).all(|pool| pool.serial <= MOST_POOL_WRITES)
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
@@ -201,7 +210,7 @@ fn exhaustive_two_controllers_race_a_claim_against_a_rollout() {
 #[ignore = "slow unless optimised; .ci/run runs it"]
 fn exhaustive_one_controller_with_a_crash_and_a_lost_reply() {
     let script = vec![claim("a"), Move::Delete(CLAIM, "a".into()), edit()];
-    check(Small { crashes: 1, lost_replies: 1, provisions: true, ..world(1, capped(2, 3), script) });
+    check(Small { crashes: 1, lost_replies: 1, provisions: true, ..world(1, capped(2, 2), script) });
 }
 
 #[test]

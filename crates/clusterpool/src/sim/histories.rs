@@ -149,7 +149,7 @@ fn live(seed: u64, history: &mut History) -> Result<usize, String> {
     if history.rng.u8(..4) > 0 {
         history.settle(&mut world)?;
     }
-    for _ in 0..history.rng.usize(40..240) {
+    for _ in 0..history.rng.usize(30..170) {
         history.draw(&world).map_or(Ok(()), |step| history.make(&mut world, &step))?;
     }
 

@@ -34,7 +34,10 @@ impl Writer<'_> {
     }
 
     pub(in crate::engine) fn has_stored(&self, memory: &Memory) -> bool {
-        self.pool().is_some_and(|pool| pool.memory() == *memory)
+        self.pool().is_some_and(|pool| {
+            let knows_kinds = || self.retained_kinds().iter().all(|kind| pool.status.retained_kinds.contains(kind));
+            pool.memory() == *memory && (memory.swapping.is_empty() || knows_kinds())
+        })
     }
 
     pub(in crate::engine) fn status(&self, plan: &Plan<'_>) -> Option<Task> {
@@ -69,11 +72,19 @@ impl Writer<'_> {
                 .map(|(name, created)| FailedSlot { name: name.clone(), member_created: to_api_time(*created) })
                 .collect(),
             swapping_slots: memory.swapping.iter().cloned().collect(),
+            retained_kinds: self.retained_kinds(),
         };
         if status == pool.status {
             return None;
         }
         self.on_pool(Verb::PatchStatus(serde_json::to_value(status).ok()?), "Status")
+    }
+
+    fn retained_kinds(&self) -> Vec<String> {
+        let retained = self.index.companions(self.id).filter(|(_, it)| it.as_companion().is_some_and(|it| it.companion.retained.is_some()));
+        let mut sources: Vec<_> = retained.map(|(source, _)| source).collect();
+        sources.dedup();
+        sources.into_iter().map(|source| source.kind(self.config)).map(|kind| format!("{}/{}", kind.api_version(), kind.name())).collect()
     }
 
     fn on_pool(&self, verb: Verb, reason: &'static str) -> Option<Task> {
