@@ -115,10 +115,10 @@ pub async fn measure(rig: &Rig) -> Result<()> {
 
     let claim = space.claims.list(&ListParams::default().limit(1)).await?.items.remove(0);
     let member = space.members.get(claim.data["status"]["member"].as_str().unwrap_or_default()).await?;
-    let (model, mut spare) =
+    let (model, mut unused) =
         ((claim, member), plain.members.list(&ListParams::default()).await?.into_iter().map(|it| it.name_any()));
     let mut samples = Vec::new();
-    for (n, member) in (0..SAMPLES).zip(spare.by_ref()) {
+    for (n, member) in (0..SAMPLES).zip(unused.by_ref()) {
         samples.push(until_ready(&plain, 1, bind_plainly(&plain, &model, format!("single-{n}"), member)).await?);
     }
     let floor = median(samples);
@@ -135,7 +135,7 @@ pub async fn measure(rig: &Rig) -> Result<()> {
         );
         controller.idle().await?;
         let bindings =
-            names.into_iter().zip(spare.by_ref()).map(|(name, member)| bind_plainly(&plain, &model, name, member));
+            names.into_iter().zip(unused.by_ref()).map(|(name, member)| bind_plainly(&plain, &model, name, member));
         theirs.push(until_ready(&plain, 100, try_join_all(bindings)).await?);
     }
     row(

@@ -31,7 +31,7 @@ async fn roll(space: &Space, pool: &str, rollout: Value) -> Result<Samples> {
         pin!(watcher(space.members.clone(), watcher::Config::default().labels(&format!("clusterpool.rs/pool={pool}"))));
     let (params, mut edited) = (PatchParams::default(), None);
     let (mut layers, mut samples, mut installs) = (HashMap::new(), Samples::new(), FuturesUnordered::new());
-    
+
     let install = async |name: String| {
         tokio::time::sleep(INSTALL).await;
         space.members.patch(&name, &params, &Patch::Merge(json!({"status": available()}))).await

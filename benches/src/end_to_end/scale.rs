@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clusterpool::{Config, Snapshot, core::{Collection, Time, plan}};
+use clusterpool::{
+    Config, Snapshot,
+    core::{Collection, Time, plan},
+};
 use clusterpool_benches::{pairs, pool};
 use kube::api::{ListParams, Patch, PatchParams};
 use serde_json::json;
@@ -119,7 +122,12 @@ pub async fn measure(rig: &Rig, with_large_members: bool, with_many_pools: bool)
     let sort = (sort, "sorting 10,000 integer pairs");
     let reconcile = quiet_reconcile(&large, &whole.controller).await?;
     row("Group and sort 10,000 members", collection, sort, 3.0);
-    row("A reconcile of 10,000 that changes nothing: gathering and planning, in a loop", planning(&large).await?, sort, 5.0);
+    row(
+        "A reconcile of 10,000 that changes nothing: gathering and planning, in a loop",
+        planning(&large).await?,
+        sort,
+        5.0,
+    );
     row("A reconcile of 10,000 that changes nothing: whole, in an idle controller", reconcile, sort, 5.0);
     row("The same", reconcile, (quiet_reconcile(&medium, &tenth.controller).await?, "with 1,000"), TEN_TIMES);
     row("Start to first reconcile, 10,000 members", whole.took, (whole.plain_list, "a plain paged list"), 1.5);

@@ -72,10 +72,13 @@ impl Options {
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum OptionError {
     #[error("unknown policy option {option:?}; did you mean {nearest:?}?")]
+    #[non_exhaustive]
     Unknown { option: String, nearest: &'static str },
     #[error("policy option {option:?} needs the feature gate {gate}=true")]
+    #[non_exhaustive]
     Gated { option: &'static str, gate: &'static str },
     #[error("policy option {option:?} must be \"true\" or \"false\", not {value:?}")]
+    #[non_exhaustive]
     NotBoolean { option: &'static str, value: String },
 }
 
@@ -125,8 +128,10 @@ impl FromStr for FeatureGates {
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum GateError {
     #[error("unknown feature gate {gate:?}; did you mean {nearest}?")]
+    #[non_exhaustive]
     Unknown { gate: String, nearest: &'static str },
     #[error("{setting:?} must be GATE=true or GATE=false")]
+    #[non_exhaustive]
     Malformed { setting: String },
 }
 

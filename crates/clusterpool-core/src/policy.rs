@@ -95,12 +95,20 @@ pub enum Strategy {
     /// One per quiet reconcile.
     Slow,
     /// As many as a budget allows.
+    #[non_exhaustive]
     Rolling {
         /// Members above `size`. A percentage rounds up.
         max_surge: Amount,
         /// Available members below `size`. A percentage rounds down.
         max_unavailable: Amount,
     },
+}
+
+impl Strategy {
+    /// The `Rolling` strategy.
+    pub fn rolling(max_surge: Amount, max_unavailable: Amount) -> Self {
+        Self::Rolling { max_surge, max_unavailable }
+    }
 }
 
 /// A number of members.

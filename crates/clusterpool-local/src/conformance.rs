@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use clusterpool::{
     Claims, Config, Controller, MemberKind,
-    api::{ClusterClaimSpec, ClusterPool, ClusterPoolStatus},
+    api::{ClusterClaimSpec, ClusterPoolStatus},
     core::State,
 };
 use k8s_openapi::api::core::v1::Secret;
@@ -133,8 +133,8 @@ impl Run {
         let (members, _) =
             discovered.map_err(|_| anyhow::anyhow!("the API server does not serve {gvk:?}: check gvk, and the CRD"))?;
         install(client, config.crds()).await?;
-        let stock = ApiResource::erase::<ClusterPool>(&());
-        let pool_resource = ApiResource::from_gvk(&GroupVersionKind::gvk(DOMAIN, &stock.version, &stock.kind));
+
+        let pool_resource = config.pool_resource();
         Ok(Self {
             pools: Api::default_namespaced_with(client.clone(), &pool_resource),
             members: Api::default_namespaced_with(client.clone(), &members),

@@ -2,6 +2,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use clusterpool_core::FeatureGates;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::{ApiResource, GroupVersionKind};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -39,7 +40,7 @@ pub struct Config {
     pub(crate) gates: FeatureGates,
     pub(crate) fingerprint: String,
     pub(crate) metric_prefix: String,
-    has_own_pool_kind: bool,
+    own_pool_resource: Option<ApiResource>,
 }
 
 /// The stock configuration: the domain `clusterpool.rs` and the built-in member kinds.
@@ -68,7 +69,7 @@ impl Config {
             gates: FeatureGates::default(),
             fingerprint: String::new(),
             metric_prefix: "clusterpool".into(),
-            has_own_pool_kind: false,
+            own_pool_resource: None,
         }
     }
 
@@ -83,7 +84,7 @@ impl Config {
     /// Serves pools of your own CRD, in place of ClusterPools.
     pub fn pool_kind<P: PoolKind>(self) -> Self {
         let pool_kind = Kind::new(&P::api_version(&()), &P::kind(&()));
-        Self { pool_kind, read_pool: read_pool::<P>, has_own_pool_kind: true, ..self }
+        Self { pool_kind, read_pool: read_pool::<P>, own_pool_resource: Some(ApiResource::erase::<P>(&())), ..self }
     }
 
     /// Replaces the kinds that may be companions, each as `Kind` or `Kind.group`.
@@ -116,8 +117,17 @@ impl Config {
 
     /// The CRDs to install, besides your own and your provisioner's.
     pub fn crds(&self) -> Vec<CustomResourceDefinition> {
-        let pools = (!self.has_own_pool_kind).then(|| crd_in::<ClusterPool>(&self.domain));
+        let pools = self.own_pool_resource.is_none().then(|| crd_in::<ClusterPool>(&self.domain));
         pools.into_iter().chain([crd_in::<ClusterClaim>(&self.domain)]).collect()
+    }
+
+    /// Where this configuration's pools are served, for `kube::Api::namespaced_with`.
+    ///
+    /// `Api<ClusterPool>` always means the stock domain. For another, use this with `DynamicObject`, or with
+    /// `kube::core::Object<ClusterPoolSpec, ClusterPoolStatus>`.
+    pub fn pool_resource(&self) -> ApiResource {
+        let gvk = GroupVersionKind::gvk(self.domain.as_str(), API_VERSION, "ClusterPool");
+        self.own_pool_resource.clone().unwrap_or_else(|| ApiResource::from_gvk(&gvk))
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {

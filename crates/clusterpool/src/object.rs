@@ -91,7 +91,7 @@ impl fmt::Display for Id {
 /// An object with only its metadata parsed, so that a malformed spec or status can't stop a watch.
 #[derive(Clone)]
 pub(crate) struct Raw {
-    pub meta: ObjectMeta,
+    pub meta: Box<ObjectMeta>,
     json: Box<RawValue>,
 }
 
@@ -136,7 +136,7 @@ impl Raw {
             owner_references: slim.owner_references,
             ..ObjectMeta::default()
         };
-        Ok(Self { meta, json })
+        Ok(Self { meta: Box::new(meta), json })
     }
 
     pub fn from_value(value: &Value) -> anyhow::Result<Self> {

@@ -62,7 +62,7 @@ impl Request {
             Verb::Create(object) => return Some(object.clone()),
             Verb::Delete => {
                 return Some(
-                    json!({"propagationPolicy": "Background", "preconditions": Value::from_iter(preconditions)}),
+                    json!({"propagationPolicy": "Background", "preconditions": preconditions.collect::<Value>()}),
                 );
             }
             Verb::Patch(patch) => patch.clone(),

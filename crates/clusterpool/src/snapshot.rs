@@ -127,8 +127,8 @@ impl Snapshot {
     fn route_claims(&mut self) {
         let groups = self.index.tables.get(&Source::Claims).into_iter().flat_map(crate::index::Table::group_ids);
         let moves = groups.filter(|id| id.is_lobby()).flat_map(|lobby| self.index.moves(lobby));
-        let moved: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
-        for (mut record, pool) in moved {
+        let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
+        for (mut record, pool) in rerouted {
             record.pool = record.id.sibling(pool.as_deref().unwrap_or_default());
             if let Body::Claim(claim) = &mut record.body {
                 claim.pool = pool;

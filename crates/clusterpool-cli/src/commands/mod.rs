@@ -26,7 +26,7 @@ pub async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Demo => return demo::run().await,
         Command::Claim(args) => return claim::run(&global, args).await,
-        Command::Exec(args) => return exec::run(&global, args).await,
+        Command::Exec(args) => return Box::pin(exec::run(&global, args)).await,
         Command::Dev(args) => dev::run(args).await?,
         Command::Controller(args) => controller::run(&global, args).await?,
         Command::Crds => crds(global.output)?,

@@ -146,7 +146,9 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
     let mut snapshot = Snapshot::new(config.clone(), now);
     snapshot.insert(pool.clone())?;
     // A claim that can't be read still has its row, with the controller's words on it.
-    objects.into_iter().for_each(|object| _ = snapshot.insert(object));
+    for object in objects {
+        _ = snapshot.insert(object);
+    }
     let members = snapshot.map_pools(|view| member_rows(&view, status.version.as_deref(), now)).pop().flatten();
 
     let mut sections = vec![pool_table(std::slice::from_ref(&pool))];

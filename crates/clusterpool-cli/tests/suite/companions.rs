@@ -47,10 +47,14 @@ async fn a_member_is_completed_after_a_crash_and_no_claim_gets_it_sooner() {
 #[tokio::test]
 async fn an_object_that_the_controller_did_not_make_is_never_adopted_overwritten_or_deleted() {
     let team = Team::new().await;
-    let (_controller, _provisioner) = (team.controller().await, team.provisioner());
+    let (controller, _provisioner) = (team.controller().await, team.provisioner());
     let theirs = team.create(CONFIG_MAP, "data-0", json!({"data": {"precious": "yes"}})).await;
     team.pool("ci", widgets(1, json!({"companions": [config_map("data-$(SLOT)", true)]}))).await;
     team.says("ci", "Progressing", "CreateRefused", "\"data-0\" already exists").await;
+    // Its member can never be finished, so it fails at its timeout like any other.
+    team.edit("ci", json!({"provisionTimeout": "2s"})).await;
+    controller.reaches("members_deleted_total", "Failed", 1).await;
+    assert!(controller.metric("errors_total", "").await < Some(20), "the refusals did not back off");
     team.delete(POOL, "ci").await;
     team.gone(POOL, "ci").await;
     assert_eq!(team.get(CONFIG_MAP, "data-0").await, theirs);

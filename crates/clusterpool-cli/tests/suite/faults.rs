@@ -103,12 +103,12 @@ async fn the_promises_hold_under_random_faults_with_flat_memory_and_descriptors(
         (true, 0..4) => Fault::Expired,
         (true, 4..16) => Fault::Cut(Duration::from_millis(rng.u64(..2000))),
         (true, 16..32) => Fault::Lag(Duration::from_millis(rng.u64(..500))),
-        (true, _) => Fault::None,
+
         (false, 0) => Fault::Status(429),
         (false, 1) => Fault::Status(500),
         (false, 2) if rng.bool() => Fault::Hang,
         (false, 3..6) => Fault::LoseReply(Box::new(|| ())),
-        (false, _) => Fault::None,
+        _ => Fault::None,
     };
     let proxy = Proxy::new(&team, |_| Fault::None).await;
     let controller = proxy.controller(&team, &["--request-timeout=2s"]).await;

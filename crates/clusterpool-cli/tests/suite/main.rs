@@ -1,6 +1,7 @@
 //! The real binary against real API servers. Tests share one control plane, and each has its own namespace.
 #![allow(
     clippy::unwrap_used,
+    clippy::expect_used,
     clippy::panic,
     clippy::needless_pass_by_value,
     reason = "helpers take json! and fail by panicking"

@@ -116,6 +116,19 @@ async fn a_member_crd_may_be_installed_after_its_pool() {
 }
 
 #[tokio::test]
+async fn a_deleted_pool_keeps_its_finalizer_while_its_kind_is_served_under_another_version() {
+    let team = Team::new().await;
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "memberKinds: [{apiVersion: test.example.com/v0, kind: Widget, ready: 'true'}]").unwrap();
+    let spec = widgets(1, json!({"template": {"apiVersion": "test.example.com/v0"}}));
+    team.create(POOL, "ci", json!({"metadata": {"finalizers": ["clusterpool.rs/members"]}, "spec": spec})).await;
+    team.delete(POOL, "ci").await;
+    let mut command = team.command(&["controller", "--log-format=json", "--metrics-addr=127.0.0.1:0", "--config"]);
+    let _controller = Controller::start(command.arg(config.path())).await;
+    team.says("ci", "Valid", "Invalid", "is served as v1, and not as v0").await;
+}
+
+#[tokio::test]
 async fn a_malformed_pool_member_or_claim_is_reported_alone() {
     let (team, _controller, provisioner) = warm(2, json!({})).await;
     team.pool("bad", widgets(1, json!({"template": {"metadata": "text"}}))).await;

@@ -68,6 +68,8 @@ impl<'a> Draft<'a, '_> {
                 self.settle_unbound(claim, marks.first_for(claim));
             } else if sees_members {
                 self.settle_committed(claim, marks.named_by(claim), granted.contains(claim.uid.as_str()));
+            } else if let Some(bound_at) = claim.bound_at {
+                self.expire_or_wait(claim, bound_at);
             }
         }
         if sees_members {
@@ -98,10 +100,11 @@ impl<'a> Draft<'a, '_> {
         }
         let held = named.filter(|member| is_marked_for(member, claim));
         let bound_at = held.and_then(|member| member.mark.as_ref()?.bound_at).or(claim.bound_at);
-        let expires = self.policy.expiry(claim, bound_at.unwrap_or(claim.created));
-        if expires.is_some_and(|expires| self.members.timer.reached(expires)) {
-            return self.plan.actions.push(Action::Expire { claim, reason: ExpireReason::Lifetime });
+        let bound_at = bound_at.unwrap_or(claim.created);
+        if self.expire_or_wait(claim, bound_at) {
+            return;
         }
+        let expires = self.policy.expiry(claim, bound_at);
         match (held, &claim.named) {
             // Its owner stripped its annotations.
             (Some(member), None) => self.plan.actions.push(Action::Bind { member, claim }),
@@ -114,6 +117,13 @@ impl<'a> Draft<'a, '_> {
             }
             _ => self.plan.standings.push((claim, Standing::Lost { expires })),
         }
+    }
+
+    /// Returns whether the claim's lifetime is over.
+    fn expire_or_wait(&mut self, claim: &'a Claim, bound_at: Time) -> bool {
+        let is_over = self.policy.expiry(claim, bound_at).is_some_and(|expires| self.members.timer.reached(expires));
+        self.plan.actions.extend(is_over.then_some(Action::Expire { claim, reason: ExpireReason::Lifetime }));
+        is_over
     }
 
     /// Access ends with the binding, whatever the budget.
@@ -178,6 +188,11 @@ impl<'a> Draft<'a, '_> {
         self.budget -= i64::from(count(released.len()));
         let deletes = released.iter().map(|&(member, reason)| Action::Delete { member, reason, keep: Vec::new() });
         self.plan.actions.extend(deletes);
+        // What a throttled member waits for may be held by the very member that it keeps from being released.
+        let is_blocked = released.is_empty() && !releasable.is_empty() && self.members.deleting.is_empty();
+        if is_blocked && self.policy.max_concurrent > Some(0) {
+            self.delete_stuck(1, DeleteReason::Excess);
+        }
     }
 }
 
@@ -268,6 +283,16 @@ mod tests {
         assert_eq!(pool.actions(), ["expire default"]);
         pool.now = at(NOW + 20);
         assert_eq!(pool.actions(), ["expire default", "expire greedy"]);
+    }
+
+    #[test]
+    fn a_claim_expires_even_when_its_pool_is_gone() {
+        let mut pool = Pool::new(0, &["m0 ready"]);
+        let claim = pool.bound("m0", "c");
+        (claim.lifetime, claim.bound_at) = (Some(seconds(1)), Some(at(0)));
+        pool.members.clear();
+        pool.policy.scope = crate::Scope::NoPool;
+        assert_eq!(pool.actions(), ["expire c"]);
     }
 
     #[test]

@@ -13,6 +13,8 @@ impl Draft<'_, '_> {
         for entry in self.members.unclaimed.iter_mut().filter(|entry| entry.member.incomplete) {
             if self.members.timer.reached(after(entry.member.since, timeout)) {
                 entry.state = State::Failed;
+                // It still counts, so that the refusal which fails it stands until it is deleted.
+                self.plan.lacking += 1;
             }
         }
     }

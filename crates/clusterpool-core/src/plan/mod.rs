@@ -73,7 +73,9 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     draft.bind();
     draft.count();
     draft.release();
-    if policy.scope == Scope::Everything {
+    if policy.deleting {
+        draft.drain();
+    } else if policy.scope == Scope::Everything {
         draft.update_breaker();
         draft.survey_slots();
         draft.survey_rollout();

@@ -5,9 +5,6 @@ use crate::Action;
 
 impl Draft<'_, '_> {
     pub(super) fn set_power(&mut self) {
-        if self.policy.deleting {
-            return;
-        }
         let awake = at_most(cap(self.policy.running_count) + i64::from(self.counts().pending_claims));
         for (place, entry) in self.members.in_power_order().enumerate() {
             let member = entry.member;

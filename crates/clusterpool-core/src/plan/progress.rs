@@ -23,11 +23,13 @@ impl Draft<'_, '_> {
         }
         let unfinished = self.plan.lacking > 0 || self.counts().provisioning + self.counts().failed > 0;
         if let Some(backoff) = self.plan.memory.backoff.as_ref().filter(|_| unfinished || self.breaker.holds_rollout) {
-            let (failures, until) = (backoff.failures, rfc3339(backoff.until));
-            return Some((
-                "MembersFailing",
-                format!("{} (failure {failures}; no new member before {until})", backoff.message),
-            ));
+            let failures = backoff.failures;
+            let next = if unfinished {
+                format!("no new member before {}", rfc3339(backoff.until))
+            } else {
+                "the pool is full, so none is tried before a claim, an edit or a restart of the rollout".into()
+            };
+            return Some(("MembersFailing", format!("{} (failure {failures}; {next})", backoff.message)));
         }
         if let Some((scarcity, shortage)) = self.shortage() {
             let who = if self.rollout.surge > 0 && self.drift >= 0 { "the surge" } else { "the pool" };

@@ -87,11 +87,11 @@ impl<'a> Draft<'a, '_> {
             max_unavailable = 0;
         }
         self.rollout.reuses_slots = prefers_reuse && self.drift <= 0;
-        let may_surge = !prefers_reuse && self.vacancy.reserved.is_empty() && !self.policy.paused;
+        let surges = !prefers_reuse && self.vacancy.reserved.is_empty() && !self.policy.paused;
 
         let candidates = count(self.rollout.candidates.len());
         self.rollout.allowance = max_surge.min((candidates + self.rollout.deferred).into());
-        self.rollout.surge = if may_surge { max_surge.min(candidates.into()) } else { 0 };
+        self.rollout.surge = if surges { max_surge.min(candidates.into()) } else { 0 };
         let available = at_most(self.counts().available().into()).saturating_sub(waiting);
         self.rollout.spare = i64::from(count(available)) - (i64::from(size) - max_unavailable).max(0);
     }

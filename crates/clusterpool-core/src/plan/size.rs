@@ -8,11 +8,8 @@ const MOST_CREATES: i64 = 100_000;
 
 impl<'a> Draft<'a, '_> {
     pub(super) fn resize(&mut self) {
-        if self.policy.deleting {
-            return self.drain();
-        }
         let lack = if self.policy.is_valid() { (self.rollout.surge - self.drift).max(0) } else { 0 };
-        self.plan.lacking = count(at_most(lack));
+        self.plan.lacking = self.plan.lacking.saturating_add(count(at_most(lack)));
         // A member that leaves a slot is replaced on that slot, once it is gone.
         let creatable = (lack - self.vacancy.awaited).min(self.room());
         let excess = self.drift - self.rollout.allowance;
@@ -68,15 +65,21 @@ impl<'a> Draft<'a, '_> {
         self.delete(doomed, DeleteReason::Excess);
     }
 
-    fn drain(&mut self) {
-        // A throttled member never times out, so it would hold its share of the budget, and the pool, for ever.
-        let stuck = self.members.in_state(State::Provisioning).filter(|entry| entry.troubled);
-        let stuck: Vec<&Member> = stuck.map(|entry| entry.member).collect();
-        let budget = self.budget;
-        self.budget = i64::from(count(stuck.len()));
-        self.delete(stuck, DeleteReason::PoolDeleted);
-        self.budget = budget;
+    pub(super) fn drain(&mut self) {
+        self.delete_stuck(usize::MAX, DeleteReason::PoolDeleted);
         self.delete(self.members.unclaimed.iter().map(|entry| entry.member).collect(), DeleteReason::PoolDeleted);
+    }
+
+    /// Deletes members that can't finish and never time out, newest first, since they would hold their share of the
+    /// budget for ever. That spends none: each only goes from provisioning to deleting.
+    pub(super) fn delete_stuck(&mut self, most: usize, reason: DeleteReason) {
+        let cannot_complete = self.observed.refusal.is_some() || !self.policy.is_valid() || self.policy.deleting;
+        let members = self.members.in_state(State::Provisioning).rev().map(|entry| entry.member);
+        let stuck: Vec<&Member> =
+            members.filter(|it| it.throttle.is_some() || (it.incomplete && cannot_complete)).take(most).collect();
+        let budget = std::mem::replace(&mut self.budget, count(stuck.len()).into());
+        self.delete(stuck, reason);
+        self.budget = budget;
     }
 }
 
@@ -122,6 +125,27 @@ mod tests {
         assert!(!pool.with_plan(|plan| plan.drained));
         pool.members.clear();
         assert!(pool.with_plan(|plan| plan.drained));
+    }
+
+    #[test]
+    fn a_deleted_pool_drains_even_if_its_spec_cannot_be_read() {
+        let mut pool = Pool::new(0, &["m0 ready"]);
+        pool.policy.scope = crate::Scope::Claims;
+        assert!(pool.actions().is_empty());
+        pool.policy.deleting = true;
+        assert_eq!(pool.actions(), ["delete m0 PoolDeleted"]);
+    }
+
+    #[test]
+    fn a_throttled_member_makes_way_for_the_release_that_it_may_be_waiting_for() {
+        let mut pool = Pool::new(1, &["m0 ready", "m1 provisioning"]);
+        pool.policy.max_concurrent = Some(1);
+        pool.mark("m0", "gone");
+        assert!(pool.actions().is_empty());
+        pool.member("m1").throttle = crate::Throttle::parse("exceeded quota").map(Box::new);
+        assert_eq!(pool.actions(), ["delete m1 Excess"]);
+        pool.members.pop();
+        assert_eq!(pool.actions(), ["delete m0 Released"]);
     }
 
     #[test]

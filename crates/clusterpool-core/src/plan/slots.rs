@@ -36,7 +36,7 @@ impl<'a> Draft<'a, '_> {
         let swapping = observed.memory.swapping.iter().chain(spares.iter().filter_map(|spare| spare.slot.as_ref()));
         let is_open = |slot: &&String| {
             let unfilled = leaving.contains(slot.as_str()) || !held.contains(slot.as_str());
-            unfilled && self.drift < 0 && self.slots.get(slot).is_some() && !self.policy.deleting
+            unfilled && self.drift < 0 && self.slots.get(slot).is_some()
         };
         let reserved: BTreeSet<String> = swapping.filter(is_open).cloned().collect();
 

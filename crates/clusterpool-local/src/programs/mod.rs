@@ -66,6 +66,9 @@ impl Program {
     }
 }
 
+/// Installs under the given folder, and returns the folder that holds the programs.
+type Installer<'a> = &'a dyn Fn(&Path) -> anyhow::Result<PathBuf>;
+
 struct Places {
     assets: Option<PathBuf>,
     path: Vec<PathBuf>,
@@ -109,7 +112,7 @@ impl Places {
         lock.lock().doing(&doing)?;
 
         let mut tried = String::new();
-        let installers: [&dyn Fn(&Path) -> anyhow::Result<PathBuf>; 2] =
+        let installers: [Installer<'_>; 2] =
             [&|staging| conda::install(&self.path, staging), &|staging| self.releases.download(program, staging)];
         for install in installers {
             if self.find(program).is_none() {

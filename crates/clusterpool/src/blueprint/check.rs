@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     names::{is_dns_subdomain, is_label_value, slot_member_name},
-    placeholder::{Placeholder, Values, expand, used_in},
+    placeholder::{Meanings, Placeholder, expand, used_in},
 };
 use crate::{
     Config,
@@ -134,7 +134,7 @@ fn companion_names(config: &Config, pool: &Id, spec: &ClusterPoolSpec) -> Check 
     let mut seen = HashSet::new();
     for (slot, slot_values) in slots.chain(spec.inventory.is_empty().then_some(("0", None))) {
         let member = &slot_member_name(config.domain.as_str(), &pool.name, slot);
-        let values = Values { member, pool: &pool.name, namespace: &pool.namespace, slot: Some(slot), slot_values };
+        let values = Meanings { member, pool: &pool.name, namespace: &pool.namespace, slot: Some(slot), slot_values };
         for Companion { object, .. } in &spec.companions {
             let Value::String(name) = expand(&object["metadata"]["name"], &mut |it| values.get(it)) else { continue };
             require(is_dns_subdomain(&name), || format!("{name:?} is not a valid object name"))?;

@@ -10,7 +10,7 @@ use clusterpool_core::{Amount, Options, Policy, Slot, Slots, Strategy, Version, 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use self::placeholder::{Placeholder, Values, expand};
+use self::placeholder::{Meanings, Placeholder, expand};
 use crate::{
     Config,
     api::{ClusterPoolSpec, Companion, InventoryEntry, RolloutStrategy},
@@ -123,7 +123,7 @@ impl Blueprint {
 
     fn render(&self, template: &Value, member: &str, slot: Option<&str>) -> Value {
         let slot_values = slot.and_then(|slot| self.entry(slot)).map(|entry| &entry.values);
-        let values = Values { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_values };
+        let values = Meanings { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_values };
         let mut object = expand(template, &mut |placeholder| values.get(placeholder));
         drop_nulls(&mut object);
         // A pasted object brings a UID, a resourceVersion and a status, none of which belong on a new one.
@@ -186,6 +186,6 @@ fn rolling(max_surge: Option<&IntOrString>, max_unavailable: Option<&IntOrString
         (Amount::Count(0) | Amount::Percent(0), Amount::Count(0) | Amount::Percent(0)) => {
             Err("rollout.maxSurge and rollout.maxUnavailable cannot both be zero".into())
         }
-        (max_surge, max_unavailable) => Ok(Strategy::Rolling { max_surge, max_unavailable }),
+        (max_surge, max_unavailable) => Ok(Strategy::rolling(max_surge, max_unavailable)),
     }
 }

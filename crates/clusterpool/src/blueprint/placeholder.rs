@@ -14,7 +14,7 @@ pub(crate) enum Placeholder<'a> {
 }
 
 /// What the placeholders stand for, for one member.
-pub(crate) struct Values<'a> {
+pub(crate) struct Meanings<'a> {
     pub member: &'a str,
     pub pool: &'a str,
     pub namespace: &'a str,
@@ -22,7 +22,7 @@ pub(crate) struct Values<'a> {
     pub slot_values: Option<&'a BTreeMap<String, String>>,
 }
 
-impl Values<'_> {
+impl Meanings<'_> {
     pub fn get(&self, placeholder: Placeholder<'_>) -> Option<&str> {
         match placeholder {
             Placeholder::MemberName => Some(self.member),
@@ -95,7 +95,7 @@ mod tests {
     fn expanded(template: &Value, vip: &str) -> Value {
         let slot_values = [("vip".to_owned(), vip.to_owned())].into();
         let values =
-            Values { member: "m", pool: "p", namespace: "n", slot: Some("s"), slot_values: Some(&slot_values) };
+            Meanings { member: "m", pool: "p", namespace: "n", slot: Some("s"), slot_values: Some(&slot_values) };
         expand(template, &mut |placeholder| values.get(placeholder))
     }
 

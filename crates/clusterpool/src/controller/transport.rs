@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{
     Api, Client,
     api::ListParams,
@@ -47,24 +48,38 @@ impl Transport {
 
     /// Asks the API server where a kind is served.
     pub async fn discover(&self, kind: &Kind) -> Result<ApiResource, Failure> {
-        let listed = match kind.group() {
-            "" => self.call(self.client.list_core_api_resources(kind.api_version())).await,
-            _ => self.call(self.client.list_api_group_resources(kind.api_version())).await,
-        };
-        let failure = |message, not_installed| Failure { message, not_installed };
-        let served = match listed {
-            Ok(list) => list.resources,
-            Err(RequestError { code: Some(404), .. }) => Vec::new(),
-            Err(error) => return Err(failure(error.message, false)),
-        };
-        match served.iter().find(|served| served.kind == kind.name() && !served.name.contains('/')) {
+        let failure = |message| Failure { message, not_installed: false };
+        match self.served_as(kind, kind.api_version()).await.map_err(failure)? {
             Some(served) if served.namespaced => {
                 let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.name());
-                Ok(ApiResource::from_gvk_with_plural(&gvk, &served.name))
+                return Ok(ApiResource::from_gvk_with_plural(&gvk, &served.name));
             }
-            Some(_) => Err(failure(format!("{kind} is not namespaced"), false)),
-            None => Err(failure(format!("the CRD of {kind} ({}) is not installed", kind.version()), true)),
+            Some(_) => return Err(failure(format!("{kind} is not namespaced"))),
+            None => {}
         }
+        // Under another version its objects may well exist, so a pool of them must keep its finalizer.
+        let groups = found(self.call(self.client.list_api_groups()).await).map_err(failure)?.unwrap_or_default().groups;
+        let versions = groups.into_iter().find(|group| group.name == kind.group()).unwrap_or_default().versions;
+        for other in versions {
+            if other.version != kind.version()
+                && self.served_as(kind, &other.group_version).await.map_err(failure)?.is_some()
+            {
+                return Err(failure(format!("{kind} is served as {}, and not as {}", other.version, kind.version())));
+            }
+        }
+        Err(Failure {
+            message: format!("the CRD of {kind} ({}) is not installed", kind.version()),
+            not_installed: true,
+        })
+    }
+
+    async fn served_as(&self, kind: &Kind, api_version: &str) -> Result<Option<APIResource>, String> {
+        let listed = match kind.group() {
+            "" => self.call(self.client.list_core_api_resources(api_version)).await,
+            _ => self.call(self.client.list_api_group_resources(api_version)).await,
+        };
+        let mut served = found(listed)?.into_iter().flat_map(|list| list.resources);
+        Ok(served.find(|served| served.kind == kind.name() && !served.name.contains('/')))
     }
 
     /// Fails early, and in plain words, where the watches would only retry for ever.
@@ -120,6 +135,13 @@ impl Transport {
             }
             Err(error) => Reply::Failed(error),
         }
+    }
+}
+
+fn found<T>(answer: Result<T, RequestError>) -> Result<Option<T>, String> {
+    match answer {
+        Err(RequestError { code: Some(404), .. }) => Ok(None),
+        other => other.map(Some).map_err(|error| error.message),
     }
 }
 

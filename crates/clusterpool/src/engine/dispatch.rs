@@ -101,25 +101,26 @@ impl Engine {
             Reply::Gone => self.succeed(ticket, step, None, now),
             Reply::Object(raw) => {
                 let record = self.reader.read(source, &raw, self.index.get(source, id).map(|it| &**it), now);
-                self.succeed(ticket, step, record.map(Arc::new), now);
+                self.succeed(ticket, step, record.map(Arc::new).as_ref(), now);
             }
         }
         self.end_pass_if_done(&ticket.pool);
     }
 
-    fn succeed(&mut self, ticket: &Ticket, step: Step, record: Option<Arc<Record>>, now: Time) {
+    fn succeed(&mut self, ticket: &Ticket, step: Step, record: Option<&Arc<Record>>, now: Time) {
         let (source, id) = (step.request.source.clone(), step.request.id.clone());
-        if let Some(change) = self.index.tables.get_mut(&source).and_then(|table| table.land(&id, record.clone())) {
+        if let Some(change) = self.index.tables.get_mut(&source).and_then(|table| table.land(&id, record.cloned())) {
             self.changed(&source, &change, now);
         }
+        let record = record.map(|record| &**record);
         let is_read = matches!(step.request.verb, Verb::Get);
-        if step.expect.as_ref().is_some_and(|expect| !expect.is_met_by(record.as_deref())) {
+        if step.expect.as_ref().is_some_and(|expect| !expect.is_met_by(record)) {
             let error = RequestError { code: Some(409), message: "a live read showed a change".into() };
             return self.fail(ticket, step, error, now);
         }
         // Without this, a write that the server quietly undoes would be repeated as fast as it can be sent.
         let is_unchanged =
-            record.as_ref().is_some_and(|it| Some(&it.resource_version) == step.request.resource_version.as_ref());
+            record.is_some_and(|it| Some(&it.resource_version) == step.request.resource_version.as_ref());
         if is_unchanged && self.pools.get(&ticket.pool).is_some_and(|state| state.pass[ticket.task].steps.is_empty()) {
             let message = "the write changed nothing: does the CRD have every field that is written?";
             return self.fail(ticket, step, RequestError::local(message.into()), now);
@@ -127,7 +128,7 @@ impl Engine {
 
         let Some(state) = self.pools.get_mut(&ticket.pool) else { return };
         let task = &mut state.pass[ticket.task];
-        if let Some(written) = record.as_deref().filter(|_| !is_read) {
+        if let Some(written) = record.filter(|_| !is_read) {
             task.follow(&source, written);
         }
         if task.steps.is_empty() {
@@ -141,7 +142,7 @@ impl Engine {
             state.setbacks.unsettled_names.retain(|name| *name != *id.name);
         }
         let deed = match state.setbacks.doubts.remove(&(source, id)) {
-            Some(doubt) => doubt.settle(record.as_deref()),
+            Some(doubt) => doubt.settle(record),
             None => (!is_read).then_some(step.deed),
         };
         self.notices.extend(deed.map(|deed| Notice::Wrote { pool: ticket.pool.clone(), request: step.request, deed }));
@@ -164,6 +165,7 @@ impl Engine {
 
         if let Lane::Creation { slot } = task.lane.clone() {
             if deed == Deed::Created && error.may_have_worked() && slot.is_none() {
+                state.setbacks.unsettled_names.retain(|name| *name != *request.id.name);
                 state.setbacks.unsettled_names.push(request.id.name.to_string());
             }
             let others = state.pass.iter_mut().filter(|it| matches!(it.lane, Lane::Creation { .. }) && !it.in_flight);

@@ -102,14 +102,15 @@ impl Engine {
         let plan = plan(policy, &observed, now);
         // A refusal that nothing will put to the test again is no longer the reason for anything.
         let retries = plan.actions.iter().any(|it| matches!(it, Action::Create { .. } | Action::Complete { .. }));
-        if state.setbacks.refusal.take_if(|it| plan.lacking == 0 || (it.retry_at <= now && !retries)).is_some() {
-            return Outcome { pass: Vec::new(), wake: Some(now), sources };
-        }
-        let mut writer = Writer::new(&self.index, config, id, policy, &mut state.setbacks, &mut self.rng, now);
-        let mut pass = urgent_tasks(&writer, &plan);
-        let mut wake = plan.wake;
+        let lapsed = state.setbacks.refusal.take_if(|it| plan.lacking == 0 || (it.retry_at <= now && !retries));
+        let mut writer = Writer::new(&self.index, config, id, policy, &state.setbacks, &mut self.rng, now);
+        let moves = writer.moves();
+        // A claim on its way to a pool must not be told that none matches.
+        let is_routing = !moves.is_empty();
+        let mut pass = urgent_tasks(&writer, moves, &plan);
+        let mut wake = lapsed.map(|_| now).or(plan.wake);
         state.urgent_streak = if pass.is_empty() { 0 } else { (state.urgent_streak + 1) % (LONGEST_URGENT_STREAK + 1) };
-        if state.urgent_streak == 0 {
+        if state.urgent_streak == 0 && !is_routing {
             let status_wake = background_tasks(&mut writer, &plan, &mut state.status_due, &mut pass);
             wake = wake.into_iter().chain(status_wake).min();
         }
@@ -137,8 +138,7 @@ fn settle_doubts(state: &PoolState, now: Time) -> Outcome {
     Outcome { pass: pass.collect(), wake: None, sources: state.sources.clone() }
 }
 
-fn urgent_tasks(writer: &Writer<'_>, plan: &Plan<'_>) -> Vec<Task> {
-    let moves = writer.moves();
+fn urgent_tasks(writer: &Writer<'_>, moves: Vec<Task>, plan: &Plan<'_>) -> Vec<Task> {
     let actions = plan.actions.iter().filter_map(|action| writer.for_claim(action));
     let settled = plan.standings.iter().filter(|(_, standing)| !matches!(standing, Standing::Pending { .. }));
     let reports = settled.filter_map(|(claim, standing)| writer.report(claim, standing));

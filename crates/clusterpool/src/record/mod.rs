@@ -78,7 +78,6 @@ pub(crate) struct Record {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "nearly all records are members, and a box would cost each a cache miss")]
 pub(crate) enum Body {
     Pool(Box<PoolRecord>),
     Claim(Box<ClaimRecord>),

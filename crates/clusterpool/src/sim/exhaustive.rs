@@ -16,10 +16,9 @@ use super::{
 };
 use crate::{record::Source, request::Verb};
 
-const MOST_POOL_WRITES: u32 = 11;
-
 struct Small {
-    controllers: u64,
+    /// How many times a second controller plans and writes, each time from any view that lag allows.
+    rival_passes: u8,
     spec: Value,
     /// What users do, each once and in any order.
     script: Vec<Move>,
@@ -30,9 +29,11 @@ struct Small {
 }
 
 #[derive(Debug, Clone, Hash)]
+#[allow(clippy::derived_hash_with_manual_eq, reason = "states are equal when their hashes are")]
 struct State {
     world: World,
     done: u8,
+    rival_passes: u8,
     crashes: u8,
     lost_replies: u8,
     broken: Option<String>,
@@ -71,7 +72,9 @@ fn hurry(world: &mut World, provisions: bool) -> Verdict {
                 Move::Land(which, flight)
             } else if let Some(flight) = node.flights.iter().position(|flight| flight.request.source == Source::Pools) {
                 Move::Serve(which, flight, Fate::Answered)
-            } else if let Some(flight) = node.flights.iter().position(|it| !provisions && matches!(it.request.verb, Verb::Create(_))) {
+            } else if let Some(flight) =
+                node.flights.iter().position(|it| !provisions && matches!(it.request.verb, Verb::Create(_)))
+            {
                 Move::Serve(which, flight, Fate::Refused(403))
             } else if let Some(source) = node.watches.keys().find(|source| node.can_deliver(source) && !lags(source)) {
                 Move::Deliver(which, source.clone())
@@ -95,13 +98,13 @@ impl Model for Small {
     type Action = Choice;
 
     fn init_states(&self) -> Vec<State> {
-        let mut world = World::new(self.controllers);
+        let mut world = World::new(if self.rival_passes > 0 { 2 } else { 1 });
         world.make(&Move::pool("p", &self.spec)).unwrap();
-        for _ in 0..2 * self.controllers {
+        for _ in 0..2 * world.nodes.len() {
             world.settle(&mut |world, step| world.make(&step)).unwrap();
             world.nodes.rotate_left(1);
         }
-        vec![State { world, done: 0, crashes: 0, lost_replies: 0, broken: None }]
+        vec![State { world, done: 0, rival_passes: 0, crashes: 0, lost_replies: 0, broken: None }]
     }
 
     fn actions(&self, state: &State, choices: &mut Vec<Choice>) {
@@ -139,6 +142,7 @@ impl Model for Small {
                 next.world.make(&step)
             }
             Choice::Reconcile { node, members: member_changes, claims } => {
+                next.rival_passes += u8::from(node == 1);
                 let World { nodes, server, now, .. } = &mut next.world;
                 let (node, deliveries) = (&mut nodes[node], [(members(), member_changes), (Source::Claims, claims)]);
                 for (source, count) in &deliveries {
@@ -150,12 +154,12 @@ impl Model for Small {
             }
         };
         next.broken = verdict.and_then(|()| hurry(&mut next.world, self.provisions)).err();
+        if next.rival_passes == self.rival_passes
+            && next.world.nodes.get(1).is_some_and(|rival| rival.flights.is_empty())
+        {
+            next.world.nodes.pop();
+        }
         Some(next)
-    }
-
-    /// Two controllers that see different members can rewrite the pool's status for as long as their watches lag.
-    fn within_boundary(&self, state: &State) -> bool {
-        self.controllers == 1 || state.world.server.of(POOL).all(|pool| pool.serial <= MOST_POOL_WRITES)
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
@@ -197,24 +201,24 @@ fn capped(size: u32, max_size: u32) -> Value {
     spec
 }
 
-fn world(controllers: u64, spec: Value, script: Vec<Move>) -> Small {
-    Small { controllers, spec, script, crashes: 0, lost_replies: 0, provisions: false }
+fn world(rival_passes: u8, spec: Value, script: Vec<Move>) -> Small {
+    Small { rival_passes, spec, script, crashes: 0, lost_replies: 0, provisions: false }
 }
 
 #[test]
 fn exhaustive_two_controllers_race_a_claim_against_a_rollout() {
-    check(world(2, capped(1, 1), vec![claim("a"), edit()]));
+    check(world(3, capped(1, 1), vec![claim("a"), edit()]));
 }
 
 #[test]
-#[ignore = "slow unless optimised; .ci/run runs it"]
+#[ignore = "slow unless optimised; .ci/long runs it"]
 fn exhaustive_one_controller_with_a_crash_and_a_lost_reply() {
     let script = vec![claim("a"), Move::Delete(CLAIM, "a".into()), edit()];
-    check(Small { crashes: 1, lost_replies: 1, provisions: true, ..world(1, capped(2, 2), script) });
+    check(Small { crashes: 1, lost_replies: 1, provisions: true, ..world(0, capped(2, 2), script) });
 }
 
 #[test]
-#[ignore = "slow unless optimised; .ci/run runs it"]
+#[ignore = "slow unless optimised; .ci/long runs it"]
 fn exhaustive_two_controllers_swap_a_slot_under_a_claim() {
     let mut spec = capped(1, 1);
     let object = json!({"apiVersion": "v1", "kind": COMPANION, "metadata": {"name": "data-$(SLOT)"}});
@@ -223,7 +227,7 @@ fn exhaustive_two_controllers_swap_a_slot_under_a_claim() {
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/long runs it"]
-fn long_three_members_two_claims_an_edit_a_crash_and_two_controllers() {
-    check(Small { crashes: 1, ..world(2, capped(3, 3), vec![claim("a"), claim("b"), edit()]) });
+#[ignore = "slow unless optimised; .ci/long runs it"]
+fn exhaustive_three_members_two_claims_an_edit_a_crash_and_two_controllers() {
+    check(Small { crashes: 1, ..world(1, capped(3, 3), vec![claim("a"), claim("b"), edit()]) });
 }

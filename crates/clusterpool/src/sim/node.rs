@@ -120,7 +120,9 @@ impl Node {
             server.all().filter(|stored| stored.key.0 == kind_of(source)).cloned().collect()
         };
         if let Some(known) = &mut self.known {
-            told.iter().for_each(|stored| known.learn(stored));
+            for stored in &told {
+                known.learn(stored);
+            }
         }
         self.pump(now);
     }

@@ -164,7 +164,9 @@ impl World {
             let grave = || self.graves.iter().find(|grave| Some(grave.uid()) == knew);
             let news =
                 change.as_ref().or(self.server.latest(&key).filter(|stored| !stored.is_gone)).or_else(grave).cloned();
-            news.iter().for_each(|stored| known.learn(stored));
+            if let Some(stored) = news {
+                known.learn(&stored);
+            }
         }
         let Some(new) = change.filter(|_| !was_deleting) else { return Ok(()) };
 

@@ -59,7 +59,9 @@ impl Log {
         for vanished in known.filter(|known| listed.iter().all(|it| uid(it) != **known)).cloned().collect::<Vec<_>>() {
             self.record(is_widget, at, vanished, Value::Null);
         }
-        listed.into_iter().for_each(|object| self.record(is_widget, revision(&object), uid(&object), object));
+        for object in listed {
+            self.record(is_widget, revision(&object), uid(&object), object);
+        }
         self.lists += 1;
     }
 }

@@ -42,7 +42,7 @@ impl Writer<'_> {
     /// We choose the name, so that a create that is sent twice makes one member.
     fn free_name(&mut self, members: &Source) -> Option<String> {
         let mut names = std::iter::repeat_with(|| {
-            self.setbacks.unsettled_names.pop().unwrap_or_else(|| random_member_name(&self.id.name, self.rng))
+            self.names.next().cloned().unwrap_or_else(|| random_member_name(&self.id.name, self.rng))
         });
         names.find(|name| self.index.get(members, &self.id.sibling(name)).is_none())
     }

@@ -34,7 +34,9 @@ pub(super) struct Writer<'a> {
     config: &'a Config,
     id: &'a Id,
     policy: &'a Policy,
-    setbacks: &'a mut Setbacks,
+    setbacks: &'a Setbacks,
+    /// The unsettled names that this pass has yet to use.
+    names: std::slice::Iter<'a, String>,
     rng: &'a mut fastrand::Rng,
     pub now: Time,
     /// Why a member or companion could not even be asked for, and on which slot.
@@ -47,11 +49,21 @@ impl<'a> Writer<'a> {
         config: &'a Config,
         id: &'a Id,
         policy: &'a Policy,
-        setbacks: &'a mut Setbacks,
+        setbacks: &'a Setbacks,
         rng: &'a mut fastrand::Rng,
         now: Time,
     ) -> Self {
-        Self { index, config, id, policy, setbacks, rng, now, unbuildable: None }
+        Self {
+            index,
+            config,
+            id,
+            policy,
+            setbacks,
+            names: setbacks.unsettled_names.iter(),
+            rng,
+            now,
+            unbuildable: None,
+        }
     }
 
     pub fn may_try(&self, task: &Task) -> bool {

@@ -81,10 +81,17 @@ impl Writer<'_> {
     }
 
     fn retained_kinds(&self) -> Vec<String> {
-        let retained = self.index.companions(self.id).filter(|(_, it)| it.as_companion().is_some_and(|it| it.companion.retained.is_some()));
+        let retained = self
+            .index
+            .companions(self.id)
+            .filter(|(_, it)| it.as_companion().is_some_and(|it| it.companion.retained.is_some()));
         let mut sources: Vec<_> = retained.map(|(source, _)| source).collect();
         sources.dedup();
-        sources.into_iter().map(|source| source.kind(self.config)).map(|kind| format!("{}/{}", kind.api_version(), kind.name())).collect()
+        sources
+            .into_iter()
+            .map(|source| source.kind(self.config))
+            .map(|kind| format!("{}/{}", kind.api_version(), kind.name()))
+            .collect()
     }
 
     fn on_pool(&self, verb: Verb, reason: &'static str) -> Option<Task> {
