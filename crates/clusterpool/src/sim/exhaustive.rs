@@ -20,7 +20,7 @@ struct Small {
     /// How many times a second controller plans and writes, each time from any view that lag allows.
     rival_passes: u8,
     spec: Value,
-    /// What users do, each once and in any order.
+    /// What users do, each once and in any order, but for claim `a` coming before `b`.
     script: Vec<Move>,
     crashes: u8,
     lost_replies: u8,
@@ -123,10 +123,13 @@ impl Model for Small {
                 moves.extend(may_lose.then_some(Move::Serve(which, index, Fate::ReplyLost)));
             }
         }
-        moves.extend((state.crashes < self.crashes).then_some(Move::Crash(0)));
+        // Between passes, a crash comes to much the same as catching up with the watches.
+        moves.extend((state.crashes < self.crashes && !world.nodes[0].flights.is_empty()).then_some(Move::Crash(0)));
         moves.extend(world.server.of(MEMBER).filter(|_| self.provisions).filter_map(|member| Move::provision(member)));
-        let is_possible =
-            |step: &Move| !matches!(step, Move::Delete(kind, name) if world.server.get(kind, name).is_none());
+        let is_possible = |step: &Move| match step {
+            Move::Delete(kind, name) => world.server.get(kind, name).is_some(),
+            _ => *step != claim("b") || world.server.get(CLAIM, "a").is_some(),
+        };
         let to_do =
             self.script.iter().zip(0..).filter(|(step, index)| state.done >> index & 1 == 0 && is_possible(step));
         choices.extend(moves.into_iter().chain(to_do.map(|(step, _)| step.clone())).map(Choice::Make));
