@@ -33,7 +33,7 @@ async fn reconcile(sandbox: Arc<Sandbox>, client: Arc<Client>) -> kube::Result<A
     let (name, namespace) = (sandbox.name_any(), sandbox.namespace().unwrap_or_default());
     let status = SandboxStatus { running: !sandbox.spec.suspended, secret: format!("{name}-access") };
     if sandbox.status.as_ref() != Some(&status) {
-        let metadata = json!({"ownerReferences": [sandbox.controller_owner_ref(&())]});
+        let metadata = json!({"name": status.secret, "ownerReferences": [sandbox.controller_owner_ref(&())]});
         let secret =
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"kubeconfig": "{}"}});
         let secrets = Api::<Secret>::namespaced((*client).clone(), &namespace);

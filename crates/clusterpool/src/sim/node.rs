@@ -41,6 +41,8 @@ pub struct Flight {
     pub request: Request,
     /// Set once the server has answered.
     pub reply: Option<Reply>,
+    /// What the reply will tell of a claim. Other pools may be planned before it lands.
+    pub news: Option<Arc<Stored>>,
 }
 
 impl std::hash::Hash for Flight {
@@ -62,7 +64,7 @@ impl Node {
     /// Does what the driver does after every step.
     fn pump(&mut self, now: Time) {
         while let Some((ticket, request)) = self.engine.next_request(now) {
-            self.flights.push(Flight { ticket, request, reply: None });
+            self.flights.push(Flight { ticket, request, reply: None, news: None });
         }
         for notice in self.engine.take_notices() {
             match notice {
@@ -128,7 +130,10 @@ impl Node {
     }
 
     pub fn land(&mut self, flight: usize, now: Time) {
-        let Flight { ticket, reply, .. } = self.flights.remove(flight);
+        let Flight { ticket, reply, news, .. } = self.flights.remove(flight);
+        if let Some((known, news)) = self.known.as_mut().zip(news) {
+            known.learn(&news);
+        }
         self.engine.reply(&ticket, reply.unwrap(), now);
         self.pump(now);
     }

@@ -164,7 +164,9 @@ impl World {
             let grave = || self.graves.iter().find(|grave| Some(grave.uid()) == knew);
             let news =
                 change.as_ref().or(self.server.latest(&key).filter(|stored| !stored.is_gone)).or_else(grave).cloned();
-            if let Some(stored) = news {
+            if key.0 == CLAIM {
+                node.flights[flight].news = news.filter(|_| fate == Fate::Answered);
+            } else if let Some(stored) = news {
                 known.learn(&stored);
             }
         }

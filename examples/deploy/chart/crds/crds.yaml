@@ -460,6 +460,13 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              retainedKinds:
+                description: >-
+                  The kinds of its retained companions, as apiVersion/kind. They are cleaned up
+                  even once the spec drops them.
+                items:
+                  type: string
+                type: array
               size:
                 description: "Unclaimed members: provisioning, ready, standby and failed."
                 format: int32
