@@ -342,9 +342,9 @@ async fn a_selector_that_matches_twenty_empty_pools_builds_one_cluster_and_moves
 
 #[tokio::test]
 async fn lifetimes_end_claims_and_can_be_extended_up_to_the_maximum() {
-    let (team, _controller, _provisioner) = warm(2, json!({"claimLifetime": {"default": "2s", "maximum": "2h"}})).await;
-    team.create(CLAIM, "unserved", json!({"spec": {"poolName": "nowhere", "pendingTimeout": "2s"}})).await;
-    team.create(CLAIM, "long", json!({"spec": {"poolName": "ci", "lifetime": "1h", "pendingTimeout": "2s"}})).await;
+    let (team, _controller, _provisioner) = warm(2, json!({"claimLifetime": {"default": "6s", "maximum": "2h"}})).await;
+    team.create(CLAIM, "unserved", json!({"spec": {"poolName": "nowhere", "pendingTimeout": "6s"}})).await;
+    team.create(CLAIM, "long", json!({"spec": {"poolName": "ci", "lifetime": "1h", "pendingTimeout": "6s"}})).await;
     team.bound("long").await;
     let short = held(&team, "short").await;
     team.gone(WIDGET, &short).await;

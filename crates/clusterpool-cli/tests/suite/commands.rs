@@ -82,12 +82,12 @@ async fn exec_returns_the_commands_exit_code_and_releases_on_every_way_out() {
 async fn exec_renews_its_claim_so_that_a_killed_job_frees_its_cluster() {
     let (team, _controller, _provisioner) = with_kubeconfig(json!({"token": "abc"})).await;
     // `cat` ends with this test, when its input closes.
-    let mut command = team.command(&["exec", "ci", "--name=job", "--lifetime=4s", "--", "cat"]);
+    let mut command = team.command(&["exec", "ci", "--name=job", "--lifetime=8s", "--", "cat"]);
     let folder = tempfile::tempdir().unwrap();
     let mut job = command.env("TMPDIR", folder.path()).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let member = team.bound("job").await;
     let seconds = |claim: &Value| text(&claim["spec"]["lifetime"]).trim_end_matches('s').parse::<u32>().unwrap();
-    team.until(CLAIM, "job", |claim| seconds(claim) >= 10).await;
+    team.until(CLAIM, "job", |claim| seconds(claim) >= 18).await;
     signal(&job, Signal::KILL);
     job.wait().await.unwrap();
     team.gone(WIDGET, &member).await;

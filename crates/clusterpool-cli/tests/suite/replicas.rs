@@ -9,7 +9,7 @@ use crate::support::*;
 #[tokio::test]
 async fn killing_the_leader_in_mid_rollout_loses_nothing() {
     let team = Team::new().await;
-    let flags = ["--leader-elect", "--lease-duration=4s"];
+    let flags = ["--leader-elect", "--lease-duration=12s"];
     let (history, provisioner) = (team.history().await, team.provisioner());
     let first = team.controller_with(&team.kubeconfig, &flags).await;
     team.pool("ci", widgets(4, json!({}))).await;

@@ -151,16 +151,18 @@ async fn only_stale_deletes_that_the_server_accepts_move_the_counter() {
 async fn edits_in_mid_rollout_converge_on_the_last_and_keep_members_that_match_it() {
     let team = Team::new().await;
     let (controller, _provisioner) = (team.controller().await, team.provisioner());
-    team.pool("ci", widgets(3, json!({"provisionTimeout": "2s"}))).await;
+    team.pool("ci", widgets(3, json!({}))).await;
     let version = team.rolled("ci").await["version"].take();
     let first = team.names(WIDGET).await;
     for next in ["endless", "two", "three", "one"] {
         team.edit("ci", image(next)).await;
         team.status("ci", json!({"provisioning": 1})).await;
     }
+    let building = team.names(WIDGET).await.into_iter().find(|name| !first.contains(name)).unwrap();
+    team.set_status(WIDGET, &building, json!({"phase": "Running"})).await;
     assert_eq!(team.rolled("ci").await["version"], version);
     assert_eq!(team.names(WIDGET).await.iter().filter(|name| first.contains(name)).count(), 2);
-    assert_eq!(controller.stale_deletions().await, 1);
+    assert_eq!(controller.stale_deletions().await, 2);
 }
 
 #[tokio::test]

@@ -85,6 +85,7 @@ fn deferred(value: Value) -> Value {
 async fn deferred_edits_stack_survive_a_restart_and_apply_once_the_annotation_goes() {
     let (team, controller, _provisioner) = warm(3, json!({})).await;
     let first = team.names(WIDGET).await;
+    next_second(&team.create(CONFIG_MAP, "clock", json!({})).await).await;
     team.patch(POOL, "ci", deferred("true".into())).await;
     team.edit("ci", image("two")).await;
     assert_eq!(
