@@ -193,6 +193,14 @@ impl Engine {
     }
 }
 
+#[cfg(test)]
+impl Engine {
+    /// All that decides what is still sent, if no pool is planned again.
+    pub fn passes(&self) -> impl std::hash::Hash {
+        self.pools.values().map(|state| &state.pass).collect::<Vec<_>>()
+    }
+}
+
 /// For the exhaustive check, which must tell states apart.
 #[cfg(test)]
 impl std::hash::Hash for Engine {

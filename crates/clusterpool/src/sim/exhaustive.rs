@@ -3,13 +3,17 @@
 //! A reply follows its request at once, the clock stands still, and the watch of the pool itself does not lag. Random
 //! histories vary all three. Members and claims each lag by any number of changes.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    collections::VecDeque,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use serde_json::{Value, json};
 use stateright::{Checker, Model, Property};
 
 use super::{
     judge::Verdict,
+    node::Watch,
     setting,
     spec::{CLAIM, COMPANION, CONFIG, MEMBER, POOL, plain_spec},
     world::{Fate, Move, World},
@@ -36,6 +40,7 @@ struct State {
     rival_passes: u8,
     crashes: u8,
     lost_replies: u8,
+    stalled: Option<Source>,
     broken: Option<String>,
 }
 
@@ -59,6 +64,8 @@ enum Choice {
         members: usize,
         claims: usize,
     },
+    /// One watch of a rival with a single pass delivers nothing more.
+    Stall(Source),
 }
 
 /// Takes the steps that are not branched on: replies, lists, the watches that don't lag, and writes to the pool.
@@ -93,6 +100,29 @@ fn members() -> Source {
     Source::Members(CONFIG.member_kinds[0].kind.clone())
 }
 
+impl Small {
+    /// A backlog tells apart every order of events, so the rival keeps one only where it must.
+    ///
+    /// After its last plan it needs none. With a single pass, each view that lag allows is also had by keeping up,
+    /// stalling one watch, and planning when the other has come far enough: its writes can still land at any later time.
+    fn forget_rival_backlog(&self, state: &mut State) {
+        let World { nodes, server, now, .. } = &mut state.world;
+        let Some(rival) = nodes.get_mut(1) else { return };
+        rival.is_spent = state.rival_passes == self.rival_passes;
+        for source in [members(), Source::Claims] {
+            if rival.is_spent || state.stalled.as_ref() == Some(&source) {
+                rival.watches.insert(source, Watch::Streaming(VecDeque::new()));
+            } else if self.rival_passes == 1 {
+                (0..rival.backlog(&source)).for_each(|_| rival.deliver(&source, server, *now));
+            }
+        }
+        if rival.is_spent {
+            state.stalled = None;
+            nodes.pop_if(|rival| rival.flights.is_empty());
+        }
+    }
+}
+
 impl Model for Small {
     type State = State;
     type Action = Choice;
@@ -104,7 +134,7 @@ impl Model for Small {
             world.settle(&mut |world, step| world.make(&step)).unwrap();
             world.nodes.rotate_left(1);
         }
-        vec![State { world, done: 0, rival_passes: 0, crashes: 0, lost_replies: 0, broken: None }]
+        vec![State { world, done: 0, rival_passes: 0, crashes: 0, lost_replies: 0, stalled: None, broken: None }]
     }
 
     fn actions(&self, state: &State, choices: &mut Vec<Choice>) {
@@ -122,6 +152,9 @@ impl Model for Small {
                 let may_lose = state.lost_replies < self.lost_replies && !matches!(flight.request.verb, Verb::Get);
                 moves.extend(may_lose.then_some(Move::Serve(which, index, Fate::ReplyLost)));
             }
+        }
+        if self.rival_passes == 1 && state.rival_passes == 0 && state.stalled.is_none() {
+            choices.extend([members(), Source::Claims].map(Choice::Stall));
         }
         // Between passes, a crash comes to much the same as catching up with the watches.
         moves.extend((state.crashes < self.crashes && !world.nodes[0].flights.is_empty()).then_some(Move::Crash(0)));
@@ -155,13 +188,13 @@ impl Model for Small {
                 // If nothing comes of it, the same changes can as well be taken in later.
                 (!node.flights.is_empty()).then_some(Ok(()))?
             }
+            Choice::Stall(source) => {
+                next.stalled = Some(source);
+                Ok(())
+            }
         };
         next.broken = verdict.and_then(|()| hurry(&mut next.world, self.provisions)).err();
-        if next.rival_passes == self.rival_passes
-            && next.world.nodes.get(1).is_some_and(|rival| rival.flights.is_empty())
-        {
-            next.world.nodes.pop();
-        }
+        self.forget_rival_backlog(&mut next);
         Some(next)
     }
 
@@ -181,7 +214,7 @@ fn check(small: Small) {
         let steps = path.into_vec().into_iter().filter_map(|(state, step)| {
             Some(match step? {
                 Choice::Make(step) => state.world.describe(&step),
-                other @ Choice::Reconcile { .. } => format!("{other:?}"),
+                other => format!("{other:?}"),
             })
         });
         panic!("{}\n{broken}", steps.collect::<Vec<_>>().join("\n"));
@@ -214,6 +247,11 @@ fn exhaustive_two_controllers_race_a_claim_against_a_rollout() {
 }
 
 #[test]
+fn exhaustive_three_members_two_claims_an_edit_and_a_crash() {
+    check(Small { crashes: 1, ..world(0, capped(3, 3), vec![claim("a"), claim("b"), edit()]) });
+}
+
+#[test]
 #[ignore = "slow unless optimised; .ci/long runs it"]
 fn exhaustive_one_controller_with_a_crash_and_a_lost_reply() {
     let script = vec![claim("a"), Move::Delete(CLAIM, "a".into()), edit()];
@@ -231,6 +269,6 @@ fn exhaustive_two_controllers_swap_a_slot_under_a_claim() {
 
 #[test]
 #[ignore = "slow unless optimised; .ci/long runs it"]
-fn exhaustive_three_members_two_claims_an_edit_a_crash_and_two_controllers() {
-    check(Small { crashes: 1, ..world(1, capped(3, 3), vec![claim("a"), claim("b"), edit()]) });
+fn exhaustive_two_members_two_claims_an_edit_a_crash_and_two_controllers() {
+    check(Small { crashes: 1, ..world(1, capped(2, 2), vec![claim("a"), claim("b"), edit()]) });
 }

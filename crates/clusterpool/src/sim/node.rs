@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    hash::{Hash, Hasher},
     sync::Arc,
 };
 
@@ -17,7 +18,7 @@ use crate::{
     request::{Reply, Request},
 };
 
-#[derive(Debug, Clone, Hash)]
+#[derive(Debug, Clone)]
 pub struct Node {
     pub engine: Engine,
     pub watches: BTreeMap<Source, Watch>,
@@ -26,6 +27,18 @@ pub struct Node {
     pub known: Option<Objects>,
     /// For each pool, `known` as at its last plan, and its writes to members since.
     pub bases: BTreeMap<Arc<str>, Objects>,
+    /// It will finish its pass and never plan again.
+    pub is_spent: bool,
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        if self.is_spent {
+            (self.engine.passes(), &self.flights).hash(state);
+        } else {
+            (&self.engine, &self.watches, &self.flights, &self.known, &self.bases).hash(state);
+        }
+    }
 }
 
 #[derive(Debug, Clone, Hash)]
@@ -45,8 +58,8 @@ pub struct Flight {
     pub news: Option<Arc<Stored>>,
 }
 
-impl std::hash::Hash for Flight {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+impl Hash for Flight {
+    fn hash<H: Hasher>(&self, state: &mut H) {
         // The engine holds the request, and the exhaustive check delivers replies at once.
         self.ticket.hash(state);
     }
@@ -56,7 +69,14 @@ impl Node {
     pub fn start(seed: u64, is_judged: bool, now: Time) -> Self {
         let engine = Engine::new(CONFIG.clone(), None, fastrand::Rng::with_seed(seed));
         let known = is_judged.then(Objects::default);
-        let mut node = Self { engine, watches: BTreeMap::new(), flights: Vec::new(), known, bases: BTreeMap::new() };
+        let mut node = Self {
+            engine,
+            watches: BTreeMap::new(),
+            flights: Vec::new(),
+            known,
+            bases: BTreeMap::new(),
+            is_spent: false,
+        };
         node.pump(now);
         node
     }
