@@ -93,28 +93,27 @@ pub struct Collection<'a> {
 impl<'a> Collection<'a> {
     /// Groups and sorts the members, and applies the policy's timeouts.
     pub fn new(policy: &Policy, members: impl IntoIterator<Item = &'a Member>, now: Time) -> Self {
-        let members = members.into_iter();
         let mut judge = Judge::new(policy, now);
-        let mut unclaimed = Vec::with_capacity(members.size_hint().0);
         let (mut claimed, mut deleting) = (Vec::new(), Vec::new());
-        for member in members {
+        let unclaimed = members.into_iter().filter_map(|member| {
             if member.state == State::Deleting || (member.retiring && member.mark.is_none()) {
                 deleting.push(member);
             } else if member.mark.is_some() {
                 claimed.push(member);
             } else {
-                unclaimed.push(judge.entry(member));
+                return Some(judge.entry(member));
             }
-        }
-        let unclaimed = oldest_first(&unclaimed, |entry| entry.member);
+            None
+        });
+        let unclaimed = oldest_first(unclaimed, |entry| entry.member);
         let mut timer = judge.timer;
         if let Some((max_age, next)) = policy.max_age.zip(unclaimed.iter().find(|entry| !entry.overdue)) {
             timer.wake_at(after(next.member.created, max_age));
         }
         Self {
             unclaimed,
-            claimed: oldest_first(&claimed, |member| member),
-            deleting: oldest_first(&deleting, |member| member),
+            claimed: oldest_first(claimed.into_iter(), |member| member),
+            deleting: oldest_first(deleting.into_iter(), |member| member),
             timer,
         }
     }
@@ -217,26 +216,35 @@ impl<'p> Judge<'p> {
 ///
 /// A pool's names share a long prefix and many share a second, so comparing names is the cost to avoid. Each item
 /// gets one integer key: its second, the seven bytes after the shared prefix, and its position.
-fn oldest_first<'a, T: Copy>(items: &[T], member: impl Fn(&T) -> &'a Member) -> Vec<T> {
+///
+/// A large pool does not fit in the processor's cache, so the key is made as each item arrives.
+fn oldest_first<'a, T: Copy>(arriving: impl Iterator<Item = T>, member: impl Fn(&T) -> &'a Member) -> Vec<T> {
     const POSITION_BITS: u32 = 32;
     let name = |item: &T| member(item).name.as_bytes();
-    let mut prefix = items.first().map_or(&[][..], name);
-    for item in items {
-        if !name(item).starts_with(prefix) {
-            prefix = &prefix[..prefix.iter().zip(name(item)).take_while(|(a, b)| a == b).count()];
-        }
-    }
-    let key = |(item, position): (&T, u32)| {
+    let key = |item: &T, position: u32, prefix: &[u8]| {
         // 40 bits hold every second of a four-digit year.
         let second = (member(item).created.timestamp() + (1 << 39)).clamp(0, (1 << 40) - 1).unsigned_abs();
         let rest = name(item)[prefix.len()..].iter().zip([48, 40, 32, 24, 16, 8, 0]);
         let head = rest.fold(0, |head, (byte, shift)| head | u64::from(*byte) << shift);
         (u128::from(second) << 56 | u128::from(head)) << POSITION_BITS | u128::from(position)
     };
+
+    let capacity = arriving.size_hint().1.unwrap_or_default().min(1 << 20);
+    let (mut items, mut keys) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
+    let mut shared = None;
+    for (item, position) in arriving.zip(0..) {
+        let prefix = shared.get_or_insert(name(&item));
+        if !name(&item).starts_with(prefix) {
+            *prefix = &prefix[..prefix.iter().zip(name(&item)).take_while(|(a, b)| a == b).count()];
+            keys.clear();
+            keys.extend(items.iter().zip(0..).map(|(earlier, position)| key(earlier, position, prefix)));
+        }
+        keys.push(key(&item, position, prefix));
+        items.push(item);
+    }
+
     #[expect(clippy::cast_possible_truncation, reason = "the low bits are the position")]
     let item = |key: &u128| &items[*key as u32 as usize];
-
-    let mut keys: Vec<u128> = items.iter().zip(0..).map(key).collect();
     keys.sort_unstable();
     for tied in keys.chunk_by_mut(|a, b| a >> POSITION_BITS == b >> POSITION_BITS).filter(|run| run.len() > 1) {
         tied.sort_unstable_by_key(|key| name(item(key)));

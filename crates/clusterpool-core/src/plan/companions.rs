@@ -47,6 +47,9 @@ impl Draft<'_, '_> {
     }
 
     fn sweep_companions(&mut self) {
+        if self.observed.companions.is_empty() {
+            return;
+        }
         let members = self.observed.members.iter();
         let by_key: HashMap<_, _> =
             members.filter_map(|member| Some((member.companion_key.as_ref()?, *member))).collect();
