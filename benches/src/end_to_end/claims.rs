@@ -149,15 +149,35 @@ pub async fn measure(rig: &Rig) -> Result<()> {
     println!("| Requests to bind a claim | {:.2} | | | {} |", writes - per_member, verdict(writes - per_member, 3.0));
     costs(rig, &space, &controller).await?;
 
+    beside_a_busy_pool(&space, &controller).await
+}
+
+/// The other pool is held and let go in turns, since a shared machine changes speed.
+async fn beside_a_busy_pool(space: &Space, controller: &Controller) -> Result<()> {
+    let limit = async |most: Option<u32>| {
+        let patch = Patch::Merge(json!({"spec": {"maxConcurrent": most}}));
+        space.pools.patch("busy", &PatchParams::default(), &patch).await
+    };
+    let sample = async |samples: &mut Vec<Duration>| {
+        for _ in 0..10 {
+            samples.push(one_claim(space, "ci").await?);
+            // Long enough for the other pool to be back at full speed.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        anyhow::Ok(())
+    };
     space.pool("busy", 1_000_000, 0, 2000).await?;
-    let (mut samples, [created]) = (Vec::new(), controller.metrics(["members_created_total"])?);
-    until(async || Ok(controller.metrics(["members_created_total"])?[0] > created + 200.0)).await?;
-    for _ in 0..SAMPLES {
-        samples.push(one_claim(&space, "ci").await?);
-        // Long enough for the other pool to be back at full speed.
-        tokio::time::sleep(Duration::from_millis(100)).await;
+    let (mut beside, mut alone) = (Vec::new(), Vec::new());
+    for _ in 0..4 {
+        let [created] = controller.metrics(["members_created_total"])?;
+        limit(None).await?;
+        until(async || Ok(controller.metrics(["members_created_total"])?[0] > created + 200.0)).await?;
+        sample(&mut beside).await?;
+        limit(Some(1)).await?;
+        controller.idle().await?;
+        sample(&mut alone).await?;
     }
-    row("A claim beside a pool that creates as fast as it can", median(samples), (alone, "a claim alone"), 2.0);
+    row("A claim beside a pool that creates as fast as it can", median(beside), (median(alone), "a claim alone"), 2.0);
     Ok(())
 }
 
