@@ -52,6 +52,8 @@ pub enum Watch {
 pub struct Flight {
     pub ticket: Ticket,
     pub request: Request,
+    /// What the controller knew under that name when it sent the request.
+    pub knew: Option<Arc<Stored>>,
     /// Set once the server has answered.
     pub reply: Option<Reply>,
     /// What the reply will tell of a claim. Other pools may be planned before it lands.
@@ -84,7 +86,9 @@ impl Node {
     /// Does what the driver does after every step.
     fn pump(&mut self, now: Time) {
         while let Some((ticket, request)) = self.engine.next_request(now) {
-            self.flights.push(Flight { ticket, request, reply: None, news: None });
+            let key = (kind_of(&request.source), request.id.name.clone());
+            let knew = self.known.as_ref().and_then(|known| known.latest(&key)).cloned();
+            self.flights.push(Flight { ticket, request, knew, reply: None, news: None });
         }
         for notice in self.engine.take_notices() {
             match notice {

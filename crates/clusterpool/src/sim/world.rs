@@ -159,8 +159,8 @@ impl World {
         let was_read = matches!((&request.verb, fate), (Verb::Get, Fate::Answered));
         node.flights[flight].reply = Some(reply);
         if let Some(known) = node.known.as_mut().filter(|_| was_read || change.is_some()) {
-            // "Not found" tells of the object that it knew, and of no later one that came and went unseen.
-            let knew = known.latest(&key).map(|stored| stored.uid());
+            // "Not found" tells of the object that it knew when it asked. Any later one may be newer than the answer.
+            let knew = node.flights[flight].knew.as_ref().map(|stored| stored.uid());
             let grave = || self.graves.iter().find(|grave| Some(grave.uid()) == knew);
             let news =
                 change.as_ref().or(self.server.latest(&key).filter(|stored| !stored.is_gone)).or_else(grave).cloned();
