@@ -23,6 +23,7 @@ mod companion;
 mod member;
 mod memory;
 mod options;
+mod order;
 mod plan;
 mod policy;
 mod route;
