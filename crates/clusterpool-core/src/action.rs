@@ -2,7 +2,10 @@ use std::fmt;
 
 use crate::{Claim, Companion, Grant, Member};
 
-/// One change to make. Write each under the UID and resourceVersion of the objects that were planned on.
+/// One change to make. Write each under the UID and resourceVersion of the objects that were planned on, unless it has
+/// a [`veto`](Self::veto).
+///
+/// Ignore a variant that you don't know: a new one appears only when a new field of [`Policy`](crate::Policy) asks for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields name the objects concerned, and each variant says what happens to them")]
@@ -43,6 +46,39 @@ pub enum Action<'a> {
     /// Give a restored companion back to its restored member.
     #[non_exhaustive]
     RestoreCompanion { companion: &'a Companion, member: &'a Member },
+}
+
+impl<'a> Action<'a> {
+    /// Whether a claim's holder waits for this, so that it should be written before the rest.
+    pub fn is_urgent(&self) -> bool {
+        match self {
+            Self::Bind { .. }
+            | Self::Restore { .. }
+            | Self::Grant { .. }
+            | Self::Revoke { .. }
+            | Self::Expire { .. } => true,
+            Self::Create { .. }
+            | Self::Complete { .. }
+            | Self::Delete { .. }
+            | Self::Hibernate { .. }
+            | Self::Resume { .. }
+            | Self::DeleteCompanion { .. }
+            | Self::RestoreCompanion { .. } => false,
+        }
+    }
+
+    /// A delete that keeps no companion.
+    pub(crate) fn delete(member: &'a Member, reason: DeleteReason) -> Self {
+        Self::Delete { member, reason, keep: Vec::new() }
+    }
+
+    /// The member that this takes out of the pool, by binding or deleting it.
+    pub(crate) fn taken_member(&self) -> Option<&'a Member> {
+        match self {
+            Self::Bind { member, .. } | Self::Delete { member, .. } => Some(member),
+            _ => None,
+        }
+    }
 }
 
 /// Why a member is deleted.

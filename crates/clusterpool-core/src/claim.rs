@@ -22,6 +22,8 @@ pub struct Claim {
     pub named: Option<Pairing>,
     /// The member that its status names. Once set, this never changes.
     pub shown: Option<Pairing>,
+    /// Its status says that it has lost its member.
+    pub lost: bool,
     /// When its lifetime began. The member's [`Mark`](crate::Mark) takes precedence.
     pub bound_at: Option<Time>,
     /// It has subjects, who are to read its member's kubeconfig.
@@ -44,6 +46,7 @@ impl Claim {
             pending_timeout: None,
             named: None,
             shown: None,
+            lost: false,
             bound_at: None,
             has_subjects: false,
             deleting: false,

@@ -1,10 +1,10 @@
 //! A pool's members, grouped and sorted once.
 
-use std::fmt;
+use std::{borrow::Borrow, collections::HashSet, fmt};
 
 use crate::{
-    Member, Policy, Slots, State, Time,
-    order::oldest_first,
+    Action, Member, Policy, Slots, State, Time,
+    order::OldestFirst,
     policy::SlotIndex,
     time::{Timer, after},
 };
@@ -61,6 +61,12 @@ pub(crate) struct Entry<'a> {
     pub wanted_awake: bool,
 }
 
+impl Borrow<Member> for Entry<'_> {
+    fn borrow(&self) -> &Member {
+        self.member
+    }
+}
+
 impl Entry<'_> {
     pub fn has_current_version(&self) -> bool {
         !matches!(self.stale, Some(Staleness::UnknownVersion | Staleness::OtherVersion))
@@ -88,34 +94,55 @@ pub struct Collection<'a> {
     pub(crate) unclaimed: Vec<Entry<'a>>,
     pub(crate) claimed: Vec<&'a Member>,
     pub(crate) deleting: Vec<&'a Member>,
-    pub(crate) timer: Timer,
 }
 
 impl<'a> Collection<'a> {
     /// Groups and sorts the members, and applies the policy's timeouts.
     pub fn new(policy: &Policy, members: impl IntoIterator<Item = &'a Member>, now: Time) -> Self {
-        let mut judge = Judge::new(policy, now);
-        let (mut claimed, mut deleting) = (Vec::new(), Vec::new());
-        let unclaimed = members.into_iter().filter_map(|member| {
+        Self::with_timer(policy, members, &mut Timer::new(now))
+    }
+
+    /// Also sets the timer for when a member will next time out or grow too old.
+    pub(crate) fn with_timer(
+        policy: &Policy,
+        members: impl IntoIterator<Item = &'a Member>,
+        timer: &mut Timer,
+    ) -> Self {
+        let assessor = Assessor::new(policy, timer.now);
+        let members = members.into_iter();
+        let mut unclaimed = OldestFirst::with_capacity(members.size_hint().0);
+        let (mut claimed, mut deleting) = (OldestFirst::with_capacity(0), OldestFirst::with_capacity(0));
+        for member in members {
             if member.state == State::Deleting || (member.retiring && member.mark.is_none()) {
                 deleting.push(member);
             } else if member.mark.is_some() {
                 claimed.push(member);
             } else {
-                return Some(judge.entry(member));
+                unclaimed.push(assessor.entry(member, timer));
             }
-            None
-        });
-        let unclaimed = oldest_first(unclaimed, |entry| entry.member);
-        let mut timer = judge.timer;
-        if let Some((max_age, next)) = policy.max_age.zip(unclaimed.iter().find(|entry| !entry.overdue)) {
+        }
+        let unclaimed = unclaimed.sorted();
+        if let Some(max_age) = policy.max_age
+            && let Some(next) = unclaimed.iter().find(|entry| !entry.overdue)
+        {
             timer.wake_at(after(next.member.created, max_age));
         }
-        Self {
-            unclaimed,
-            claimed: oldest_first(claimed.into_iter(), |member| member),
-            deleting: oldest_first(deleting.into_iter(), |member| member),
-            timer,
+        Self { unclaimed, claimed: claimed.sorted(), deleting: deleting.sorted() }
+    }
+
+    /// Takes the members that these actions bind or delete out of the unclaimed, so that later steps pass over them.
+    pub(crate) fn apply(&mut self, actions: &[Action<'a>]) {
+        let taken = actions.iter().filter_map(Action::taken_member).filter(|member| member.mark.is_none());
+        let taken: HashSet<_> = taken.map(std::ptr::from_ref).collect();
+        if !taken.is_empty() {
+            self.unclaimed.retain(|entry| !taken.contains(&std::ptr::from_ref(entry.member)));
+        }
+        for action in actions {
+            if let Action::Bind { member, .. } = action
+                && member.mark.is_none()
+            {
+                self.claimed.push(member);
+            }
         }
     }
 
@@ -155,22 +182,21 @@ impl<'a> Collection<'a> {
 }
 
 /// Works out each unclaimed member's state and staleness.
-struct Judge<'p> {
+struct Assessor<'p> {
     policy: &'p Policy,
     slots: SlotIndex<'p>,
     /// A member created at or before this is past `maxAge`.
     oldest_allowed: Option<Time>,
-    timer: Timer,
 }
 
-impl<'p> Judge<'p> {
+impl<'p> Assessor<'p> {
     fn new(policy: &'p Policy, now: Time) -> Self {
         let max_age = policy.max_age.and_then(|age| chrono::TimeDelta::from_std(age).ok());
         let oldest_allowed = max_age.and_then(|age| now.checked_sub_signed(age));
-        Self { policy, slots: SlotIndex::new(&policy.slots), oldest_allowed, timer: Timer::new(now) }
+        Self { policy, slots: SlotIndex::new(&policy.slots), oldest_allowed }
     }
 
-    fn entry<'a>(&mut self, member: &'a Member) -> Entry<'a> {
+    fn entry<'a>(&self, member: &'a Member, timer: &mut Timer) -> Entry<'a> {
         let too_old = self.oldest_allowed.is_some_and(|limit| member.created <= limit);
         let slot = self.slot_staleness(member);
         let outdated = match &member.version {
@@ -180,7 +206,7 @@ impl<'p> Judge<'p> {
         };
         Entry {
             member,
-            state: self.state(member, outdated.is_some()),
+            state: self.state(member, outdated.is_some(), timer),
             stale: outdated.or(too_old.then_some(Staleness::TooOld)),
             overdue: too_old || slot == Some(Staleness::SlotWithdrawn),
             troubled: member.incomplete || member.unreadable || member.throttle.is_some(),
@@ -198,7 +224,7 @@ impl<'p> Judge<'p> {
         }
     }
 
-    fn state(&mut self, member: &Member, outdated: bool) -> State {
+    fn state(&self, member: &Member, outdated: bool, timer: &mut Timer) -> State {
         let timeout = match member.state {
             State::Failed => None,
             // The spec of its missing companions is gone, so it can never be finished.
@@ -208,7 +234,7 @@ impl<'p> Judge<'p> {
             State::Standby if member.wanted_awake && member.throttle.is_none() => self.policy.resume_timeout,
             _ => None,
         };
-        let timed_out = timeout.is_some_and(|timeout| self.timer.reached(after(member.since, timeout)));
+        let timed_out = timeout.is_some_and(|timeout| timer.reached(after(member.since, timeout)));
         if timed_out { State::Failed } else { member.state }
     }
 }

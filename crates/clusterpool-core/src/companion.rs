@@ -1,5 +1,7 @@
 //! Objects that the controller keeps beside members and claims.
 
+use crate::Member;
+
 /// An object made with a member. It goes with that member unless a swap detaches it first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -18,6 +20,38 @@ pub struct Companion {
     pub restored: bool,
     /// Deleted, and not yet gone.
     pub deleting: bool,
+}
+
+/// What an existing companion is to a member that needs one of that name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum CompanionFit {
+    /// It is already the member's.
+    Own,
+    /// It was kept for the member, which can take it over.
+    Spare,
+    /// The member can't have it, nor make another under its name.
+    InTheWay,
+}
+
+impl Companion {
+    /// Whether it carries the member's key.
+    pub fn belongs_to(&self, member: &Member) -> bool {
+        self.key.is_some() && self.key == member.companion_key
+    }
+
+    /// How it suits a member of its pool. `retained` is the digest of the wanted spec, if that is to be retained.
+    pub fn fit_for(&self, member: &Member, retained: Option<&str>) -> CompanionFit {
+        let is_as_wanted = self.retained.as_deref() == retained && self.slot.as_deref() == member.slot_name();
+        if self.deleting {
+            CompanionFit::InTheWay
+        } else if self.key.is_none() && is_as_wanted {
+            CompanionFit::Spare
+        } else if self.belongs_to(member) {
+            CompanionFit::Own
+        } else {
+            CompanionFit::InTheWay
+        }
+    }
 }
 
 /// The Role and RoleBinding that let a claim's subjects read one Secret.

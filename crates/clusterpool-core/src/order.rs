@@ -1,48 +1,61 @@
 //! The sort behind every group of a [`Collection`](crate::Collection).
 
+use std::borrow::Borrow;
+
 use crate::Member;
 
-/// Sorts by creation second, then name.
+const POSITION_BITS: u32 = 32;
+
+/// Sorts members by creation second, then name.
 ///
 /// A pool's names share a long prefix and many share a second, so comparing names is the cost to avoid. Each item
 /// gets one integer key: its second, the seven bytes after the shared prefix, and its position.
 ///
 /// A large pool does not fit in the processor's cache, so the key is made as each item arrives.
-pub(crate) fn oldest_first<'a, T: Copy>(
-    arriving: impl Iterator<Item = T>,
-    member: impl Fn(&T) -> &'a Member,
-) -> Vec<T> {
-    const POSITION_BITS: u32 = 32;
-    let name = |item: &T| member(item).name.as_bytes();
-    let key = |item: &T, position: u32, prefix: &[u8]| {
-        // 40 bits hold every second of a four-digit year.
-        let second = (member(item).created.timestamp() + (1 << 39)).clamp(0, (1 << 40) - 1).unsigned_abs();
-        let rest = name(item)[prefix.len()..].iter().zip([48, 40, 32, 24, 16, 8, 0]);
-        let head = rest.fold(0, |head, (byte, shift)| head | u64::from(*byte) << shift);
-        (u128::from(second) << 56 | u128::from(head)) << POSITION_BITS | u128::from(position)
-    };
+pub(crate) struct OldestFirst<T> {
+    items: Vec<T>,
+    keys: Vec<u128>,
+    shared_prefix: Vec<u8>,
+}
 
-    let capacity = arriving.size_hint().1.unwrap_or_default().min(1 << 20);
-    let (mut items, mut keys) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
-    let mut shared = None;
-    for (item, position) in arriving.zip(0..) {
-        let prefix = shared.get_or_insert(name(&item));
-        if !name(&item).starts_with(prefix) {
-            *prefix = &prefix[..prefix.iter().zip(name(&item)).take_while(|(a, b)| a == b).count()];
-            keys.clear();
-            keys.extend(items.iter().zip(0..).map(|(earlier, position)| key(earlier, position, prefix)));
+impl<T: Borrow<Member> + Copy> OldestFirst<T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { items: Vec::with_capacity(capacity), keys: Vec::with_capacity(capacity), shared_prefix: Vec::new() }
+    }
+
+    pub fn push(&mut self, item: T) {
+        let name = item.borrow().name.as_bytes();
+        if self.items.is_empty() {
+            self.shared_prefix = name.to_vec();
+        } else if !name.starts_with(&self.shared_prefix) {
+            let shared = self.shared_prefix.iter().zip(name).take_while(|(ours, its)| ours == its).count();
+            self.shared_prefix.truncate(shared);
+            for (position, earlier) in self.items.iter().enumerate() {
+                self.keys[position] = key(earlier.borrow(), shared, position);
+            }
         }
-        keys.push(key(&item, position, prefix));
-        items.push(item);
+        self.keys.push(key(item.borrow(), self.shared_prefix.len(), self.items.len()));
+        self.items.push(item);
     }
 
-    #[expect(clippy::cast_possible_truncation, reason = "the low bits are the position")]
-    let item = |key: &u128| &items[*key as u32 as usize];
-    keys.sort_unstable();
-    for tied in keys.chunk_by_mut(|a, b| a >> POSITION_BITS == b >> POSITION_BITS).filter(|run| run.len() > 1) {
-        tied.sort_unstable_by_key(|key| name(item(key)));
+    pub fn sorted(self) -> Vec<T> {
+        let Self { items, mut keys, .. } = self;
+        #[expect(clippy::cast_possible_truncation, reason = "the low bits are the position")]
+        let item = |key: &u128| &items[*key as u32 as usize];
+        keys.sort_unstable();
+        for tied in keys.chunk_by_mut(|a, b| a >> POSITION_BITS == b >> POSITION_BITS).filter(|run| run.len() > 1) {
+            tied.sort_unstable_by_key(|key| &item(key).borrow().name);
+        }
+        keys.iter().map(|key| *item(key)).collect()
     }
-    keys.iter().map(|key| *item(key)).collect()
+}
+
+fn key(member: &Member, prefix_length: usize, position: usize) -> u128 {
+    // 40 bits hold every second of a four-digit year.
+    let second = (member.created.timestamp() + (1 << 39)).clamp(0, (1 << 40) - 1).unsigned_abs();
+    let rest = member.name.as_bytes()[prefix_length..].iter().zip([48, 40, 32, 24, 16, 8, 0]);
+    let head = rest.fold(0, |head, (byte, shift)| head | u64::from(*byte) << shift);
+    (u128::from(second) << 56 | u128::from(head)) << POSITION_BITS | position as u128
 }
 
 #[cfg(test)]

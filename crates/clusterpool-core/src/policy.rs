@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Options, Version};
+use crate::{Claim, Options, Time, Version, time::after};
 
 /// What a pool's owner asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -69,6 +69,12 @@ impl Policy {
         }
     }
 
+    /// When a claim bound at the given time is deleted: after its own lifetime or the default, within the maximum.
+    pub fn expiry(&self, claim: &Claim, bound_at: Time) -> Option<Time> {
+        let lifetime = claim.lifetime.or(self.default_lifetime).into_iter().chain(self.maximum_lifetime).min()?;
+        Some(after(bound_at, lifetime))
+    }
+
     pub(crate) fn is_valid(&self) -> bool {
         self.problems.is_empty()
     }
@@ -86,6 +92,12 @@ pub enum Scope {
     PendingClaims,
     /// There is no pool: only answer pending claims.
     NoPool,
+}
+
+impl Scope {
+    pub(crate) fn sees_members(self) -> bool {
+        matches!(self, Self::Everything | Self::Claims)
+    }
 }
 
 /// How stale members are replaced.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::Claim;
+use crate::{Claim, Member, Policy, Slots, State};
 
 /// What one pool could do for another claim.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,6 +20,27 @@ impl Offer {
     /// An offer from the named pool.
     pub fn new(pool: impl Into<String>, ready: i64, room: i64) -> Self {
         Self { pool: pool.into(), ready, room }
+    }
+
+    /// What a pool offers, with these members and this many claims that name it and wait.
+    pub fn of<'a>(pool: &str, policy: &Policy, members: impl IntoIterator<Item = &'a Member>, queued: u32) -> Self {
+        let (mut total, mut ready, mut coming) = (0_i64, 0, 0);
+        for member in members {
+            total += 1;
+            match member.state {
+                _ if member.mark.is_some() => {}
+                State::Deleting => {}
+                State::Ready if !member.incomplete && !member.retiring => ready += 1,
+                _ => coming += 1,
+            }
+        }
+        let slots = match &policy.slots {
+            Slots::Inventory(slots) => u32::try_from(slots.len()).ok(),
+            Slots::None | Slots::Numbered(_) => None,
+        };
+        let cap =
+            if policy.is_valid() { policy.max_size.into_iter().chain(slots).min().unwrap_or(u32::MAX) } else { 0 };
+        Self::new(pool, ready - i64::from(queued), coming + (i64::from(cap) - total).max(0))
     }
 
     fn rank(&self) -> (bool, bool) {

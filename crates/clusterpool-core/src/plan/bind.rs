@@ -1,23 +1,153 @@
-//! Claims: who holds what, who gets a member now, and whose member is released.
+//! Step 1: who holds what, who gets a member now, and whose member is released.
 
 use std::{
     collections::{HashMap, HashSet},
     time::Duration,
 };
 
-use super::{Draft, at_most, count};
-use crate::{Action, Claim, DeleteReason, ExpireReason, Mark, Member, Scope, Standing, State, Time, time::after};
+use super::context::Context;
+use crate::{
+    Action, Claim, Collection, DeleteReason, ExpireReason, Mark, Member, Standing, State, Time, Wait,
+    time::{Timer, after},
+};
 
 /// A claim that moved to another pool causes no event here, so its old mark is looked at again after this long.
 const MOVED_CLAIM_RECHECK: Duration = Duration::from_secs(30);
 
+/// What became of the claims, and of the members marked for them.
 #[derive(Default)]
 pub(super) struct Ledger<'a> {
+    pub actions: Vec<Action<'a>>,
+    /// For every claim but those that wait.
+    pub standings: Vec<(&'a Claim, Standing<'a>)>,
     /// Claims still pending after binding, in the order that they are served.
     pub waiting: Vec<&'a Claim>,
     /// Marked members that no claim holds, and that are not safe to delete.
     pub kept: Vec<&'a Member>,
-    releasable: Vec<(&'a Member, DeleteReason)>,
+    /// Marked members that no claim holds, and why they can go.
+    pub releasable: Vec<(&'a Member, DeleteReason)>,
+}
+
+/// Settles every claim, then gives ready members to pending ones.
+pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: &mut Timer) -> Ledger<'a> {
+    let Context { policy, observed, .. } = pool;
+    let marks = Marks::new(&members.claimed);
+    let complete_grants = observed.grants.iter().filter(|grant| grant.complete);
+    let granted: HashSet<_> = complete_grants.map(|grant| grant.claim_uid.as_str()).collect();
+    let mut ledger = Ledger::default();
+    for &claim in observed.claims.iter().filter(|claim| !claim.deleting) {
+        if claim.pairing().is_none() {
+            ledger.settle_unbound(claim, marks.first_for(claim), timer);
+        } else if policy.scope.sees_members() {
+            let has_access = !claim.has_subjects || granted.contains(claim.uid.as_str());
+            ledger.settle_committed(pool, claim, marks.named_by(claim), has_access, timer);
+        } else if let Some(bound_at) = claim.bound_at
+            && is_over(policy.expiry(claim, bound_at), timer)
+        {
+            ledger.actions.push(Action::Expire { claim, reason: ExpireReason::Lifetime });
+        }
+    }
+    if policy.scope.sees_members() {
+        ledger.revoke_grants(pool);
+        ledger.find_releasable(pool, members, &marks);
+        if !observed.moved_claims.is_empty() {
+            timer.wake_at(after(timer.now, MOVED_CLAIM_RECHECK));
+        }
+    }
+    ledger.waiting.sort_by_key(|claim| claim.queue_key());
+    if !policy.deleting {
+        ledger.serve_queue(pool, members);
+    }
+    ledger
+}
+
+fn is_over(deadline: Option<Time>, timer: &mut Timer) -> bool {
+    deadline.is_some_and(|deadline| timer.reached(deadline))
+}
+
+impl<'a> Ledger<'a> {
+    fn settle_unbound(&mut self, claim: &'a Claim, half_bound: Option<&'a Member>, timer: &mut Timer) {
+        if is_over(claim.pending_timeout.map(|timeout| after(claim.created, timeout)), timer) {
+            self.actions.push(Action::Expire { claim, reason: ExpireReason::PendingTimeout });
+        } else if let Some(member) = half_bound {
+            self.actions.push(Action::Bind { member, claim });
+        } else if claim.problem.is_some() {
+            self.standings.push((claim, Standing::Pending { wait: Wait::ClaimInvalid, place: 0 }));
+        } else {
+            self.waiting.push(claim);
+        }
+    }
+
+    fn settle_committed(
+        &mut self,
+        pool: &Context<'a, '_>,
+        claim: &'a Claim,
+        named: Option<&'a Member>,
+        granted: bool,
+        timer: &mut Timer,
+    ) {
+        if let Some(member) = named.filter(|member| member.mark.as_ref().is_some_and(|mark| takes_back(claim, mark))) {
+            return self.actions.push(Action::Restore { member, claim });
+        }
+        let held = named.filter(|member| is_marked_for(member, claim));
+        let bound_at = held.and_then(|member| member.mark.as_ref()?.bound_at).or(claim.bound_at);
+        let expires = pool.policy.expiry(claim, bound_at.unwrap_or(claim.created));
+        if is_over(expires, timer) {
+            return self.actions.push(Action::Expire { claim, reason: ExpireReason::Lifetime });
+        }
+        match (held, &claim.named) {
+            // The claim's owner stripped its annotations.
+            (Some(member), None) => self.actions.push(Action::Bind { member, claim }),
+            (Some(member), Some(pairing)) if pairing.names(member) => {
+                if !granted {
+                    self.actions.push(Action::Grant { member, claim });
+                }
+                self.standings.push((claim, Standing::Bound { member, expires, granted }));
+            }
+            _ => self.standings.push((claim, Standing::Lost { expires })),
+        }
+    }
+
+    /// Access ends with the binding, whatever the budget.
+    fn revoke_grants(&mut self, pool: &Context<'a, '_>) {
+        if pool.observed.grants.is_empty() {
+            return;
+        }
+        let bound = self.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Bound { .. }));
+        let bound: HashSet<_> = bound.map(|(claim, _)| claim.uid.as_str()).collect();
+        let ended = pool.observed.grants.iter().filter(|grant| !bound.contains(grant.claim_uid.as_str()));
+        self.actions.extend(ended.map(|grant| Action::Revoke { grant }));
+    }
+
+    fn find_releasable(&mut self, pool: &Context<'a, '_>, members: &Collection<'a>, marks: &Marks<'a>) {
+        let claims = pool.observed.claims.iter().chain(&pool.observed.moved_claims);
+        let claims: HashMap<_, _> = claims.map(|claim| (claim.name.as_str(), *claim)).collect();
+        for member in members.claimed() {
+            let Some(mark) = &member.mark else { continue };
+            match claims.get(mark.claim.as_str()) {
+                Some(claim) if is_marked_for(member, claim) => {
+                    if marks.holds_another(claim, member) {
+                        self.releasable.push((member, DeleteReason::Duplicate));
+                    }
+                }
+                Some(claim) if takes_back(claim, mark) && claim.pairing().is_some_and(|pair| pair.names(member)) => {}
+                // No live read could confirm that the claim of such a member is gone for good.
+                _ if mark.restored || mark.claim.is_empty() || mark.claim_uid.is_empty() => self.kept.push(member),
+                _ => self.releasable.push((member, DeleteReason::Released)),
+            }
+        }
+    }
+
+    fn serve_queue(&mut self, pool: &Context<'a, '_>, members: &Collection<'a>) {
+        let ready = members.in_state(State::Ready);
+        let goes_last = |stale: bool| stale && pool.policy.options.claim_current_first;
+        let first = ready.clone().filter(|entry| !goes_last(entry.stale.is_some()));
+        let last = ready.filter(|entry| goes_last(entry.stale.is_some()));
+        let taken: Vec<_> = first.chain(last).take(self.waiting.len()).map(|entry| entry.member).collect();
+        for (&member, claim) in taken.iter().zip(self.waiting.drain(..taken.len())) {
+            self.actions.push(Action::Bind { member, claim });
+        }
+    }
 }
 
 /// The marked members, found by name and by the name of their claim.
@@ -45,6 +175,14 @@ impl<'a> Marks<'a> {
         let pairing = claim.pairing()?;
         self.by_name.get(pairing.member.as_str()).copied().filter(|member| pairing.names(member))
     }
+
+    /// Whether the claim that `member` is marked for has settled on another member.
+    fn holds_another(&self, claim: &Claim, member: &Member) -> bool {
+        match &claim.shown {
+            Some(shown) => !shown.names(member),
+            None => self.named_by(claim).is_some_and(|named| named.name != member.name && is_marked_for(named, claim)),
+        }
+    }
 }
 
 fn is_marked_for(member: &Member, claim: &Claim) -> bool {
@@ -56,157 +194,9 @@ fn takes_back(claim: &Claim, mark: &Mark) -> bool {
     mark.restored && mark.claim == claim.name && token.is_some() && token == mark.token.as_ref()
 }
 
-impl<'a> Draft<'a, '_> {
-    /// Step 1: settles every claim, then gives ready members to pending ones.
-    pub(super) fn bind(&mut self) {
-        let marks = Marks::new(&self.members.claimed);
-        let sees_members = matches!(self.policy.scope, Scope::Everything | Scope::Claims);
-        let granted: HashSet<_> =
-            self.observed.grants.iter().filter(|grant| grant.complete).map(|grant| grant.claim_uid.as_str()).collect();
-        for &claim in self.observed.claims.iter().filter(|claim| !claim.deleting) {
-            if claim.pairing().is_none() {
-                self.settle_unbound(claim, marks.first_for(claim));
-            } else if sees_members {
-                self.settle_committed(claim, marks.named_by(claim), granted.contains(claim.uid.as_str()));
-            } else if let Some(bound_at) = claim.bound_at {
-                self.expire_or_wait(claim, bound_at);
-            }
-        }
-        if sees_members {
-            self.revoke_grants();
-            self.find_releasable(&marks);
-        }
-        self.claims.waiting.sort_by_key(|claim| claim.queue_key());
-        if !self.policy.deleting {
-            self.serve_queue();
-        }
-    }
-
-    fn settle_unbound(&mut self, claim: &'a Claim, half_bound: Option<&'a Member>) {
-        if claim.pending_timeout.is_some_and(|timeout| self.members.timer.reached(after(claim.created, timeout))) {
-            self.plan.actions.push(Action::Expire { claim, reason: ExpireReason::PendingTimeout });
-        } else if let Some(member) = half_bound {
-            self.plan.actions.push(Action::Bind { member, claim });
-        } else if claim.problem.is_some() {
-            self.plan.standings.push((claim, Standing::Pending { wait: crate::Wait::ClaimInvalid, place: 0 }));
-        } else {
-            self.claims.waiting.push(claim);
-        }
-    }
-
-    fn settle_committed(&mut self, claim: &'a Claim, named: Option<&'a Member>, granted: bool) {
-        if let Some(member) = named.filter(|member| member.mark.as_ref().is_some_and(|mark| takes_back(claim, mark))) {
-            return self.plan.actions.push(Action::Restore { member, claim });
-        }
-        let held = named.filter(|member| is_marked_for(member, claim));
-        let bound_at = held.and_then(|member| member.mark.as_ref()?.bound_at).or(claim.bound_at);
-        let bound_at = bound_at.unwrap_or(claim.created);
-        if self.expire_or_wait(claim, bound_at) {
-            return;
-        }
-        let expires = self.policy.expiry(claim, bound_at);
-        match (held, &claim.named) {
-            // Its owner stripped its annotations.
-            (Some(member), None) => self.plan.actions.push(Action::Bind { member, claim }),
-            (Some(member), Some(pairing)) if pairing.names(member) => {
-                let granted = granted || !claim.has_subjects;
-                if !granted {
-                    self.plan.actions.push(Action::Grant { member, claim });
-                }
-                self.plan.standings.push((claim, Standing::Bound { member, expires, granted }));
-            }
-            _ => self.plan.standings.push((claim, Standing::Lost { expires })),
-        }
-    }
-
-    /// Returns whether the claim's lifetime is over.
-    fn expire_or_wait(&mut self, claim: &'a Claim, bound_at: Time) -> bool {
-        let is_over = self.policy.expiry(claim, bound_at).is_some_and(|expires| self.members.timer.reached(expires));
-        self.plan.actions.extend(is_over.then_some(Action::Expire { claim, reason: ExpireReason::Lifetime }));
-        is_over
-    }
-
-    /// Access ends with the binding, whatever the budget.
-    fn revoke_grants(&mut self) {
-        if self.observed.grants.is_empty() {
-            return;
-        }
-        let bound = self.plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Bound { .. }));
-        let bound: HashSet<_> = bound.map(|(claim, _)| claim.uid.as_str()).collect();
-        let ended = self.observed.grants.iter().filter(|grant| !bound.contains(grant.claim_uid.as_str()));
-        self.plan.actions.extend(ended.map(|grant| Action::Revoke { grant }));
-    }
-
-    fn find_releasable(&mut self, marks: &Marks<'a>) {
-        let claims = self.observed.claims.iter().chain(&self.observed.moved_claims);
-        let claims: HashMap<_, _> = claims.map(|claim| (claim.name.as_str(), *claim)).collect();
-        for &member in &self.members.claimed {
-            let Some(mark) = &member.mark else { continue };
-            match claims.get(mark.claim.as_str()) {
-                Some(claim) if is_marked_for(member, claim) => {
-                    let holds_another = match &claim.shown {
-                        Some(shown) => !shown.names(member),
-                        None => {
-                            marks.named_by(claim).is_some_and(|it| it.name != member.name && is_marked_for(it, claim))
-                        }
-                    };
-                    if holds_another {
-                        self.claims.releasable.push((member, DeleteReason::Duplicate));
-                    }
-                }
-                Some(claim) if takes_back(claim, mark) && claim.pairing().is_some_and(|it| it.names(member)) => {}
-                // No live read could confirm that the claim of such a member is gone for good.
-                _ if mark.restored || mark.claim.is_empty() || mark.claim_uid.is_empty() => {
-                    self.claims.kept.push(member)
-                }
-                _ => self.claims.releasable.push((member, DeleteReason::Released)),
-            }
-        }
-        if !self.observed.moved_claims.is_empty() {
-            self.members.timer.wake_at(after(self.members.timer.now, MOVED_CLAIM_RECHECK));
-        }
-    }
-
-    fn serve_queue(&mut self) {
-        let ready = self.members.in_state(State::Ready);
-        let goes_last = |stale: bool| stale && self.policy.options.claim_current_first;
-        let first = ready.clone().filter(|entry| !goes_last(entry.stale.is_some()));
-        let last = ready.filter(|entry| goes_last(entry.stale.is_some()));
-        let taken: Vec<_> = first.chain(last).take(self.claims.waiting.len()).map(|entry| entry.member).collect();
-
-        for (&member, claim) in taken.iter().zip(self.claims.waiting.drain(..taken.len())) {
-            self.plan.actions.push(Action::Bind { member, claim });
-        }
-        self.take_unclaimed(&taken);
-        self.members.claimed.extend(taken);
-    }
-
-    /// Step 3: deletes members whose claim is gone. A claimed member never returns to the pool.
-    pub(super) fn release(&mut self) {
-        let releasable = &self.claims.releasable;
-        let released = &releasable[..releasable.len().min(at_most(self.budget))];
-        self.budget -= i64::from(count(released.len()));
-        let deletes = released.iter().map(|&(member, reason)| Action::Delete { member, reason, keep: Vec::new() });
-        self.plan.actions.extend(deletes);
-        // What a throttled member waits for may be held by the very member that it keeps from being released.
-        let is_blocked = released.is_empty() && !releasable.is_empty() && self.members.deleting.is_empty();
-        if is_blocked && self.policy.max_concurrent > Some(0) {
-            self.delete_stuck(1, DeleteReason::Excess);
-        }
-    }
-}
-
-impl crate::Policy {
-    /// When a claim bound at the given time is deleted: after its own lifetime or the default, within the maximum.
-    pub fn expiry(&self, claim: &Claim, bound_at: Time) -> Option<Time> {
-        let lifetime = claim.lifetime.or(self.default_lifetime).into_iter().chain(self.maximum_lifetime).min()?;
-        Some(after(bound_at, lifetime))
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
     use crate::{Grant, Pairing};
 
     #[test]

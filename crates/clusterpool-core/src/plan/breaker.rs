@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use chrono::SubsecRound;
 
-use super::Draft;
-use crate::{Backoff, Member, State, time::after};
+use super::{context::Context, count::Tally};
+use crate::{
+    Backoff, Collection, Member, State, Time, Version,
+    time::{Timer, after},
+};
 
 const FIRST_DELAY: Duration = Duration::from_secs(5);
 const LONGEST_DELAY: Duration = Duration::from_mins(10);
+const MOST_JITTER_PERCENT: u32 = 25;
 /// After this many rounds, even a version that has worked before is tried one member at a time.
 const ROUNDS_BEFORE_PROBING: u32 = 3;
 
@@ -17,88 +21,93 @@ pub(super) struct Breaker {
     /// Unset if there is no limit.
     pub creates_allowed: Option<u32>,
     pub holds_rollout: bool,
+    pub backoff: Option<Backoff>,
 }
 
-impl<'a> Draft<'a, '_> {
-    pub(super) fn update_breaker(&mut self) {
-        self.apply_backoff();
-        if let Some(refusal) = self.observed.refusal {
+impl Breaker {
+    pub fn assess(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally, timer: &mut Timer) -> Self {
+        let mut breaker = Self::after_failures(pool, members, tally, timer);
+        if let Some(refusal) = pool.observed.refusal {
             // One create finds out whether the refusal stands, unless an unfinished member can ask instead.
-            let unfinished = self.members.in_state(State::Provisioning).any(|entry| entry.member.incomplete);
-            let probes = u32::from(self.members.timer.reached(refusal.retry_at) && !unfinished);
-            self.breaker.creates_allowed = Some(self.breaker.creates_allowed.map_or(probes, |most| most.min(probes)));
-            self.breaker.holds_rollout |= refusal.throttle.is_none();
+            let unfinished = members.in_state(State::Provisioning).any(|entry| entry.member.incomplete);
+            let probes = u32::from(timer.reached(refusal.retry_at) && !unfinished);
+            breaker.creates_allowed = Some(breaker.creates_allowed.map_or(probes, |most| most.min(probes)));
+            breaker.holds_rollout |= refusal.throttle.is_none();
         }
+        breaker
     }
 
-    fn apply_backoff(&mut self) {
-        let stored = self.plan.memory.backoff.take().filter(|backoff| backoff.version == self.policy.version);
-        if stored.is_none() && self.counts().failed == 0 {
-            return;
+    fn after_failures(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally, timer: &mut Timer) -> Self {
+        let version = &pool.policy.version;
+        let stored = pool.observed.memory.backoff.clone().filter(|backoff| backoff.version == *version);
+        if stored.is_none() && tally.counts.failed == 0 {
+            return Self::default();
         }
-        let success = self.newest_success().map(|member| member.created);
+        let success = newest_success(members, version);
         let stored = stored.filter(|backoff| success <= Some(backoff.newest_failure));
-        let failure = self.members.in_state(State::Failed).rfind(|entry| entry.has_current_version());
+        let failure = members.in_state(State::Failed).rfind(|entry| entry.has_current_version());
         let failure = failure.map(|entry| entry.member).filter(|member| success <= Some(member.created));
 
         // The reconcile that first sees a failure only records it, and so sizes the pool as usual.
         let tripped_before = stored.is_some();
         let backoff = match (stored, failure) {
-            (None, None) => return,
-            (None, Some(member)) => self.backoff_after(member, 1),
+            (None, None) => return Self::default(),
+            (None, Some(member)) => backoff_after(member, 1, version, timer.now),
             (Some(stored), Some(member)) if member.created > stored.newest_failure => {
-                if stored.until <= self.members.timer.now {
-                    self.backoff_after(member, stored.failures.saturating_add(1))
+                if stored.until <= timer.now {
+                    backoff_after(member, stored.failures.saturating_add(1), version, timer.now)
                 } else {
                     Backoff { newest_failure: member.created, ..stored }
                 }
             }
             (Some(stored), _) => stored,
         };
-        let paused = !self.members.timer.reached(backoff.until);
-        if tripped_before && paused {
-            self.breaker.creates_allowed = Some(0);
+        let paused = !timer.reached(backoff.until);
+        let creates_allowed = if tripped_before && paused {
+            Some(0)
         } else if tripped_before && (success.is_none() || backoff.failures >= ROUNDS_BEFORE_PROBING) {
-            let mut provisioning = self.members.in_state(State::Provisioning);
-            let probing = provisioning.any(|it| it.has_current_version() && it.member.created > backoff.newest_failure);
-            self.breaker.creates_allowed = Some(u32::from(!probing));
-        }
-        self.breaker.holds_rollout = success.is_none();
-        self.plan.memory.backoff = Some(backoff);
-    }
-
-    fn newest_success(&self) -> Option<&'a Member> {
-        let unclaimed = self.members.unclaimed.iter().filter(|entry| entry.state.is_provisioned()).map(|it| it.member);
-        let claimed = self.members.claimed().filter(|member| member.state.is_provisioned());
-        let current = unclaimed.chain(claimed).filter(|member| member.version.as_ref() == Some(&self.policy.version));
-        current.max_by_key(|member| member.created)
-    }
-
-    fn backoff_after(&self, failed: &Member, failures: u32) -> Backoff {
-        let delay = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(failures - 1)).min(LONGEST_DELAY);
-        // Names end in random letters or a hash, which is all the jitter that a pure function needs.
-        let jitter =
-            failed.name.bytes().fold(failures, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into())) % 25;
-        let what = match failed.state {
-            State::Failed => "failed",
-            State::Standby => "did not wake within resumeTimeout",
-            _ => "was not ready within provisionTimeout",
+            let mut provisioning = members.in_state(State::Provisioning);
+            let probing =
+                provisioning.any(|entry| entry.has_current_version() && entry.member.created > backoff.newest_failure);
+            Some(u32::from(!probing))
+        } else {
+            None
         };
-        let why = failed.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-        Backoff {
-            version: self.policy.version.clone(),
-            failures,
-            // Whole seconds, as it will be stored.
-            until: after(self.members.timer.now, delay + delay * jitter / 100).round_subsecs(0),
-            newest_failure: failed.created,
-            message: format!("{} {what}{why}", failed.name),
-        }
+        Self { creates_allowed, holds_rollout: success.is_none(), backoff: Some(backoff) }
+    }
+}
+
+/// The creation time of the newest member of this version that works.
+fn newest_success(members: &Collection<'_>, version: &Version) -> Option<Time> {
+    let unclaimed = members.unclaimed.iter().filter(|entry| entry.state.is_provisioned()).map(|entry| entry.member);
+    let claimed = members.claimed().filter(|member| member.state.is_provisioned());
+    let current = unclaimed.chain(claimed).filter(|member| member.version.as_ref() == Some(version));
+    current.map(|member| member.created).max()
+}
+
+fn backoff_after(failed: &Member, failures: u32, version: &Version, now: Time) -> Backoff {
+    let delay = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(failures - 1)).min(LONGEST_DELAY);
+    // Names end in random letters or a hash, which is all the jitter that a pure function needs.
+    let noise = failed.name.bytes().fold(failures, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
+    let what = match failed.state {
+        State::Failed => "failed",
+        State::Standby => "did not wake within resumeTimeout",
+        _ => "was not ready within provisionTimeout",
+    };
+    let why = failed.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+    Backoff {
+        version: version.clone(),
+        failures,
+        // Whole seconds, as it will be stored.
+        until: after(now, delay + delay * (noise % MOST_JITTER_PERCENT) / 100).round_subsecs(0),
+        newest_failure: failed.created,
+        message: format!("{} {what}{why}", failed.name),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
     use crate::{Member, Refusal, State};
 
     /// A pool of three whose one replacement has failed and is gone.

@@ -2,78 +2,89 @@
 
 use std::collections::HashMap;
 
-use super::{Draft, count};
-use crate::{Action, DeleteReason, Scope, State, time::after};
+use super::{context::Context, count::as_count, slots::Vacancy};
+use crate::{
+    Action, Collection, DeleteReason, State, Time,
+    time::{Timer, after},
+};
 
-impl Draft<'_, '_> {
-    /// A member whose companions wait for quota, or were never tried, has all the time it needs.
-    pub(super) fn fail_members_whose_companions_are_refused(&mut self) {
-        let refused = self.observed.refusal.is_some_and(|refusal| refusal.throttle.is_none());
-        let Some(timeout) = self.policy.provision_timeout.filter(|_| refused) else { return };
-        for entry in self.members.unclaimed.iter_mut().filter(|entry| entry.member.incomplete) {
-            if self.members.timer.reached(after(entry.member.since, timeout)) {
-                entry.state = State::Failed;
-                // It still counts, so that the refusal which fails it stands until it is deleted.
-                self.plan.lacking += 1;
-            }
+#[derive(Default)]
+pub(super) struct Tended<'a> {
+    pub actions: Vec<Action<'a>>,
+    /// Members that lack companions, whether or not these are tried now.
+    pub incomplete: u32,
+}
+
+/// Times out members whose companions are refused. Those that wait for quota, or were never tried, have no limit.
+///
+/// Returns how many. They count as lacking: the engine drops a refusal when `lacking` is 0, which would make them
+/// healthy again.
+pub(super) fn fail_refused_members(pool: &Context<'_, '_>, members: &mut Collection<'_>, timer: &mut Timer) -> u32 {
+    let refused = pool.observed.refusal.is_some_and(|refusal| refusal.throttle.is_none());
+    let Some(timeout) = pool.policy.provision_timeout.filter(|_| refused) else { return 0 };
+    let mut failed = 0;
+    for entry in members.unclaimed.iter_mut().filter(|entry| entry.member.incomplete) {
+        if timer.reached(after(entry.member.since, timeout)) {
+            entry.state = State::Failed;
+            failed += 1;
         }
     }
+    failed
+}
 
-    pub(super) fn tend_companions(&mut self) {
-        if !matches!(self.policy.scope, Scope::Everything | Scope::Claims) {
-            return;
-        }
-        self.complete_members();
-        for member in self.members.deleting().filter(|member| member.state != State::Deleting) {
-            // A swap was cut short between withdrawing the member and deleting it.
-            let keep = self.reusable_companions(member);
-            self.plan.actions.push(Action::Delete { member, reason: DeleteReason::Stale, keep });
-        }
-        if !self.observed.companions.is_empty() {
-            self.sweep_companions();
-        }
+pub(super) fn tend<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, vacancy: &Vacancy, now: Time) -> Tended<'a> {
+    if !pool.policy.scope.sees_members() {
+        return Tended::default();
     }
+    let mut tended = complete_members(pool, members, now);
+    for member in members.deleting().filter(|member| member.state != State::Deleting) {
+        // A swap was cut short between withdrawing the member and deleting it.
+        let keep = pool.reusable_companions(member);
+        tended.actions.push(Action::Delete { member, reason: DeleteReason::Stale, keep });
+    }
+    if !pool.observed.companions.is_empty() {
+        tended.actions.extend(sweep(pool, vacancy));
+    }
+    tended
+}
 
-    fn complete_members(&mut self) {
-        if !self.policy.is_valid() || self.policy.deleting {
-            return;
-        }
-        let unfinished = self.members.in_state(State::Provisioning).filter(|entry| entry.member.incomplete);
-        let unfinished: Vec<_> = unfinished.map(|entry| Action::Complete { member: entry.member }).collect();
-        self.plan.lacking = self.plan.lacking.saturating_add(count(unfinished.len()));
-        // The newest goes first, so that one member that can never be finished does not stand for them all.
-        let tries = self.observed.refusal.map_or(usize::MAX, |it| (it.retry_at <= self.members.timer.now).into());
-        self.plan.actions.extend(unfinished.into_iter().rev().take(tries));
+fn complete_members<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, now: Time) -> Tended<'a> {
+    if !pool.policy.is_valid() || pool.policy.deleting {
+        return Tended::default();
     }
+    let unfinished = members.in_state(State::Provisioning).filter(|entry| entry.troubled && entry.member.incomplete);
+    // While refused, retry only the newest, so that one stuck member can't block the others.
+    let tries = pool.observed.refusal.map_or(usize::MAX, |refusal| (refusal.retry_at <= now).into());
+    Tended {
+        incomplete: as_count(unfinished.clone().count()),
+        actions: unfinished.rev().take(tries).map(|entry| Action::Complete { member: entry.member }).collect(),
+    }
+}
 
-    fn sweep_companions(&mut self) {
-        if self.observed.companions.is_empty() {
-            return;
-        }
-        let members = self.observed.members.iter();
-        let by_key: HashMap<_, _> =
-            members.filter_map(|member| Some((member.companion_key.as_ref()?, *member))).collect();
-        // An invalid pool's spec says nothing sure about which spares it will want.
-        let judges_spares = self.policy.is_valid() || self.policy.deleting;
-        for &companion in self.observed.companions.iter().filter(|companion| !companion.deleting) {
-            let is_wanted = || {
-                self.is_reusable(companion)
-                    && companion.slot.as_ref().is_some_and(|slot| self.vacancy.wants_spares.contains(slot))
-            };
-            let action = match companion.key.as_ref().map(|key| by_key.get(key)) {
-                Some(Some(member)) if companion.restored => Action::RestoreCompanion { companion, member },
-                Some(None) if !companion.restored => Action::DeleteCompanion { companion },
-                None if judges_spares && !is_wanted() => Action::DeleteCompanion { companion },
-                _ => continue,
-            };
-            self.plan.actions.push(action);
-        }
+fn sweep<'a>(pool: &Context<'a, '_>, vacancy: &Vacancy) -> Vec<Action<'a>> {
+    let members = pool.observed.members.iter();
+    let by_key: HashMap<_, _> = members.filter_map(|member| Some((member.companion_key.as_ref()?, *member))).collect();
+    // An invalid pool's spec says nothing sure about which spares it will want.
+    let judges_spares = pool.policy.is_valid() || pool.policy.deleting;
+    let mut actions = Vec::new();
+    for &companion in pool.observed.companions.iter().filter(|companion| !companion.deleting) {
+        let is_wanted = || {
+            pool.is_reusable(companion)
+                && companion.slot.as_ref().is_some_and(|slot| vacancy.wants_spares.contains(slot))
+        };
+        actions.push(match companion.key.as_ref().map(|key| by_key.get(key)) {
+            Some(Some(member)) if companion.restored => Action::RestoreCompanion { companion, member },
+            Some(None) if !companion.restored => Action::DeleteCompanion { companion },
+            None if judges_spares && !is_wanted() => Action::DeleteCompanion { companion },
+            _ => continue,
+        });
     }
+    actions
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
     use crate::{Companion, Slot, Slots, State};
 
     /// A pool of one with a retained companion `data` on slot 0.

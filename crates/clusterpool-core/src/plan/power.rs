@@ -1,25 +1,28 @@
 //! Step 5: which members are awake.
 
-use super::{Draft, at_most, cap};
-use crate::Action;
+use super::{
+    context::Context,
+    count::{Tally, at_most, cap},
+};
+use crate::{Action, Collection};
 
-impl Draft<'_, '_> {
-    pub(super) fn set_power(&mut self) {
-        let awake = at_most(cap(self.policy.running_count) + i64::from(self.counts().pending_claims));
-        for (place, entry) in self.members.in_power_order().enumerate() {
-            let member = entry.member;
-            if place < awake && !entry.wanted_awake {
-                self.plan.actions.push(Action::Resume { member });
-            } else if place >= awake && entry.wanted_awake && entry.state.is_provisioned() {
-                self.plan.actions.push(Action::Hibernate { member });
-            }
+pub(super) fn set_power<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, tally: &Tally) -> Vec<Action<'a>> {
+    let awake = at_most(cap(pool.policy.running_count) + i64::from(tally.counts.pending_claims));
+    let mut actions = Vec::new();
+    for (place, entry) in members.in_power_order().enumerate() {
+        let member = entry.member;
+        if place < awake && !entry.wanted_awake {
+            actions.push(Action::Resume { member });
+        } else if place >= awake && entry.wanted_awake && entry.state.is_provisioned() {
+            actions.push(Action::Hibernate { member });
         }
     }
+    actions
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
 
     #[test]
     fn a_waiting_claim_wakes_the_oldest_sleeper_and_new_members_sleep_once_built() {

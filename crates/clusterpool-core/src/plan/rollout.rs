@@ -2,8 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Draft, at_most, count};
-use crate::{DeleteReason, Member, Slots, State, Strategy, collection::Entry};
+use super::{
+    breaker::Breaker,
+    context::Context,
+    count::{Tally, as_count},
+    slots::Vacancy,
+};
+use crate::{Action, Collection, DeleteReason, Member, Slots, State, Strategy, collection::Entry};
 
 #[derive(Default)]
 pub(super) struct Rollout<'a> {
@@ -15,91 +20,113 @@ pub(super) struct Rollout<'a> {
     pub allowance: i64,
     /// How far above zero `drift` should be brought.
     pub surge: i64,
+    /// A pause, a problem with the spec or the breaker stops all stale deletion.
+    is_held: bool,
     /// Whether a replacement is built on the slot of the member that it replaces.
-    pub reuses_slots: bool,
-    /// How many available members may go.
-    spare: i64,
+    reuses_slots: bool,
+    /// How many available members may go without breaking `maxUnavailable`.
+    removable: i64,
 }
 
-impl<'a> Draft<'a, '_> {
-    pub(super) fn replace_stale(&mut self) {
-        let doomed = match self.policy.strategy {
-            _ if self.rollout_is_held() => return,
+impl<'a> Rollout<'a> {
+    pub fn replace_stale(&self, pool: &Context<'a, '_>, tally: &Tally) -> impl Iterator<Item = Action<'a>> {
+        let is_quiet = tally.drift == 0 && tally.counts.provisioning == 0;
+        let doomed = match pool.policy.strategy {
             // One stale member per quiet reconcile.
-            Strategy::Slow if self.is_quiet() => self.rollout.candidates.iter().take(1).map(|it| it.member).collect(),
-            Strategy::Slow => return,
-            Strategy::Rolling { .. } => self.stale_members_to_spare(),
+            Strategy::Slow if is_quiet && !self.is_held => {
+                self.candidates.iter().take(1).map(|entry| entry.member).collect()
+            }
+            Strategy::Slow => Vec::new(),
+            Strategy::Rolling { .. } => self.stale_members_to_spare(pool),
         };
-        self.delete(doomed, DeleteReason::Stale);
-    }
-
-    fn is_quiet(&self) -> bool {
-        self.drift == 0 && self.counts().provisioning == 0
-    }
-
-    fn rollout_is_held(&self) -> bool {
-        self.policy.paused || !self.policy.is_valid() || self.breaker.holds_rollout
+        doomed.into_iter().map(|member| {
+            let is_swap = self.slot_to_reuse(pool, member).is_some();
+            let keep = if is_swap { pool.reusable_companions(member) } else { Vec::new() };
+            Action::Delete { member, reason: DeleteReason::Stale, keep }
+        })
     }
 
     /// Under `Rolling`, the stale members that can go without breaking `maxUnavailable`.
-    pub(super) fn stale_members_to_spare(&self) -> Vec<&'a Member> {
-        if self.policy.strategy == Strategy::Slow || self.rollout_is_held() {
+    pub fn stale_members_to_spare(&self, pool: &Context<'a, '_>) -> Vec<&'a Member> {
+        if pool.policy.strategy == Strategy::Slow || self.is_held {
             return Vec::new();
         }
-        let mut spare = self.rollout.spare;
-        let affordable = |entry: &&Entry<'a>| {
+        let (mut removable, mut doomed) = (self.removable, Vec::new());
+        for entry in &self.candidates {
             let cost = i64::from(entry.state.is_provisioned());
-            let affordable = spare >= cost;
-            spare -= if affordable { cost } else { 0 };
-            affordable
-        };
-        self.rollout.candidates.iter().filter(affordable).map(|entry| entry.member).collect()
+            if removable >= cost {
+                removable -= cost;
+                doomed.push(entry.member);
+            }
+        }
+        doomed
     }
 
-    pub(super) fn survey_rollout(&mut self) {
-        if self.counts().stale == 0 {
-            return;
+    /// The slot on which a stale member's replacement is to be built, if slots are reused.
+    pub fn slot_to_reuse<'m>(&self, pool: &Context<'_, '_>, member: &'m Member) -> Option<&'m str> {
+        member.slot_name().filter(|slot| self.reuses_slots && pool.slots.get(slot).is_some())
+    }
+
+    pub fn assess(
+        pool: &Context<'a, '_>,
+        members: &Collection<'a>,
+        tally: &Tally,
+        breaker: &Breaker,
+        vacancy: &Vacancy,
+    ) -> Self {
+        let (policy, counts) = (pool.policy, tally.counts);
+        if counts.stale == 0 {
+            return Self::default();
         }
-        let waiting = self.claims.waiting.len();
-        let spoken_for: HashSet<_> =
-            self.members.in_power_order().take(waiting).map(|entry| std::ptr::from_ref(entry.member)).collect();
-        let is_free = |entry: &Entry<'_>| waiting == 0 || !spoken_for.contains(&std::ptr::from_ref(entry.member));
-        let stale = self.members.stale_entries().filter(|entry| entry.state != State::Failed && is_free(entry));
         let is_due = |entry: &Entry<'_>| {
             let asleep = entry.state == State::Standby && !entry.wanted_awake;
-            self.policy.deferred_by.is_none() || asleep || entry.overdue
+            policy.deferred_by.is_none() || asleep || entry.overdue
         };
-        let (candidates, deferred): (Vec<Entry<'a>>, Vec<_>) = stale.copied().partition(is_due);
-        self.rollout.deferred = count(deferred.len());
-        self.rollout.candidates = candidates;
+        let (candidates, deferred): (Vec<_>, Vec<_>) = replaceable(members, counts.pending_claims).partition(is_due);
+        let has_slots = !matches!(policy.slots, Slots::None);
+        let slow = Self {
+            candidates,
+            deferred: as_count(deferred.len()),
+            is_held: policy.paused || !policy.is_valid() || breaker.holds_rollout,
+            reuses_slots: has_slots,
+            ..Self::default()
+        };
+        let Strategy::Rolling { max_surge, max_unavailable } = policy.strategy else { return slow };
 
-        let has_slots = !matches!(self.policy.slots, Slots::None);
-        let Strategy::Rolling { max_surge, max_unavailable } = self.policy.strategy else {
-            self.rollout.reuses_slots = has_slots;
-            return;
-        };
-        let size = self.policy.size;
-        let max_surge = max_surge.rounded_up(size);
-        let mut max_unavailable = max_unavailable.rounded_down(size);
+        let size = pool.target.size();
+        let (max_surge, max_unavailable) = (max_surge.rounded_up(size), max_unavailable.rounded_down(size));
+        // With slots and leave to be short, a member is replaced on its own slot. Otherwise the pool surges. The two
+        // never run at once: a surplus shows a surge under way, and a reserved slot shows a swap.
         let prefers_reuse = has_slots && max_unavailable > 0;
-        // Reuse and surge never run at once: whichever is under way finishes first.
-        if prefers_reuse && self.drift > 0 {
-            max_unavailable = 0;
-        }
-        self.rollout.reuses_slots = prefers_reuse && self.drift <= 0;
-        let surges = !prefers_reuse && self.vacancy.reserved.is_empty() && !self.policy.paused;
+        let finishes_surge = prefers_reuse && tally.drift > 0;
+        let surges = !prefers_reuse && vacancy.reserved.is_empty() && !policy.paused;
 
-        let candidates = count(self.rollout.candidates.len());
-        self.rollout.allowance = max_surge.min((candidates + self.rollout.deferred).into());
-        self.rollout.surge = if surges { max_surge.min(candidates.into()) } else { 0 };
-        let available = at_most(self.counts().available().into()).saturating_sub(waiting);
-        self.rollout.spare = i64::from(count(available)) - (i64::from(size) - max_unavailable).max(0);
+        let fewest_available = (i64::from(size) - if finishes_surge { 0 } else { max_unavailable }).max(0);
+        let available = counts.available().saturating_sub(counts.pending_claims);
+        let candidates = as_count(slow.candidates.len());
+        Self {
+            // A surge member stays while the stale one that it stands in for is deferred.
+            allowance: max_surge.min((candidates + slow.deferred).into()),
+            surge: if surges { max_surge.min(candidates.into()) } else { 0 },
+            reuses_slots: prefers_reuse && !finishes_surge,
+            removable: i64::from(available) - fewest_available,
+            ..slow
+        }
     }
+}
+
+/// Stale members in replacement order, less the failed ones and those that pending claims are about to get.
+fn replaceable<'a>(members: &Collection<'a>, pending_claims: u32) -> impl Iterator<Item = Entry<'a>> {
+    let spoken_for = members.in_power_order().take(pending_claims as usize);
+    let spoken_for: HashSet<_> = spoken_for.map(|entry| std::ptr::from_ref(entry.member)).collect();
+    let is_free =
+        move |entry: &Entry<'_>| spoken_for.is_empty() || !spoken_for.contains(&std::ptr::from_ref(entry.member));
+    members.stale_entries().copied().filter(move |entry| entry.state != State::Failed && is_free(entry))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
     use crate::{Amount, Slot, Slots, Strategy};
 
     #[test]

@@ -1,53 +1,80 @@
-//! Step 4: the first branch that applies.
+//! Step 4: creates or deletes members, by the first branch that applies.
 
-use super::{Draft, at_most, cap, count};
-use crate::{Action, DeleteReason, Member, State, collection::Entry};
+use super::{
+    breaker::Breaker,
+    context::Context,
+    count::{Budget, Tally, at_most, cap},
+    rollout::Rollout,
+    slots::Vacancy,
+};
+use crate::{Action, Collection, DeleteReason, Member, State, collection::Entry};
 
 /// Bounds the memory of one plan, whatever `size` says. The next reconcile creates more.
-const MOST_CREATES: i64 = 100_000;
+const MOST_CREATES: usize = 100_000;
 
-impl<'a> Draft<'a, '_> {
-    pub(super) fn resize(&mut self) {
-        let lack = if self.policy.is_valid() { (self.rollout.surge - self.drift).max(0) } else { 0 };
-        self.plan.lacking = self.plan.lacking.saturating_add(count(at_most(lack)));
-        // A member that leaves a slot is replaced on that slot, once it is gone.
-        let creatable = (lack - self.vacancy.awaited).min(self.room());
-        let excess = self.drift - self.rollout.allowance;
+pub(super) struct Sizing<'a, 's> {
+    pub pool: &'s Context<'a, 's>,
+    pub members: &'s Collection<'a>,
+    pub tally: &'s Tally,
+    pub breaker: &'s Breaker,
+    pub vacancy: &'s Vacancy,
+    pub rollout: &'s Rollout<'a>,
+}
 
-        if self.budget <= 0 {
-        } else if creatable > 0 {
-            self.create(creatable.min(self.budget).min(MOST_CREATES));
-        } else if self.counts().failed > 0 {
-            let failed = self.members.in_state(State::Failed).map(|entry| entry.member).collect();
-            self.delete(failed, DeleteReason::Failed);
-        } else if excess > 0 {
-            self.trim(at_most(excess));
-        } else {
-            self.replace_stale();
+enum Branch {
+    WaitForBudget,
+    Create(usize),
+    DeleteFailed,
+    Trim(usize),
+    ReplaceStale,
+}
+
+impl<'a> Sizing<'a, '_> {
+    pub fn resize(&self, budget: &mut Budget) -> Vec<Action<'a>> {
+        match self.branch(*budget) {
+            Branch::WaitForBudget => Vec::new(),
+            Branch::Create(number) => {
+                let slots = self.vacancy.choose(self.pool, number.min(budget.left()).min(MOST_CREATES));
+                slots.into_iter().map(|slot| Action::Create { slot }).collect()
+            }
+            Branch::DeleteFailed => {
+                let failed = self.members.in_state(State::Failed);
+                budget.spend(failed.map(|entry| Action::delete(entry.member, DeleteReason::Failed)))
+            }
+            Branch::Trim(excess) => {
+                let doomed = self.in_trimming_order().take(excess);
+                budget.spend(doomed.map(|member| Action::delete(member, DeleteReason::Excess)))
+            }
+            Branch::ReplaceStale => budget.spend(self.rollout.replace_stale(self.pool, self.tally)),
         }
     }
 
-    /// How many more members `maxSize` allows.
-    pub(super) fn headroom(&self) -> i64 {
-        cap(self.policy.max_size) - i64::from(self.counts().total())
+    fn branch(&self, budget: Budget) -> Branch {
+        let room = self.tally.headroom.min(cap(self.vacancy.free)).min(cap(self.breaker.creates_allowed));
+        // A member that leaves a slot is replaced on that slot, once it is gone.
+        let creatable = (self.lack() - self.vacancy.awaited).min(room);
+        let excess = self.tally.drift - self.rollout.allowance;
+        if budget.left() == 0 {
+            Branch::WaitForBudget
+        } else if creatable > 0 {
+            Branch::Create(at_most(creatable))
+        } else if self.tally.counts.failed > 0 {
+            Branch::DeleteFailed
+        } else if excess > 0 {
+            Branch::Trim(at_most(excess))
+        } else {
+            Branch::ReplaceStale
+        }
     }
 
-    fn room(&self) -> i64 {
-        self.headroom().min(cap(self.vacancy.free)).min(cap(self.breaker.creates_allowed))
+    /// How many members the pool is short of, surge included.
+    pub fn lack(&self) -> i64 {
+        if self.pool.policy.is_valid() { (self.rollout.surge - self.tally.drift).max(0) } else { 0 }
     }
 
-    fn create(&mut self, number: i64) {
-        let slots = self.choose_slots(at_most(number));
-        self.plan.actions.extend(slots.into_iter().map(|slot| Action::Create { slot }));
-    }
-
-    /// Deletes what is least use to a claim: provisioning (newest first), then standby, then ready (oldest first).
-    fn trim(&mut self, excess: usize) {
-        let mut doomed = self.stale_members_to_spare();
-        doomed.truncate(excess);
-        let excess = excess - doomed.len();
-        self.delete(doomed, DeleteReason::Excess);
-
+    /// Stale members that a rollout can spare, then what is least use to a claim: provisioning (newest first), then
+    /// standby, then ready (oldest first).
+    fn in_trimming_order(&self) -> impl Iterator<Item = &'a Member> {
         let mut groups: [Vec<&Entry<'a>>; 3] = [
             self.members.in_state(State::Provisioning).rev().collect(),
             self.members.in_state(State::Standby).collect(),
@@ -56,36 +83,40 @@ impl<'a> Draft<'a, '_> {
         // Newest first still breaks ties by name, so the reversed ties are turned back.
         let same_second = |a: &&Entry<'_>, b: &&Entry<'_>| a.member.created.timestamp() == b.member.created.timestamp();
         groups[0].chunk_by_mut(same_second).for_each(<[_]>::reverse);
-        if self.policy.options.trim_stale_first {
+        if self.pool.policy.options.trim_stale_first {
             for group in &mut groups {
                 group.sort_by_key(|entry| entry.stale.is_none());
             }
         }
-        let doomed = groups.iter().flatten().take(excess).map(|entry| entry.member).collect();
-        self.delete(doomed, DeleteReason::Excess);
+        let spared = self.rollout.stale_members_to_spare(self.pool);
+        let is_spared: std::collections::HashSet<_> = spared.iter().map(|member| member.name.as_str()).collect();
+        let others = groups.into_iter().flatten().map(|entry| entry.member);
+        spared.into_iter().chain(others.filter(move |member| !is_spared.contains(member.name.as_str())))
     }
+}
 
-    pub(super) fn drain(&mut self) {
-        self.delete_stuck(usize::MAX, DeleteReason::PoolDeleted);
-        self.delete(self.members.unclaimed.iter().map(|entry| entry.member).collect(), DeleteReason::PoolDeleted);
-    }
+/// Deletes the unclaimed members of a pool that is being deleted.
+pub(super) fn drain<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, budget: &mut Budget) -> Vec<Action<'a>> {
+    let delete = |member| Action::delete(member, DeleteReason::PoolDeleted);
+    let others = members.unclaimed.iter().filter(|entry| !is_stuck(pool, entry));
+    let others = budget.spend(others.map(|entry| delete(entry.member)));
+    stuck_members(pool, members).map(delete).chain(others).collect()
+}
 
-    /// Deletes members that can't finish and never time out, newest first, since they would hold their share of the
-    /// budget for ever. That spends none: each only goes from provisioning to deleting.
-    pub(super) fn delete_stuck(&mut self, most: usize, reason: DeleteReason) {
-        let cannot_complete = self.observed.refusal.is_some() || !self.policy.is_valid() || self.policy.deleting;
-        let members = self.members.in_state(State::Provisioning).rev().map(|entry| entry.member);
-        let stuck: Vec<&Member> =
-            members.filter(|it| it.throttle.is_some() || (it.incomplete && cannot_complete)).take(most).collect();
-        let budget = std::mem::replace(&mut self.budget, count(stuck.len()).into());
-        self.delete(stuck, reason);
-        self.budget = budget;
-    }
+/// Members that can't finish and never time out, newest first. They would hold their share of the budget for ever.
+/// Deleting one spends none, since it only goes from provisioning to deleting.
+pub(super) fn stuck_members<'a>(pool: &Context<'a, '_>, members: &Collection<'a>) -> impl Iterator<Item = &'a Member> {
+    members.unclaimed.iter().rev().filter(|entry| is_stuck(pool, entry)).map(|entry| entry.member)
+}
+
+fn is_stuck(pool: &Context<'_, '_>, Entry { member, state, .. }: &Entry<'_>) -> bool {
+    let cannot_complete = pool.observed.refusal.is_some() || !pool.policy.is_valid() || pool.policy.deleting;
+    *state == State::Provisioning && (member.throttle.is_some() || (member.incomplete && cannot_complete))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
 
     #[test]
     fn trim_stale_first_reorders_within_each_group_only() {

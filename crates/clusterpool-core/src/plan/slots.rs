@@ -1,9 +1,12 @@
 //! Which slots are free, and which wait for the replacement of their last member.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Draft, count};
-use crate::{Companion, Member, Slots, State};
+use super::{
+    context::Context,
+    count::{Tally, as_count},
+};
+use crate::{Collection, Companion, Member, Slots, State, Time};
 
 #[derive(Default)]
 pub(super) struct Vacancy {
@@ -15,112 +18,93 @@ pub(super) struct Vacancy {
     pub awaited: i64,
     /// Slots on which a spare companion will be used.
     pub wants_spares: HashSet<String>,
+    /// Slots whose last member failed, with that member's creation time.
+    pub failed: BTreeMap<String, Time>,
     taken: HashSet<String>,
 }
 
-impl<'a> Draft<'a, '_> {
-    pub(super) fn survey_slots(&mut self) {
-        if matches!(self.policy.slots, Slots::None) {
-            self.plan.memory.swapping.clear();
-            self.plan.memory.failed_slots.clear();
-            return;
+impl Vacancy {
+    pub fn assess(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally) -> Self {
+        let Context { policy, observed, .. } = pool;
+        if matches!(policy.slots, Slots::None) {
+            return Self::default();
         }
-        self.remember_failed_slots();
-        let observed = self.observed;
         let held: HashSet<_> = observed.members.iter().filter_map(|member| member.slot_name()).collect();
-        let leaving: HashSet<_> = self.members.deleting().filter_map(Member::slot_name).collect();
+        let leaving: HashSet<_> = members.deleting().filter_map(Member::slot_name).collect();
         let (spares, others): (Vec<&Companion>, Vec<_>) =
-            observed.companions.iter().partition(|companion| companion.key.is_none() && self.is_reusable(companion));
+            observed.companions.iter().partition(|companion| companion.key.is_none() && pool.is_reusable(companion));
 
         // A swap is over once its slot has a new member, or the pool no longer needs one.
         let swapping = observed.memory.swapping.iter().chain(spares.iter().filter_map(|spare| spare.slot.as_ref()));
         let is_open = |slot: &&String| {
             let unfilled = leaving.contains(slot.as_str()) || !held.contains(slot.as_str());
-            unfilled && self.drift < 0 && self.slots.get(slot).is_some()
+            unfilled && tally.drift < 0 && pool.slots.get(slot).is_some()
         };
         let reserved: BTreeSet<String> = swapping.filter(is_open).cloned().collect();
 
         let companions = others.iter().filter_map(|companion| companion.slot.as_deref());
         let grants = observed.grants.iter().filter_map(|grant| grant.slot.as_deref());
         let taken: HashSet<_> = held.into_iter().chain(companions).chain(grants).map(str::to_owned).collect();
-        let unfinished = self.members.in_state(State::Provisioning).filter(|entry| entry.member.incomplete);
+        let unfinished = members.in_state(State::Provisioning).filter(|entry| entry.member.incomplete);
         let unfinished = unfinished.filter_map(|entry| entry.member.slot_name()).map(str::to_owned);
 
-        self.plan.memory.swapping.clone_from(&reserved);
-        self.vacancy = Vacancy {
-            free: match &self.policy.slots {
-                Slots::Inventory(slots) => Some(count(slots.iter().filter(|slot| !taken.contains(&slot.name)).count())),
-                _ => None,
+        Self {
+            free: match &policy.slots {
+                Slots::Inventory(slots) => {
+                    Some(as_count(slots.iter().filter(|slot| !taken.contains(&slot.name)).count()))
+                }
+                Slots::None | Slots::Numbered(_) => None,
             },
-            awaited: count(reserved.iter().filter(|slot| taken.contains(*slot)).count()).into(),
+            awaited: as_count(reserved.iter().filter(|slot| taken.contains(*slot)).count()).into(),
             wants_spares: unfinished.chain(reserved.iter().cloned()).collect(),
+            failed: failed_slots(pool, members),
             reserved,
             taken,
-        };
-    }
-
-    fn remember_failed_slots(&mut self) {
-        let failed_slots = &mut self.plan.memory.failed_slots;
-        for entry in &self.members.unclaimed {
-            match entry.member.slot_name() {
-                Some(slot) if entry.state == State::Failed => {
-                    _ = failed_slots.insert(slot.into(), entry.member.created)
-                }
-                Some(slot) if entry.state.is_provisioned() => _ = failed_slots.remove(slot),
-                _ => {}
-            }
         }
-        // Numbered slots are all alike, so none is to blame.
-        let is_inventory = matches!(self.policy.slots, Slots::Inventory(_));
-        failed_slots.retain(|slot, _| is_inventory && self.slots.get(slot).is_some());
-    }
-
-    /// Whether the next member on the companion's slot could use it as it is.
-    pub(super) fn is_reusable(&self, companion: &Companion) -> bool {
-        let slot = companion.slot.as_ref().and_then(|slot| self.slots.get(slot));
-        let current = slot.zip(companion.retained.as_ref()).is_some_and(|(slot, spec)| slot.retained.contains(spec));
-        current && !companion.deleting
     }
 
     /// The best free slots: those in mid-swap first, and those whose members fail or are refused last.
-    pub(super) fn choose_slots(&self, number: usize) -> Vec<Option<String>> {
-        let refused = self.observed.refusal.map_or(&[][..], |refusal| &refusal.slots);
-        let is_free = |slot: &String| !self.vacancy.taken.contains(slot);
-        let mut free: Vec<String> = match &self.policy.slots {
+    pub fn choose(&self, pool: &Context<'_, '_>, number: usize) -> Vec<Option<String>> {
+        let refused = pool.observed.refusal.map_or(&[][..], |refusal| &refusal.slots);
+        let is_free = |slot: &String| !self.taken.contains(slot);
+        let mut free: Vec<String> = match &pool.policy.slots {
             Slots::None => return vec![None; number],
             Slots::Inventory(slots) => slots.iter().map(|slot| slot.name.clone()).filter(is_free).collect(),
             Slots::Numbered(_) => {
-                let fresh = (0_u32..).map(|n| n.to_string()).filter(|slot| !self.vacancy.reserved.contains(slot));
-                let slots = self.vacancy.reserved.iter().cloned().chain(fresh);
+                let fresh = (0_u32..).map(|n| n.to_string()).filter(|slot| !self.reserved.contains(slot));
+                let slots = self.reserved.iter().cloned().chain(fresh);
                 slots.filter(is_free).take(number + refused.len()).collect()
             }
         };
         free.sort_by_cached_key(|slot| {
-            let last_failure = self.plan.memory.failed_slots.get(slot).copied();
-            (!self.vacancy.reserved.contains(slot), refused.iter().position(|it| it == slot), last_failure)
+            let last_refusal = refused.iter().position(|refused| refused == slot);
+            (!self.reserved.contains(slot), last_refusal, self.failed.get(slot).copied())
         });
         free.into_iter().take(number).map(Some).collect()
     }
+}
 
-    /// Pairs a stale member with its replacement, if slots are reused. Returns the companions to keep for it.
-    pub(super) fn begin_swap(&mut self, member: &Member) -> Vec<&'a Companion> {
-        let Some(slot) = member.slot_name().filter(|slot| self.rollout.reuses_slots && self.slots.get(slot).is_some())
-        else {
-            return Vec::new();
-        };
-        self.plan.memory.swapping.insert(slot.to_owned());
-        self.reusable_companions(member)
+fn failed_slots(pool: &Context<'_, '_>, members: &Collection<'_>) -> BTreeMap<String, Time> {
+    // Numbered slots are all alike, so none is to blame.
+    if !matches!(pool.policy.slots, Slots::Inventory(_)) {
+        return BTreeMap::new();
     }
-
-    pub(super) fn reusable_companions(&self, member: &Member) -> Vec<&'a Companion> {
-        let is_its = |companion: &&Companion| companion.key.is_some() && companion.key == member.companion_key;
-        self.observed.companions.iter().copied().filter(is_its).filter(|it| self.is_reusable(it)).collect()
+    let mut failed = pool.observed.memory.failed_slots.clone();
+    for entry in &members.unclaimed {
+        let Some(slot) = entry.member.slot_name() else { continue };
+        if entry.state == State::Failed {
+            failed.insert(slot.into(), entry.member.created);
+        } else if entry.state.is_provisioned() {
+            failed.remove(slot);
+        }
     }
+    failed.retain(|slot, _| pool.slots.get(slot).is_some());
+    failed
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::plan::testing::*;
     use crate::{Grant, State};
 
     #[test]

@@ -1,0 +1,20 @@
+//! The types of the conditions on pools and claims.
+
+/// A pool has `size` members available, or a claim holds a cluster that can be used.
+pub const READY: &str = "Ready";
+/// The pool's spec can be used.
+pub const VALID: &str = "Valid";
+/// Every unclaimed member has the current version.
+pub const ALL_MEMBERS_CURRENT: &str = "AllMembersCurrent";
+/// The pool is done or moving. If false, it needs someone or something outside it.
+pub const PROGRESSING: &str = "Progressing";
+/// There is room for another member.
+pub const CAPACITY_AVAILABLE: &str = "CapacityAvailable";
+/// Quota or nodes hold members back.
+pub const THROTTLED: &str = "Throttled";
+/// Stale members wait because updates are deferred.
+pub const UPDATE_DEFERRED: &str = "UpdateDeferred";
+/// No member needs attention.
+pub const MEMBERS_HEALTHY: &str = "MembersHealthy";
+/// The pool's PrometheusRule is as `spec.alerts` says.
+pub const ALERTS_CONFIGURED: &str = "AlertsConfigured";

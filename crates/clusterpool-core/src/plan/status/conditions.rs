@@ -1,0 +1,135 @@
+//! The pool's conditions, but for `Progressing`.
+
+use super::findings::{Findings, names};
+use crate::{
+    Condition, Scarcity, Staleness,
+    conditions::{ALL_MEMBERS_CURRENT, CAPACITY_AVAILABLE, MEMBERS_HEALTHY, READY, THROTTLED, UPDATE_DEFERRED, VALID},
+    reasons,
+    status::some_names,
+};
+
+pub(super) fn all(findings: &Findings<'_, '_>, progressing: Condition) -> Vec<Condition> {
+    vec![
+        ready(findings),
+        valid(findings),
+        all_members_current(findings),
+        progressing,
+        capacity_available(findings),
+        throttled(findings),
+        update_deferred(findings),
+        members_healthy(findings),
+    ]
+}
+
+fn ready(Findings { pool, tally, .. }: &Findings<'_, '_>) -> Condition {
+    let (available, size) = (tally.counts.available(), pool.target.size());
+    let (status, reason) = if pool.policy.deleting {
+        (false, reasons::DELETING)
+    } else if !pool.policy.is_valid() {
+        (false, reasons::INVALID)
+    } else if available < size {
+        (false, reasons::FILLING)
+    } else {
+        (true, reasons::FILLED)
+    };
+    Condition::new(READY, status, reason, format!("{available} of {size} members are available"))
+}
+
+fn valid(findings: &Findings<'_, '_>) -> Condition {
+    match &findings.pool.policy.problems[..] {
+        [] => Condition::new(VALID, true, reasons::VALID, "the spec can be used"),
+        problems => Condition::new(VALID, false, reasons::INVALID, problems[..problems.len().min(10)].join("; ")),
+    }
+}
+
+fn all_members_current(findings: &Findings<'_, '_>) -> Condition {
+    let names_of = |staleness| {
+        let entries = findings.members.unclaimed.iter().filter(|entry| entry.stale == Some(staleness));
+        Some(names(entries.map(|entry| entry.member))).filter(|names| !names.is_empty())
+    };
+    let (status, reason, message) = if let Some(names) = names_of(Staleness::OtherVersion) {
+        (Some(false), reasons::SOME_MEMBERS_STALE, format!("built from another version: {names}"))
+    } else if let Some(names) = names_of(Staleness::UnknownVersion) {
+        (None, reasons::SOME_VERSIONS_UNKNOWN, format!("no version is recorded on: {names}"))
+    } else {
+        (Some(true), reasons::ALL_MEMBERS_CURRENT, "every unclaimed member has the current version".into())
+    };
+    Condition { kind: ALL_MEMBERS_CURRENT, status, reason, message }
+}
+
+fn capacity_available(findings: &Findings<'_, '_>) -> Condition {
+    let full = findings.full_cap();
+    let status = full.is_none();
+    let (reason, message) = full.unwrap_or((reasons::AVAILABLE, "there is room for more members".to_owned()));
+    Condition::new(CAPACITY_AVAILABLE, status, reason, message + &findings.still_deleting())
+}
+
+fn throttled(findings: &Findings<'_, '_>) -> Condition {
+    match findings.shortage() {
+        Some((Scarcity::Quota, message)) => Condition::new(THROTTLED, true, reasons::QUOTA_EXCEEDED, message),
+        Some((Scarcity::Node, message)) => Condition::new(THROTTLED, true, reasons::NODE_SHORTAGE, message),
+        None => Condition::new(THROTTLED, false, reasons::NOT_THROTTLED, "no member is held back"),
+    }
+}
+
+fn update_deferred(findings: &Findings<'_, '_>) -> Condition {
+    let Some(source) = &findings.pool.policy.deferred_by else {
+        return Condition::new(UPDATE_DEFERRED, false, reasons::NOT_DEFERRED, "updates are immediate");
+    };
+    let waiting = findings.upkeep.rollout.deferred;
+    let reason = if waiting > 0 { reasons::DEFERRED } else { reasons::NOTHING_WAITING };
+    Condition::new(
+        UPDATE_DEFERRED,
+        waiting > 0,
+        reason,
+        format!("{source} defers updates; stale members waiting: {waiting}"),
+    )
+}
+
+fn members_healthy(Findings { pool, members, claims, .. }: &Findings<'_, '_>) -> Condition {
+    let troubled = members.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member);
+    let unreadable: Vec<_> = troubled.chain(members.claimed()).filter(|member| member.unreadable).collect();
+    let restored = pool.observed.companions.iter().filter(|companion| companion.restored);
+    let restored = some_names(restored.map(|companion| companion.name.as_str()));
+    let mut troubles = Vec::new();
+    if let Some(first) = unreadable.first() {
+        let cause = first.message.as_deref().unwrap_or_default();
+        troubles.push((reasons::UNREADABLE, format!("cannot read {} ({cause})", names(unreadable.iter().copied()))));
+    }
+    if !claims.kept.is_empty() {
+        let kept = names(claims.kept.iter().copied());
+        troubles.push((reasons::CLAIM_MISSING, format!("kept, since their claims may yet be restored: {kept}")));
+    }
+    if !restored.is_empty() {
+        let message = format!("companions kept, since their members may yet be restored: {restored}");
+        troubles.push((reasons::MEMBER_MISSING, message));
+    }
+    let Some((reason, _)) = troubles.first() else {
+        return Condition::new(MEMBERS_HEALTHY, true, reasons::HEALTHY, "no member needs attention");
+    };
+    let messages: Vec<_> = troubles.iter().map(|(_, message)| message.as_str()).collect();
+    Condition::new(MEMBERS_HEALTHY, false, reason, messages.join("; "))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::testing::*;
+
+    #[test]
+    fn all_members_current_shows_the_state_after_this_reconcile() {
+        let status = |members: &[&str]| Pool::new(2, members).condition("AllMembersCurrent").status;
+        assert_eq!(status(&["m0 ready old", "m1 ready"]), Some(true));
+        assert_eq!(status(&["m0 ready old", "m1 ready unknown"]), Some(false));
+        assert_eq!(status(&["m0 ready unknown", "m1 provisioning"]), None);
+    }
+
+    #[test]
+    fn a_member_stuck_deleting_counts_against_the_cap_and_is_named() {
+        let mut pool = Pool::new(1, &["stuck deleting"]);
+        pool.policy.max_size = Some(1);
+        assert!(pool.actions().is_empty());
+        let condition = pool.condition("CapacityAvailable");
+        assert_eq!(condition.status, Some(false));
+        assert!(condition.message.ends_with("still deleting: stuck"));
+    }
+}

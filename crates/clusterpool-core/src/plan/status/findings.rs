@@ -1,0 +1,95 @@
+//! The results of the earlier steps, and what several conditions say about them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Action, Collection, Member, Scarcity, Throttle,
+    plan::{
+        bind::Ledger,
+        context::Context,
+        count::{Budget, Tally},
+        upkeep::Upkeep,
+    },
+    reasons,
+    status::some_names,
+};
+
+pub(in crate::plan) struct Findings<'a, 'f> {
+    pub pool: &'f Context<'a, 'f>,
+    /// Less those that this plan binds or deletes.
+    pub members: &'f Collection<'a>,
+    pub claims: &'f Ledger<'a>,
+    pub tally: Tally,
+    /// What is left after this plan's deletes.
+    pub budget: Budget,
+    pub releases: &'f [Action<'a>],
+    pub upkeep: &'f Upkeep<'a>,
+    pub lacking: u32,
+}
+
+impl Findings<'_, '_> {
+    /// The cap that leaves no room for another member, if one does: a reason and a message.
+    pub(super) fn full_cap(&self) -> Option<(&'static str, String)> {
+        let (claimed, deleting) = (self.tally.counts.claimed, self.tally.counts.deleting);
+        if let Some(max_size) = self.pool.policy.max_size.filter(|_| self.tally.headroom <= 0) {
+            let message = format!("maxSize ({max_size}) is reached, with {claimed} claimed and {deleting} deleting");
+            return Some((reasons::MAX_SIZE_REACHED, message));
+        }
+        (self.upkeep.vacancy.free == Some(0)).then(|| (reasons::NO_FREE_SLOT, "no inventory slot is free".to_owned()))
+    }
+
+    /// A clause that names the members still deleting, if there are any.
+    pub(super) fn still_deleting(&self) -> String {
+        if self.members.deleting.is_empty() {
+            return String::new();
+        }
+        format!("; still deleting: {}", names(self.members.deleting()))
+    }
+
+    /// Each throttle, with the number of members that it holds back.
+    fn throttles(&self) -> impl Iterator<Item = (&Throttle, u32)> {
+        let refused = self.pool.observed.refusal.and_then(|refusal| refusal.throttle.as_ref());
+        let troubled = self.members.unclaimed.iter().filter(|entry| entry.troubled);
+        // While creates are refused, an incomplete member is already counted as lacking.
+        let troubled = troubled.filter(move |entry| refused.is_none() || !entry.member.incomplete);
+        let reported = troubled.filter_map(|entry| Some((entry.member.throttle.as_deref()?, 1)));
+        refused.map(|throttle| (throttle, self.lacking)).filter(|(_, held)| *held > 0).into_iter().chain(reported)
+    }
+
+    pub(super) fn throttled_members(&self) -> BTreeMap<(Scarcity, String), u32> {
+        let mut held_back: BTreeMap<_, u32> = BTreeMap::new();
+        for (throttle, members) in self.throttles() {
+            for shortage in throttle.shortages() {
+                let total = held_back.entry((shortage.scarcity, shortage.resource.clone())).or_default();
+                *total = total.saturating_add(members);
+            }
+        }
+        held_back
+    }
+
+    /// What is short, by how much, and for how many members.
+    pub(super) fn shortage(&self) -> Option<(Scarcity, String)> {
+        const MOST_NAMED: usize = 10;
+        let (mut named, mut shortages) = (BTreeSet::new(), Vec::new());
+        for shortage in self.throttles().flat_map(|(throttle, _)| throttle.shortages()) {
+            if shortages.len() < MOST_NAMED && named.insert((shortage.scarcity, &shortage.resource)) {
+                shortages.push(shortage);
+            }
+        }
+        let scarcity = shortages.iter().map(|shortage| shortage.scarcity).min()?;
+        let mut parts: Vec<_> = shortages.iter().map(ToString::to_string).collect();
+        // Without figures, the source's own words are the only clue.
+        if shortages.iter().any(|shortage| shortage.limited.is_none()) {
+            let refusal = self.pool.observed.refusal.filter(|refusal| refusal.throttle.is_some());
+            let reported = self.members.unclaimed.iter().find(|entry| entry.member.throttle.is_some());
+            let reported = reported.and_then(|entry| entry.member.message.as_ref());
+            parts.extend(refusal.map(|refusal| &refusal.message).or(reported).cloned());
+        }
+        let members = self.throttles().fold(0_u32, |sum, (_, members)| sum.saturating_add(members));
+        Some((scarcity, format!("{}; members held back: {members}", parts.join("; "))))
+    }
+}
+
+pub(super) fn names<'a>(members: impl IntoIterator<Item = &'a Member>) -> String {
+    some_names(members.into_iter().map(|member| member.name.as_str()))
+}

@@ -1,0 +1,28 @@
+//! Step 6: what the pool and its pending claims are told. Nothing here changes a decision.
+
+mod claims;
+mod conditions;
+mod findings;
+mod progress;
+
+pub(super) use self::findings::Findings;
+use crate::{Claim, Standing, Status};
+
+pub(super) struct Report<'a> {
+    pub status: Status,
+    pub pending_claims: Vec<(&'a Claim, Standing<'a>)>,
+    pub rollout_held: bool,
+}
+
+pub(super) fn report<'a>(findings: &Findings<'a, '_>) -> Report<'a> {
+    let progress = progress::assess(findings);
+    Report {
+        rollout_held: findings.pool.policy.paused || progress.is_deferred,
+        pending_claims: claims::standings(findings),
+        status: Status {
+            counts: findings.tally.counts,
+            conditions: conditions::all(findings, progress.condition),
+            throttled: findings.throttled_members(),
+        },
+    }
+}

@@ -1,0 +1,94 @@
+//! The reasons of [conditions](crate::conditions). Each comment starts with the conditions that give it.
+//!
+//! A pending claim's reason is a [`Wait`](crate::Wait).
+
+/// `Ready`: `size` members are available.
+pub const FILLED: &str = "Filled";
+/// `Ready`: fewer are.
+pub const FILLING: &str = "Filling";
+/// `Ready`, `Progressing`: the pool is being deleted.
+pub const DELETING: &str = "Deleting";
+/// `Ready`, `Valid`, `Progressing`, `AlertsConfigured`: the spec can't be used.
+pub const INVALID: &str = "Invalid";
+/// `Valid`: the spec can be used.
+pub const VALID: &str = "Valid";
+/// `AllMembersCurrent`: no unclaimed member has another version.
+pub const ALL_MEMBERS_CURRENT: &str = "AllMembersCurrent";
+/// `AllMembersCurrent`: some have another version.
+pub const SOME_MEMBERS_STALE: &str = "SomeMembersStale";
+/// `AllMembersCurrent`: some record no version.
+pub const SOME_VERSIONS_UNKNOWN: &str = "SomeVersionsUnknown";
+/// `Progressing`: nothing is left to do.
+pub const COMPLETE: &str = "Complete";
+/// `Progressing`: members are being created or deleted, and some are stale.
+pub const REPLACING: &str = "Replacing";
+/// `Progressing`: members are being created or deleted, and none is stale.
+pub const RESIZING: &str = "Resizing";
+/// `Progressing`: members of the current version fail.
+pub const MEMBERS_FAILING: &str = "MembersFailing";
+/// `Progressing`: the API server refuses a member or a companion.
+pub const CREATE_REFUSED: &str = "CreateRefused";
+/// `Progressing`: the rollout is paused.
+pub const PAUSED: &str = "Paused";
+/// `Progressing`, `UpdateDeferred`: stale members wait because updates are deferred.
+pub const DEFERRED: &str = "Deferred";
+/// `Progressing`: `maxSurge` and `maxUnavailable` let no member be replaced.
+pub const NO_CHANGE_BUDGET: &str = "NoChangeBudget";
+/// `Progressing`: a quota holds members back.
+pub const WAITING_FOR_QUOTA: &str = "WaitingForQuota";
+/// `Progressing`: nodes lack room for members.
+pub const WAITING_FOR_NODES: &str = "WaitingForNodes";
+/// `Progressing`: `maxConcurrent` is reached.
+pub const WAITING_FOR_CONCURRENCY: &str = "WaitingForConcurrency";
+/// `Progressing`: members are being built.
+pub const WAITING_FOR_MEMBERS: &str = "WaitingForMembers";
+/// `Progressing`: a replacement waits for its slot to be vacated.
+pub const WAITING_FOR_SLOT: &str = "WaitingForSlot";
+/// `Progressing`: `maxSize` is reached, or no slot is free.
+pub const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
+/// `Progressing`: the last stale members are being woken for claims.
+pub const WAITING_FOR_CLAIMS: &str = "WaitingForClaims";
+/// `CapacityAvailable`: there is room.
+pub const AVAILABLE: &str = "Available";
+/// `CapacityAvailable`: `maxSize` is reached.
+pub const MAX_SIZE_REACHED: &str = "MaxSizeReached";
+/// `CapacityAvailable`: every slot is taken.
+pub const NO_FREE_SLOT: &str = "NoFreeSlot";
+/// `Throttled`: by a quota.
+pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+/// `Throttled`: by nodes.
+pub const NODE_SHORTAGE: &str = "NodeShortage";
+/// `Throttled`: no member is held back.
+pub const NOT_THROTTLED: &str = "NotThrottled";
+/// `UpdateDeferred`: updates are immediate.
+pub const NOT_DEFERRED: &str = "NotDeferred";
+/// `UpdateDeferred`: updates are deferred, but no member waits.
+pub const NOTHING_WAITING: &str = "NothingWaiting";
+/// `MembersHealthy`: no member needs attention.
+pub const HEALTHY: &str = "Healthy";
+/// `MembersHealthy`: a member's state can't be read.
+pub const UNREADABLE: &str = "Unreadable";
+/// `MembersHealthy`: a member is kept for a claim that may yet be restored.
+pub const CLAIM_MISSING: &str = "ClaimMissing";
+/// `MembersHealthy`: a companion is kept for a member that may yet be restored.
+pub const MEMBER_MISSING: &str = "MemberMissing";
+/// `AlertsConfigured`: the rule is as asked.
+pub const RULE_KEPT: &str = "RuleKept";
+/// `AlertsConfigured`: the rule does not exist yet.
+pub const CREATING: &str = "Creating";
+/// `AlertsConfigured`: the rule is being removed.
+pub const REMOVING: &str = "Removing";
+/// `AlertsConfigured`: the PrometheusRule CRD is not installed.
+pub const CRD_MISSING: &str = "CrdMissing";
+/// `AlertsConfigured`: rules can't be watched.
+pub const WATCH_FAILED: &str = "WatchFailed";
+/// `AlertsConfigured`: the rule can't be written.
+pub const WRITE_FAILED: &str = "WriteFailed";
+/// A claim's `Ready`: its cluster can be used.
+pub const BOUND: &str = "Bound";
+/// A claim's `Ready`: its member has lost readiness.
+pub const MEMBER_NOT_READY: &str = "MemberNotReady";
+/// A claim's `Ready`: its subjects can't read the kubeconfig yet.
+pub const GRANTING_ACCESS: &str = "GrantingAccess";
+/// A claim's `Ready`: its member is gone, or is not marked for it.
+pub const MEMBER_LOST: &str = "MemberLost";

@@ -1,0 +1,78 @@
+//! Actions that are right, but not yet safe.
+
+use std::fmt;
+
+use crate::{Action, Claim, DeleteReason};
+
+/// What must be stored in a claim's status before an action is carried out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Veto {
+    /// Its member. Until then, the claim's owner can edit which one it names.
+    MemberNotShown,
+    /// That it is lost, which takes a live read of its member.
+    LossNotShown,
+}
+
+impl fmt::Display for Veto {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::MemberNotShown => "the claim's status must first show its member",
+            Self::LossNotShown => "the claim's status must first show that it is lost",
+        })
+    }
+}
+
+impl Action<'_> {
+    /// Why this action must wait for a later plan, if it must. `claim_named` finds a claim in the pool's namespace.
+    pub fn veto<'c>(&self, claim_named: impl Fn(&str) -> Option<&'c Claim>) -> Option<Veto> {
+        match self {
+            Self::Grant { claim, .. } => claim.shown.is_none().then_some(Veto::MemberNotShown),
+            Self::Delete { member, reason: DeleteReason::Duplicate, .. } => {
+                let claim = member.mark.as_ref().and_then(|mark| claim_named(&mark.claim));
+                let shown = claim.and_then(|claim| claim.shown.as_ref());
+                shown.is_none_or(|shown| shown.names(member)).then_some(Veto::MemberNotShown)
+            }
+            Self::Revoke { grant } => {
+                let claim = claim_named(&grant.claim)?;
+                let still_stands = claim.uid == grant.claim_uid && !claim.deleting && !claim.lost;
+                still_stands.then_some(Veto::LossNotShown)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Grant, plan::testing::Pool};
+
+    fn vetoes(pool: &Pool) -> Vec<Option<Veto>> {
+        let claim_named = |name: &str| pool.claims.iter().find(|claim| claim.name == name);
+        pool.with_plan(|plan| plan.actions.iter().map(|action| action.veto(claim_named)).collect())
+    }
+
+    #[test]
+    fn a_grant_and_the_delete_of_a_duplicate_wait_until_the_claim_is_shown_its_member() {
+        let mut pool = Pool::new(0, &["m0 ready", "m1 ready"]);
+        pool.mark("m0", "c");
+        pool.bound("m1", "c").has_subjects = true;
+        assert_eq!(vetoes(&pool), [None, None]);
+        pool.claims[0].shown = None;
+        assert_eq!(vetoes(&pool), [Some(Veto::MemberNotShown); 2]);
+    }
+
+    #[test]
+    fn access_is_revoked_only_from_a_claim_that_is_gone_or_shown_as_lost() {
+        let mut pool = Pool::new(0, &["m0 ready"]);
+        pool.bound("m0", "c");
+        pool.members.clear();
+        pool.grants.push(Grant { claim: "c".into(), claim_uid: "uid-c".into(), ..Grant::default() });
+        assert_eq!(vetoes(&pool), [Some(Veto::LossNotShown)]);
+        pool.claims[0].lost = true;
+        assert_eq!(vetoes(&pool), [None]);
+        pool.claims.clear();
+        assert_eq!(vetoes(&pool), [None]);
+    }
+}
