@@ -1,19 +1,15 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use clusterpool_core::FeatureGates;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::{ApiResource, GroupVersionKind};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::{
-    Error, MemberKind, Observation, PoolKind,
+    Error, MemberKind, PoolKind,
     api::{ClusterClaim, ClusterPool, ClusterPoolSpec, crd_in},
-    blueprint::names::is_dns_subdomain,
-    domain::{Domain, STOCK_DOMAIN},
-    error::guard,
+    embed::DynMemberKind,
+    k8s::{Domain, Kind, STOCK_DOMAIN, names::is_dns_subdomain, parse},
     kinds::{ClusterApi, Hive, Kamaji},
-    object::Kind,
 };
 
 const API_VERSION: &str = "v1alpha1";
@@ -34,7 +30,7 @@ pub struct Config {
     pub(crate) pool_kind: Kind,
     pub(crate) claim_kind: Kind,
     pub(crate) read_pool: fn(&str) -> anyhow::Result<ClusterPoolSpec>,
-    pub(crate) member_kinds: Vec<Arc<Provider>>,
+    pub(crate) member_kinds: Vec<Arc<DynMemberKind>>,
     pub(crate) companion_kinds: Vec<String>,
     pub(crate) dependency_kinds: Vec<String>,
     pub(crate) gates: FeatureGates,
@@ -75,9 +71,9 @@ impl Config {
 
     /// Lets pools hold members of this kind. It replaces an earlier kind of the same group and name.
     pub fn member_kind(mut self, kind: impl MemberKind) -> Self {
-        let provider = Provider::new(kind);
-        self.member_kinds.retain(|known| !known.kind.is_same_resource(&provider.kind));
-        self.member_kinds.push(Arc::new(provider));
+        let member_kind = DynMemberKind::new(kind);
+        self.member_kinds.retain(|known| !known.kind.is_same_resource(&member_kind.kind));
+        self.member_kinds.push(Arc::new(member_kind));
         self
     }
 
@@ -143,59 +139,12 @@ impl Config {
         Ok(())
     }
 
-    /// The provider of a kind, whatever version is asked for.
-    pub(crate) fn provider(&self, kind: &Kind) -> Option<&Arc<Provider>> {
-        self.member_kinds.iter().find(|provider| provider.kind.is_same_resource(kind))
+    /// The member kind of this group and name, whatever version is asked for.
+    pub(crate) fn find_member_kind(&self, kind: &Kind) -> Option<&Arc<DynMemberKind>> {
+        self.member_kinds.iter().find(|member_kind| member_kind.kind.is_same_resource(kind))
     }
 }
 
 fn read_pool<P: PoolKind>(json: &str) -> anyhow::Result<ClusterPoolSpec> {
     parse::<P>(json)?.pool_spec()
-}
-
-/// Parses JSON. An error names the field, which costs a second pass only then.
-pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> anyhow::Result<T> {
-    serde_json::from_str(json).or_else(|_| {
-        let value: Value = serde_json::from_str(json)?;
-        serde_path_to_error::deserialize(value).map_err(|error| anyhow::anyhow!("{error}"))
-    })
-}
-
-type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
-type Build = dyn Fn(&mut Value) -> Result<(), String> + Send + Sync;
-
-/// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
-pub(crate) struct Provider {
-    pub kind: Kind,
-    pub observe: Box<Observe>,
-    pub build: Box<Build>,
-    /// The patches to sleep and to wake.
-    pub power: Option<(Value, Value)>,
-    pub provision_timeout: Duration,
-    pub reserved_fields: Vec<String>,
-}
-
-impl Provider {
-    fn new<K: MemberKind>(kind: K) -> Self {
-        let gvk = kind.gvk();
-        let builder = Arc::new(kind);
-        let observer = builder.clone();
-        Self {
-            kind: Kind::new(&gvk.api_version(), &gvk.kind),
-            power: builder
-                .power_patch(false)
-                .zip(builder.power_patch(true))
-                .filter(|(a, b)| a.is_object() && b.is_object()),
-            provision_timeout: builder.provision_timeout(),
-            reserved_fields: builder.reserved_fields(),
-            observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),
-            build: Box::new(move |member| guard(|| builder.build(member))),
-        }
-    }
-}
-
-impl fmt::Debug for Provider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind.fmt(f)
-    }
 }

@@ -11,27 +11,24 @@
 //! Like any library on `k8s-openapi`, this one enables no Kubernetes version: your binary does, as with `v1_34`.
 
 pub mod api;
-mod blueprint;
+mod cache;
 mod client;
 mod config;
 mod controller;
-mod domain;
+mod embed;
 mod engine;
 mod error;
-mod index;
-mod kind;
+mod k8s;
 pub mod kinds;
-mod object;
-mod record;
-mod request;
 #[cfg(test)]
 mod sim;
 mod snapshot;
+mod spec;
 
 pub use client::{Claim, ClaimError, Claims};
 pub use clusterpool_core as core;
 pub use config::Config;
 pub use controller::{Controller, LeaderElection, Readiness};
+pub use embed::{MemberKind, Observation, PoolKind};
 pub use error::Error;
-pub use kind::{MemberKind, Observation, PoolKind};
 pub use snapshot::{ObjectError, PoolView, Snapshot};

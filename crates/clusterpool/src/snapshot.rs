@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use crate::{
     Config,
-    index::{Index, Survey},
-    object::{Id, Kind, Raw, drop_nulls},
-    record::{Body, Reader, Record, Source},
+    cache::{Body, Index, PlanInputs, Reader, Record, Source},
+    k8s::{Id, Kind, Raw, drop_nulls},
 };
 
 /// An object that a [`Snapshot`] can't take.
@@ -83,7 +82,7 @@ impl Snapshot {
                 Some(Body::Pool(_) | Body::Claim(_) | Body::Member(_)) if id.name.is_empty() => {
                     Some("metadata.name is missing".to_owned())
                 }
-                Some(Body::Pool(pool)) => pool.blueprint.as_ref().err().cloned(),
+                Some(Body::Pool(pool)) => pool.compiled.as_ref().err().cloned(),
                 Some(Body::Claim(claim)) => claim.claim.problem.clone(),
                 _ => None,
             };
@@ -96,7 +95,7 @@ impl Snapshot {
     /// Every part that an object of this kind could play.
     fn sources(&self, kind: &Kind, id: &Id) -> Result<Vec<Source>, ObjectError> {
         let config = &self.reader.config;
-        let members = config.provider(kind).map(|provider| Source::Members(provider.kind.clone()));
+        let members = config.find_member_kind(kind).map(|member_kind| Source::Members(member_kind.kind.clone()));
         let mut sources = vec![Source::Pools, Source::Claims, Source::Roles, Source::RoleBindings];
         sources.extend(members);
         sources.retain(|source| source.kind(config).is_same_resource(kind));
@@ -113,19 +112,19 @@ impl Snapshot {
     /// Gives claims with selectors to pools, as a controller first would, then visits each pool in order of name.
     pub fn map_pools<T>(&mut self, mut visit: impl FnMut(PoolView<'_>) -> T) -> Vec<T> {
         self.route_claims();
-        let pools = self.index.tables.get(&Source::Pools).into_iter().flat_map(crate::index::Table::group_ids);
+        let pools = self.index.tables.get(&Source::Pools).into_iter().flat_map(crate::cache::Table::group_ids);
         let view = |id| {
-            let mut survey = Survey::new(&self.index, &self.reader.config, id);
-            let blueprint = self.index.pool(id).and_then(|pool| pool.blueprint.as_ref().ok());
-            let version_inputs = blueprint.map(|it| it.inputs(&survey.tracked).document().clone()).unwrap_or_default();
-            let (policy, observed) = survey.observed(None);
+            let mut inputs = PlanInputs::new(&self.index, &self.reader.config, id);
+            let compiled = self.index.pool(id).and_then(|pool| pool.compiled.as_ref().ok());
+            let version_inputs = compiled.map(|it| it.inputs(&inputs.tracked).document().clone()).unwrap_or_default();
+            let (policy, observed) = inputs.observed(None);
             visit(PoolView { namespace: &id.namespace, name: &id.name, policy, observed, version_inputs })
         };
         pools.map(view).collect()
     }
 
     fn route_claims(&mut self) {
-        let groups = self.index.tables.get(&Source::Claims).into_iter().flat_map(crate::index::Table::group_ids);
+        let groups = self.index.tables.get(&Source::Claims).into_iter().flat_map(crate::cache::Table::group_ids);
         let moves = groups.filter(|id| id.is_lobby()).flat_map(|lobby| self.index.moves(lobby));
         let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
         for (mut record, pool) in rerouted {

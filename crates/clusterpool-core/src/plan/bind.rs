@@ -196,8 +196,7 @@ fn takes_back(claim: &Claim, mark: &Mark) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::testing::*;
-    use crate::{Grant, Pairing};
+    use crate::{Grant, Pairing, plan::testing::*};
 
     #[test]
     fn claims_are_served_by_priority_then_age_then_name() {

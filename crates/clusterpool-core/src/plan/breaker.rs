@@ -107,8 +107,7 @@ fn backoff_after(failed: &Member, failures: u32, version: &Version, now: Time) -
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::testing::*;
-    use crate::{Member, Refusal, State};
+    use crate::{Member, Refusal, State, plan::testing::*};
 
     /// A pool of three whose one replacement has failed and is gone.
     fn tripped() -> Pool {

@@ -84,8 +84,7 @@ fn sweep<'a>(pool: &Context<'a, '_>, vacancy: &Vacancy) -> Vec<Action<'a>> {
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::testing::*;
-    use crate::{Companion, Slot, Slots, State};
+    use crate::{Companion, Slot, Slots, State, plan::testing::*};
 
     /// A pool of one with a retained companion `data` on slot 0.
     fn retaining(member: &str) -> Pool {

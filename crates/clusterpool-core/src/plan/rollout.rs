@@ -126,8 +126,7 @@ fn replaceable<'a>(members: &Collection<'a>, pending_claims: u32) -> impl Iterat
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::testing::*;
-    use crate::{Amount, Slot, Slots, Strategy};
+    use crate::{Amount, Slot, Slots, Strategy, plan::testing::*};
 
     #[test]
     fn a_quiet_reconcile_deletes_one_stale_member_unknown_first_then_oldest() {

@@ -104,8 +104,7 @@ fn failed_slots(pool: &Context<'_, '_>, members: &Collection<'_>) -> BTreeMap<St
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::testing::*;
-    use crate::{Grant, State};
+    use crate::{Grant, State, plan::testing::*};
 
     #[test]
     fn a_stale_member_is_replaced_on_its_own_slot_once_it_is_gone() {

@@ -4,6 +4,7 @@ mod claim;
 mod duration;
 mod pool;
 mod pool_status;
+mod schema;
 
 pub use claim::{ClaimPhase, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, SecretKeyRef, Subject, SubjectKind};
 pub use duration::{Duration, DurationError};
@@ -15,9 +16,8 @@ pub use pool_status::{BackoffStatus, ClusterPoolStatus, FailedSlot};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-use schemars::{Schema, transform::transform_subschemas};
 
-use crate::domain::Domain;
+use crate::k8s::Domain;
 
 /// The CRD of one of our resources, in the given domain's API group.
 pub(crate) fn crd_in<K: CustomResourceExt>(domain: &Domain) -> CustomResourceDefinition {
@@ -29,13 +29,4 @@ pub(crate) fn crd_in<K: CustomResourceExt>(domain: &Domain) -> CustomResourceDef
         crd.spec.names.short_names = None;
     }
     crd
-}
-
-/// Kubernetes knows no unsigned formats, so a `u32` is published as an `int32` with a minimum of 0.
-fn signed_formats(schema: &mut Schema) {
-    if schema.get("format").is_some_and(|format| format == "uint32") {
-        schema.insert("format".into(), "int32".into());
-        schema.insert("maximum".into(), i32::MAX.into());
-    }
-    transform_subschemas(&mut signed_formats, schema);
 }

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ClusterPoolStatus, Duration, signed_formats};
+use super::{ClusterPoolStatus, Duration, schema::signed_formats};
 
 /// The clusters to keep built, and how to replace them.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::signed_formats;
+use super::schema::signed_formats;
 
 /// What the controller last saw of a pool.
 // Every field is always written, so that a merge patch of the whole status also clears what is unset.

@@ -28,7 +28,7 @@ const USER_FIELDS: &[&str] = &[
 /// exactly what was checked. Errors never quote it.
 pub(super) fn vet(bytes: &[u8]) -> Result<String, String> {
     let mut config: Value = serde_saphyr::from_slice(bytes).map_err(|_| "it is not valid YAML")?;
-    crate::object::drop_nulls(&mut config);
+    crate::k8s::drop_nulls(&mut config);
     let known = ["apiVersion", "kind", "clusters", "users", "contexts", "current-context"];
     config.as_object_mut().ok_or("it is not a kubeconfig")?.retain(|key, _| known.contains(&key.as_str()));
     for (list, item, allowed) in [("clusters", "cluster", CLUSTER_FIELDS), ("users", "user", USER_FIELDS)] {

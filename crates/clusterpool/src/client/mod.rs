@@ -17,8 +17,8 @@ use serde_json::json;
 
 use crate::{
     api::{ClaimPhase, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, Duration},
-    blueprint::names::{is_dns_subdomain, random_member_name},
     error::describe,
+    k8s::names::{is_dns_subdomain, random_member_name},
 };
 
 type Stored = Object<ClusterClaimSpec, ClusterClaimStatus>;

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     pin::pin,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -13,27 +14,39 @@ use futures::{
     future::BoxFuture,
     stream::{AbortHandle, BoxStream, FuturesUnordered, SelectAll, abortable},
 };
-use kube::core::ApiResource;
+use kube::core::{ApiResource, Selector};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
 
 use super::{
-    Controller,
     events::Events,
     leader::Fence,
     metrics::Metrics,
-    watch::{Signal, watch},
+    readiness::Readiness,
+    transport::Transport,
+    watch::{WatchItem, watch},
 };
 use crate::{
-    engine::{Deed, Engine, Event, Notice, Ticket},
-    record::Source,
-    request::{Reply, RequestError},
+    Config,
+    cache::Source,
+    engine::{
+        Engine, Output, Purpose, Ticket, WatchEvent,
+        request::{Reply, RequestError},
+    },
 };
 
 /// How long planning, or taking in events, may keep the loop from everything else.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// What a driver is told by its controller.
+pub(super) struct Setup {
+    pub transport: Transport,
+    pub config: Arc<Config>,
+    pub selector: Option<Selector>,
+    pub readiness: Readiness,
+}
 
 pub(super) enum Role {
     /// Watches, to be ready, and writes nothing.
@@ -42,11 +55,11 @@ pub(super) enum Role {
 }
 
 pub(super) struct Driver<'a> {
-    controller: &'a Controller,
+    setup: &'a Setup,
     metrics: &'a mut Metrics,
     role: Role,
     engine: Engine,
-    watches: SelectAll<BoxStream<'static, (Source, Signal)>>,
+    watches: SelectAll<BoxStream<'static, (Source, WatchItem)>>,
     watch_handles: HashMap<Source, AbortHandle>,
     resources: HashMap<Source, ApiResource>,
     /// Lists that wait for requests in flight.
@@ -56,12 +69,12 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(controller: &'a Controller, metrics: &'a mut Metrics, role: Role) -> Self {
+    pub fn new(setup: &'a Setup, metrics: &'a mut Metrics, role: Role) -> Self {
         metrics.reset(matches!(role, Role::Leader(_)));
         Self {
-            engine: Engine::new(controller.config.clone(), controller.selector.clone(), fastrand::Rng::new()),
-            events: Events::new(&controller.transport, &controller.config),
-            controller,
+            engine: Engine::new(setup.config.clone(), setup.selector.clone(), fastrand::Rng::new()),
+            events: Events::new(&setup.transport, &setup.config),
+            setup,
             metrics,
             role,
             watches: SelectAll::new(),
@@ -96,7 +109,7 @@ impl<'a> Driver<'a> {
             }
         };
         _ = timeout(GRACE, finish).await;
-        self.handle_notices();
+        self.handle_outputs();
     }
 
     /// Events that are already here are taken together, so that one plan answers them all.
@@ -131,18 +144,18 @@ impl<'a> Driver<'a> {
             self.metrics.set_queue_depth(self.engine.queue_depth());
         }
         self.gates.retain(|source, _| !self.engine.may_list(source));
-        let had_notices = self.handle_notices();
+        let had_outputs = self.handle_outputs();
 
-        if !has_more && !self.controller.readiness.is_ready() && self.engine.is_synced() {
-            self.controller.readiness.set(true);
+        if !has_more && !self.setup.readiness.is_ready() && self.engine.is_synced() {
+            self.setup.readiness.set(true);
         }
         // A request that fails before it is sent leaves its pool to be planned again, with no reply to wake us.
-        has_more || (had_notices && self.replies.is_empty())
+        has_more || (had_outputs && self.replies.is_empty())
     }
 
     fn send_requests(&mut self) {
         while let Some((ticket, request)) = self.engine.next_request(Utc::now()) {
-            let (transport, resource) = (&self.controller.transport, self.resources.get(&request.source).cloned());
+            let (transport, resource) = (&self.setup.transport, self.resources.get(&request.source).cloned());
             self.replies.push(Box::pin(async move {
                 let Some(resource) = resource else {
                     return (ticket, Reply::Failed(RequestError::local("its kind is not discovered yet".into())));
@@ -152,15 +165,15 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn receive(&mut self, source: Source, signal: Signal) {
+    fn receive(&mut self, source: Source, signal: WatchItem) {
         match signal {
-            Signal::ListBegins(resource, gate) => {
-                self.engine.observe(&source, &Event::ListBegins, Utc::now());
+            WatchItem::ListBegins(resource, gate) => {
+                self.engine.observe(&source, &WatchEvent::ListBegins, Utc::now());
                 self.resources.insert(source.clone(), resource);
                 self.gates.insert(source, gate);
             }
-            Signal::Event(event) => {
-                if let Event::ListFails(failure) = &event
+            WatchItem::Event(event) => {
+                if let WatchEvent::ListFails(failure) = &event
                     && self.engine.index.failure(&source) != Some(failure)
                 {
                     self.metrics.watch_failed();
@@ -168,50 +181,50 @@ impl<'a> Driver<'a> {
                 }
                 self.engine.observe(&source, &event, Utc::now());
             }
-            Signal::Trouble(message) => {
+            WatchItem::Trouble(message) => {
                 self.metrics.watch_failed();
                 warn!("{message}; retrying");
             }
         }
     }
 
-    fn handle_notices(&mut self) -> bool {
-        let notices = self.engine.take_notices();
-        for notice in &notices {
-            match notice {
-                Notice::Watch(source) => {
-                    let signals = watch(self.controller.transport.clone(), &self.controller.config, source);
-                    let (signals, handle) = abortable(futures::stream::repeat(source.clone()).zip(signals));
+    fn handle_outputs(&mut self) -> bool {
+        let outputs = self.engine.take_outputs();
+        for output in &outputs {
+            match output {
+                Output::Watch(source) => {
+                    let items = watch(self.setup.transport.clone(), &self.setup.config, source);
+                    let (items, handle) = abortable(futures::stream::repeat(source.clone()).zip(items));
                     self.watch_handles.insert(source.clone(), handle);
-                    self.watches.push(signals.boxed());
+                    self.watches.push(items.boxed());
                 }
-                Notice::Unwatch(source) => {
+                Output::Unwatch(source) => {
                     self.watch_handles.remove(source).inspect(AbortHandle::abort);
                     self.resources.remove(source);
                 }
                 _ if matches!(self.role, Role::Standby) => {}
-                notice => {
-                    self.log(notice);
-                    self.metrics.record(notice, &self.engine);
-                    self.events.record(notice, &self.engine.index);
+                output => {
+                    self.log(output);
+                    self.metrics.record(output, &self.engine);
+                    self.events.record(output, &self.engine.index);
                 }
             }
         }
-        !notices.is_empty()
+        !outputs.is_empty()
     }
 
-    fn log(&self, notice: &Notice) {
-        let (Notice::Wrote { pool, request, deed } | Notice::Failed { pool, request, deed, .. }) = notice else {
+    fn log(&self, output: &Output) {
+        let (Output::Wrote { pool, request, purpose } | Output::Failed { pool, request, purpose, .. }) = output else {
             return;
         };
-        let (kind, name) = (request.source.kind(&self.controller.config), &*request.id.name);
-        let (verb, kind, reason) = (request.verb.as_str(), kind.name(), deed.reason());
-        match notice {
+        let (kind, name) = (request.source.kind(&self.setup.config), &*request.id.name);
+        let (verb, kind, reason) = (request.verb.as_str(), kind.name(), purpose.reason());
+        match output {
             // Someone else wrote first, which is ordinary.
-            Notice::Failed { error, .. } if error.shows_stale_view() && *deed != Deed::Created => {
+            Output::Failed { error, .. } if error.shows_stale_view() && *purpose != Purpose::Created => {
                 debug!(%pool, verb, kind, name, reason, error = error.message, "write superseded");
             }
-            Notice::Failed { error, .. } => {
+            Output::Failed { error, .. } => {
                 warn!(%pool, verb, kind, name, reason, error = error.message, "request failed")
             }
             _ => info!(%pool, verb, kind, name, reason, "wrote"),

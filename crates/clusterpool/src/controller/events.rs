@@ -9,10 +9,9 @@ use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 use super::transport::Transport;
 use crate::{
     Config,
-    engine::{Deed, Notice},
-    index::Index,
-    object::Id,
-    record::Source,
+    cache::{Index, Source},
+    engine::{Output, Purpose},
+    k8s::Id,
 };
 
 const LONGEST_QUEUE: usize = 256;
@@ -37,35 +36,37 @@ impl Events {
         }
     }
 
-    pub fn record(&mut self, notice: &Notice, index: &Index) {
+    pub fn record(&mut self, output: &Output, index: &Index) {
         use EventType::{Normal, Warning};
-        let (pool, request, deed) = match notice {
-            Notice::Wrote { pool, request, deed } => (pool, request, deed),
-            Notice::Refused { pool, refusal } => {
+        let (pool, request, purpose) = match output {
+            Output::Wrote { pool, request, purpose } => (pool, request, purpose),
+            Output::Refused { pool, refusal } => {
                 let reason = if refusal.throttle.is_some() { "Throttled" } else { "CreateRefused" };
                 let event = event(Warning, reason, "Create", refusal.message.clone(), None);
                 return self.push(event, self.pool(pool, index));
             }
             _ => return,
         };
-        let (name, reason) = (&request.id.name, deed.reason());
+        let (name, reason) = (&request.id.name, purpose.reason());
         let object = self.reference(&request.source, &request.id, request.uid.as_deref());
-        match deed {
-            Deed::Deleted(why) => {
+        match purpose {
+            Purpose::Deleted(why) => {
                 let kind = if *why == clusterpool_core::DeleteReason::Failed { Warning } else { Normal };
                 let event =
                     event(kind, &format!("Deleted{reason}"), "Delete", format!("deleted {name}: {why}"), Some(object));
                 self.push(event, self.pool(pool, index));
             }
-            Deed::Bound { member, .. } => {
+            Purpose::Bound { member, .. } => {
                 self.push(event(Normal, reason, "Bind", format!("bound to {member}"), None), object)
             }
-            Deed::Expired(why) => self.push(event(Normal, reason, "Delete", format!("deleted: {why}"), None), object),
-            Deed::Lost => self.push(
+            Purpose::Expired(why) => {
+                self.push(event(Normal, reason, "Delete", format!("deleted: {why}"), None), object)
+            }
+            Purpose::Lost => self.push(
                 event(Warning, reason, "Bind", "its member is gone, or is not marked for it".into(), None),
                 object,
             ),
-            Deed::Created | Deed::Routine(_) => {}
+            Purpose::Created | Purpose::Routine(_) => {}
         }
     }
 

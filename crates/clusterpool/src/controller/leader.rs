@@ -17,8 +17,8 @@ use tracing::{info, warn};
 
 use crate::{
     Error,
-    blueprint::names::{is_dns_subdomain, random_letters},
     error::describe,
+    k8s::names::{is_dns_subdomain, random_letters},
 };
 
 /// Which Lease the replicas of a controller compete for.

@@ -14,9 +14,9 @@ use prometheus::{
 };
 
 use crate::{
-    engine::{Deed, Engine, Notice, Report},
-    object::Id,
-    record::{Body, Source},
+    cache::{Body, Source},
+    engine::{Engine, Output, Purpose, Report},
+    k8s::Id,
 };
 
 const STATES: [&str; 6] = ["provisioning", "ready", "standby", "failed", "deleting", "claimed"];
@@ -180,20 +180,20 @@ impl Metrics {
         self.errors.with_label_values(&["watch"]).inc();
     }
 
-    pub fn record(&mut self, notice: &Notice, engine: &Engine) {
-        match notice {
-            Notice::Planned(pool, report) => self.planned(pool, report),
-            Notice::PoolGone(pool) => self.forget(pool),
-            Notice::Quotas(lobby) => self.set_quotas(lobby, engine),
-            Notice::Failed { error, .. } => {
+    pub fn record(&mut self, output: &Output, engine: &Engine) {
+        match output {
+            Output::Planned(pool, report) => self.planned(pool, report),
+            Output::PoolGone(pool) => self.forget(pool),
+            Output::Quotas(lobby) => self.set_quotas(lobby, engine),
+            Output::Failed { error, .. } => {
                 let cause = if error.may_have_worked() { "unanswered" } else { "refused" };
                 self.errors.with_label_values(&[if error.shows_stale_view() { "conflict" } else { cause }]).inc();
             }
-            Notice::Wrote { pool, deed, .. } if self.pools.contains_key(pool) => self.count(pool, deed),
-            Notice::Provisioned { pool, created } if self.pools.contains_key(pool) => {
+            Output::Wrote { pool, purpose, .. } if self.pools.contains_key(pool) => self.count(pool, purpose),
+            Output::Provisioned { pool, created } if self.pools.contains_key(pool) => {
                 series(&self.provision, pool, &[]).observe(seconds_since(*created));
             }
-            Notice::Refused { pool, refusal } if self.pools.contains_key(pool) => {
+            Output::Refused { pool, refusal } if self.pools.contains_key(pool) => {
                 let shortages = refusal.throttle.iter().flat_map(clusterpool_core::Throttle::shortages);
                 for shortage in shortages.filter(|shortage| shortage.scarcity == Scarcity::Quota) {
                     let (_, resource) = self.bounded(pool, Scarcity::Quota, &shortage.resource);
@@ -204,14 +204,14 @@ impl Metrics {
         }
     }
 
-    fn count(&self, pool: &Id, deed: &Deed) {
-        match deed {
-            Deed::Created => series(&self.created, pool, &[]).inc(),
-            Deed::Deleted(reason) => {
+    fn count(&self, pool: &Id, purpose: &Purpose) {
+        match purpose {
+            Purpose::Created => series(&self.created, pool, &[]).inc(),
+            Purpose::Deleted(reason) => {
                 series(&self.deleted, pool, &[reason.as_str()]).inc();
                 series(&self.stale_deleted, pool, &[]).inc_by((*reason == DeleteReason::Stale).into());
             }
-            Deed::Bound { waiting_since, .. } => {
+            Purpose::Bound { waiting_since, .. } => {
                 series(&self.claim_wait, pool, &[]).observe(seconds_since(*waiting_since))
             }
             _ => {}

@@ -4,30 +4,24 @@ mod driver;
 mod events;
 mod leader;
 mod metrics;
+mod readiness;
 mod transport;
 mod watch;
 
-use std::{
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use kube::{Client, core::Selector};
 use prometheus::Registry;
 
-pub use self::leader::LeaderElection;
 pub(crate) use self::transport::Transport;
 use self::{
-    driver::{Driver, Role},
+    driver::{Driver, Role, Setup},
     leader::Elector,
     metrics::Metrics,
 };
-use crate::{Config, Error, blueprint::names::is_dns_subdomain};
+pub use self::{leader::LeaderElection, readiness::Readiness};
+use crate::{Config, Error, k8s::names::is_dns_subdomain};
 
 /// Keeps pools filled, serves their claims and replaces their stale members.
 ///
@@ -57,32 +51,14 @@ use crate::{Config, Error, blueprint::names::is_dns_subdomain};
 /// ```
 #[must_use]
 pub struct Controller {
-    transport: Transport,
-    config: Arc<Config>,
-    selector: Option<Selector>,
+    setup: Setup,
     registry: Registry,
     election: Option<LeaderElection>,
-    readiness: Readiness,
 }
 
 impl std::fmt::Debug for Controller {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Controller").field("config", &self.config).finish_non_exhaustive()
-    }
-}
-
-/// Says whether a [`Controller`] has listed everything that it watches. Clones share the answer.
-#[derive(Debug, Clone, Default)]
-pub struct Readiness(Arc<AtomicBool>);
-
-impl Readiness {
-    /// True from the first time that every watch is up until the controller stops, whether it leads or not.
-    pub fn is_ready(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    fn set(&self, ready: bool) {
-        self.0.store(ready, Ordering::Relaxed);
+        f.debug_struct("Controller").field("config", &self.setup.config).finish_non_exhaustive()
     }
 }
 
@@ -90,24 +66,27 @@ impl Controller {
     /// A controller for every pool in every namespace.
     pub fn new(client: Client, config: Config) -> Self {
         Self {
-            transport: Transport { client, namespace: None, timeout: Duration::from_secs(30) },
-            config: Arc::new(config),
-            selector: None,
+            setup: Setup {
+                transport: Transport { client, namespace: None, timeout: Duration::from_secs(30) },
+                config: Arc::new(config),
+                selector: None,
+                readiness: Readiness::default(),
+            },
             registry: Registry::new(),
             election: None,
-            readiness: Readiness::default(),
         }
     }
 
     /// Watches and acts in one namespace only, so that a Role is enough.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.transport.namespace = Some(namespace.into());
+        self.setup.transport.namespace = Some(namespace.into());
         self
     }
 
     /// Serves only the pools whose labels match, and leaves the others to other controllers.
-    pub fn selector(self, selector: Selector) -> Self {
-        Self { selector: Some(selector), ..self }
+    pub fn selector(mut self, selector: Selector) -> Self {
+        self.setup.selector = Some(selector);
+        self
     }
 
     /// Registers the metrics here for as long as the controller runs.
@@ -122,13 +101,13 @@ impl Controller {
 
     /// Gives up on a request after this long, and finds out by a read whether it worked. The default is 30 s.
     pub fn request_timeout(mut self, timeout: Duration) -> Self {
-        self.transport.timeout = timeout;
+        self.setup.transport.timeout = timeout;
         self
     }
 
     /// A handle for a readiness probe.
     pub fn readiness(&self) -> Readiness {
-        self.readiness.clone()
+        self.setup.readiness.clone()
     }
 
     /// Runs until `shutdown` resolves, then waits for the requests in flight and gives up the Lease.
@@ -139,28 +118,28 @@ impl Controller {
     /// Only at start-up: a bad setting, an API server that can't be reached, or a missing CRD of pools or claims.
     /// Later errors are logged, counted and retried.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        self.config.check()?;
-        if let Some(namespace) = self.transport.namespace.as_ref().filter(|it| !is_dns_subdomain(it)) {
+        self.setup.config.check()?;
+        if let Some(namespace) = self.setup.transport.namespace.as_ref().filter(|it| !is_dns_subdomain(it)) {
             return Err(Error::Config(format!("{namespace:?} is not a namespace name")));
         }
         let elector =
-            self.election.clone().map(|election| Elector::new(&self.transport.client, election)).transpose()?;
-        let mut metrics = Metrics::register(&self.registry, &self.config.metric_prefix)?;
+            self.election.clone().map(|election| Elector::new(&self.setup.transport.client, election)).transpose()?;
+        let mut metrics = Metrics::register(&self.registry, &self.setup.config.metric_prefix)?;
         let mut shutdown = pin!(shutdown.fuse());
         tokio::select! {
-            checked = self.transport.check_access(&self.config) => checked?,
+            checked = self.setup.transport.check_access(&self.setup.config) => checked?,
             () = &mut shutdown => return Ok(()),
         }
 
         match elector {
-            None => Driver::new(&self, &mut metrics, Role::Leader(None)).run(shutdown).await,
+            None => Driver::new(&self.setup, &mut metrics, Role::Leader(None)).run(shutdown).await,
             Some(mut elector) => loop {
                 tokio::select! {
                     () = elector.acquire() => {}
-                    () = Driver::new(&self, &mut metrics, Role::Standby).run(&mut shutdown) => break,
+                    () = Driver::new(&self.setup, &mut metrics, Role::Standby).run(&mut shutdown) => break,
                 }
                 // A new driver lists everything afresh, so it sees all that the last leader wrote.
-                let driver = Driver::new(&self, &mut metrics, Role::Leader(Some(elector.fence())));
+                let driver = Driver::new(&self.setup, &mut metrics, Role::Leader(Some(elector.fence())));
                 tokio::select! {
                     biased;
                     () = elector.keep() => continue,
@@ -170,7 +149,7 @@ impl Controller {
                 break;
             },
         }
-        self.readiness.set(false);
+        self.setup.readiness.set(false);
         Ok(())
     }
 }

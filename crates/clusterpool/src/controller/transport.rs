@@ -13,10 +13,10 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     Config, Error,
+    cache::Failure,
+    engine::request::{Reply, Request, RequestError, Verb},
     error::{describe, shorten},
-    index::Failure,
-    object::{Kind, Raw},
-    request::{Reply, Request, RequestError, Verb},
+    k8s::{Kind, Raw},
 };
 
 /// Some names come from annotations that users can edit, and must stay one segment of the path.

@@ -12,11 +12,10 @@ use tokio::time::{sleep, timeout};
 use super::transport::Transport;
 use crate::{
     Config,
-    engine::Event,
+    cache::{Failure, Source},
+    engine::WatchEvent,
     error::{describe, shorten},
-    index::Failure,
-    object::{Kind, Raw},
-    record::Source,
+    k8s::{Kind, Raw},
 };
 
 /// A page is held in memory several times over, and some members are tens of kilobytes.
@@ -24,10 +23,10 @@ const PAGE_SIZE: u32 = 200;
 /// Lists that fail for no lasting reason are tried this often before pools are told.
 const PATIENCE: u32 = 4;
 
-pub(super) enum Signal {
+pub(super) enum WatchItem {
     /// A list is about to start. It waits until the sender is dropped.
     ListBegins(ApiResource, oneshot::Sender<()>),
-    Event(Event),
+    Event(WatchEvent),
     /// The watch is being retried.
     Trouble(String),
 }
@@ -44,7 +43,7 @@ struct Watch {
     pause: Option<Duration>,
 }
 
-pub(super) fn watch(transport: Transport, config: &Config, source: &Source) -> BoxStream<'static, Signal> {
+pub(super) fn watch(transport: Transport, config: &Config, source: &Source) -> BoxStream<'static, WatchItem> {
     // The server ends each watch after this long, which also bounds how long a dead connection goes unnoticed.
     let seconds = u32::try_from(transport.timeout.as_secs().saturating_mul(4)).unwrap_or(u32::MAX).clamp(2, 290);
     let mut settings = watcher::Config::default().page_size(PAGE_SIZE).timeout(seconds);
@@ -66,7 +65,7 @@ pub(super) fn watch(transport: Transport, config: &Config, source: &Source) -> B
 }
 
 impl Watch {
-    async fn next(&mut self) -> Signal {
+    async fn next(&mut self) -> WatchItem {
         if let Some(pause) = self.pause.take() {
             sleep(pause).await;
         }
@@ -89,26 +88,26 @@ impl Watch {
             Ok(Some(Err(error))) => return self.failed(&error),
             Ok(None) | Err(_) => return self.restart(false, self.failure("no answer")),
         };
-        Signal::Event(match event {
+        WatchItem::Event(match event {
             watcher::Event::Init => {
                 let (open, gate) = oneshot::channel();
                 (self.gate, self.listing) = (Some(gate), true);
-                return Signal::ListBegins(resource.clone(), open);
+                return WatchItem::ListBegins(resource.clone(), open);
             }
-            watcher::Event::InitApply(object) => Event::Listed(object),
+            watcher::Event::InitApply(object) => WatchEvent::Listed(object),
             watcher::Event::InitDone => {
                 (self.listing, self.failures) = (false, 0);
-                Event::ListEnds
+                WatchEvent::ListEnds
             }
             watcher::Event::Apply(object) => {
                 self.failures = 0;
-                Event::Applied(object)
+                WatchEvent::Applied(object)
             }
-            watcher::Event::Delete(object) => Event::Deleted(object),
+            watcher::Event::Delete(object) => WatchEvent::Deleted(object),
         })
     }
 
-    fn failed(&mut self, error: &watcher::Error) -> Signal {
+    fn failed(&mut self, error: &watcher::Error) -> WatchItem {
         let code = match error {
             watcher::Error::InitialListFailed(kube::Error::Api(status))
             | watcher::Error::WatchStartFailed(kube::Error::Api(status))
@@ -125,20 +124,20 @@ impl Watch {
             return signal;
         }
         self.back_off();
-        Signal::Trouble(failure.message)
+        WatchItem::Trouble(failure.message)
     }
 
     fn failure(&self, cause: &str) -> Failure {
         Failure { message: shorten(format!("cannot watch {}: {cause}", self.kind)), not_installed: false }
     }
 
-    fn restart(&mut self, is_lasting: bool, failure: Failure) -> Signal {
+    fn restart(&mut self, is_lasting: bool, failure: Failure) -> WatchItem {
         self.events = None;
         self.back_off();
         if is_lasting || self.failures >= PATIENCE {
-            Signal::Event(Event::ListFails(failure))
+            WatchItem::Event(WatchEvent::ListFails(failure))
         } else {
-            Signal::Trouble(failure.message)
+            WatchItem::Trouble(failure.message)
         }
     }
 

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use clusterpool_core::{State, Time};
 
 use super::{
-    Engine, Notice,
-    setbacks::Doubt,
-    task::{Deed, Lane, Step},
+    Engine, Output,
+    retries::UnconfirmedWrite,
+    task::{Lane, Purpose, Step},
 };
 use crate::{
-    object::Id,
-    record::{Record, Source},
-    request::{Reply, Request, RequestError, Verb},
+    cache::{Record, Source},
+    engine::request::{Reply, Request, RequestError, Verb},
+    k8s::Id,
 };
 
 const MOST_URGENT: usize = 32;
@@ -77,7 +77,7 @@ impl Engine {
             !task.in_flight
                 && self.load.admits(&task.lane, in_flight)
                 && (self.index.failure(&request.source).is_some()
-                    || self.index.tables.get_mut(&request.source).is_some_and(|table| table.take_off(&request.id)))
+                    || self.index.tables.get_mut(&request.source).is_some_and(|table| table.begin_request(&request.id)))
         })?;
         task.in_flight = true;
         *self.load.of(&task.lane) += 1;
@@ -95,7 +95,7 @@ impl Engine {
         let (source, id) = (&step.request.source, &step.request.id);
         match reply {
             Reply::Failed(error) => {
-                self.index.tables.get_mut(source).into_iter().for_each(|table| table.abort(id));
+                self.index.tables.get_mut(source).into_iter().for_each(|table| table.abandon_request(id));
                 self.fail(ticket, step, error, now);
             }
             Reply::Gone => self.succeed(ticket, step, None, now),
@@ -109,7 +109,9 @@ impl Engine {
 
     fn succeed(&mut self, ticket: &Ticket, step: Step, record: Option<&Arc<Record>>, now: Time) {
         let (source, id) = (step.request.source.clone(), step.request.id.clone());
-        if let Some(change) = self.index.tables.get_mut(&source).and_then(|table| table.land(&id, record.cloned())) {
+        if let Some(change) =
+            self.index.tables.get_mut(&source).and_then(|table| table.finish_request(&id, record.cloned()))
+        {
             self.changed(&source, &change, now);
         }
         let record = record.map(|record| &**record);
@@ -132,23 +134,27 @@ impl Engine {
             task.follow(&source, written);
         }
         if task.steps.is_empty() {
-            state.setbacks.succeed(&task.subject);
+            state.retries.succeed(&task.subject);
         }
         // A success says nothing about creates that were refused after it was sent.
         if task.steps.is_empty() && matches!(task.lane, Lane::Creation { .. }) {
-            state.setbacks.refusal.take_if(|refusal| refusal.retry_at <= now);
+            state.retries.refusal.take_if(|refusal| refusal.retry_at <= now);
         }
         if record.is_some() {
-            state.setbacks.unsettled_names.retain(|name| *name != *id.name);
+            state.retries.unsettled_names.retain(|name| *name != *id.name);
         }
-        let deed = match state.setbacks.doubts.remove(&(source, id)) {
-            Some(doubt) => doubt.settle(record),
-            None => (!is_read).then_some(step.deed),
+        let purpose = match state.retries.unconfirmed.remove(&(source, id)) {
+            Some(unconfirmed) => unconfirmed.settle(record),
+            None => (!is_read).then_some(step.purpose),
         };
-        self.notices.extend(deed.map(|deed| Notice::Wrote { pool: ticket.pool.clone(), request: step.request, deed }));
+        self.outputs.extend(purpose.map(|purpose| Output::Wrote {
+            pool: ticket.pool.clone(),
+            request: step.request,
+            purpose,
+        }));
     }
 
-    fn fail(&mut self, ticket: &Ticket, Step { request, deed, .. }: Step, error: RequestError, now: Time) {
+    fn fail(&mut self, ticket: &Ticket, Step { request, purpose, .. }: Step, error: RequestError, now: Time) {
         let sees_quota = self.index.is_synced(&Source::Quotas);
         let is_readable = self.index.failure(&request.source).is_none();
         let Some(state) = self.pools.get_mut(&ticket.pool) else { return };
@@ -157,26 +163,29 @@ impl Engine {
         let target = (request.source.clone(), request.id.clone());
         if !is_readable {
             // The list that mends the watch will settle it.
-            state.setbacks.doubts.remove(&target);
+            state.retries.unconfirmed.remove(&target);
         } else if !matches!(request.verb, Verb::Get) && (error.may_have_worked() || error.shows_stale_view()) {
-            let doubt = Doubt { deed: error.may_have_worked().then(|| deed.clone()), uid: request.uid.clone() };
-            state.setbacks.doubts.insert(target, doubt);
+            let unconfirmed = UnconfirmedWrite {
+                purpose: error.may_have_worked().then(|| purpose.clone()),
+                uid: request.uid.clone(),
+            };
+            state.retries.unconfirmed.insert(target, unconfirmed);
         }
 
         if let Lane::Creation { slot } = task.lane.clone() {
-            if deed == Deed::Created && error.may_have_worked() && slot.is_none() {
-                state.setbacks.unsettled_names.retain(|name| *name != *request.id.name);
-                state.setbacks.unsettled_names.push(request.id.name.to_string());
+            if purpose == Purpose::Created && error.may_have_worked() && slot.is_none() {
+                state.retries.unsettled_names.retain(|name| *name != *request.id.name);
+                state.retries.unsettled_names.push(request.id.name.to_string());
             }
             let others = state.pass.iter_mut().filter(|it| matches!(it.lane, Lane::Creation { .. }) && !it.in_flight);
             others.for_each(|task| task.steps.clear());
-            state.setbacks.refuse(&error, slot, sees_quota, now);
-            let refusal = state.setbacks.refusal.clone().filter(|_| !error.may_have_worked());
-            self.notices.extend(refusal.map(|refusal| Notice::Refused { pool: ticket.pool.clone(), refusal }));
+            state.retries.refuse(&error, slot, sees_quota, now);
+            let refusal = state.retries.refusal.clone().filter(|_| !error.may_have_worked());
+            self.outputs.extend(refusal.map(|refusal| Output::Refused { pool: ticket.pool.clone(), refusal }));
         } else {
-            state.setbacks.fail(task.subject.clone(), &error, now);
+            state.retries.fail(task.subject.clone(), &error, now);
         }
-        self.notices.push(Notice::Failed { pool: ticket.pool.clone(), request, deed, error });
+        self.outputs.push(Output::Failed { pool: ticket.pool.clone(), request, purpose, error });
     }
 
     fn end_pass_if_done(&mut self, pool: &Id) {
@@ -190,14 +199,14 @@ impl Engine {
     }
 }
 
-impl Doubt {
-    /// The deed, if the object now shows that it was done.
-    fn settle(self, record: Option<&Record>) -> Option<Deed> {
+impl UnconfirmedWrite {
+    /// The purpose, if the object now shows that it was done.
+    fn settle(self, record: Option<&Record>) -> Option<Purpose> {
         let same = record.filter(|record| self.uid.as_ref().is_none_or(|uid| *uid == record.uid));
-        self.deed.filter(|deed| match deed {
-            Deed::Created => same.is_some(),
-            Deed::Deleted(_) => same.and_then(Record::as_member).is_none_or(|it| it.member.state == State::Deleting),
-            Deed::Bound { .. } => same.and_then(Record::as_claim).is_some_and(|it| it.claim.named.is_some()),
+        self.purpose.filter(|purpose| match purpose {
+            Purpose::Created => same.is_some(),
+            Purpose::Deleted(_) => same.and_then(Record::as_member).is_none_or(|it| it.member.state == State::Deleting),
+            Purpose::Bound { .. } => same.and_then(Record::as_claim).is_some_and(|it| it.claim.named.is_some()),
             _ => false,
         })
     }

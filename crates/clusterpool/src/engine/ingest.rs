@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use clusterpool_core::Time;
 
-use super::{Engine, Notice, task::Lane};
+use super::{Engine, Output, task::Lane};
 use crate::{
-    index::{Change, Failure, Phase},
-    object::{Id, Raw},
-    record::{Body, QuotaLine, Record, Source},
+    cache::{Body, Change, Failure, Phase, QuotaLine, Record, Source},
+    k8s::{Id, Raw},
 };
 
 #[derive(Debug, Clone)]
-pub(crate) enum Event {
+pub(crate) enum WatchEvent {
     /// A list is about to start. Send it only once [`Engine::may_list`] allows.
     ListBegins,
     Listed(Raw),
@@ -24,38 +23,40 @@ pub(crate) enum Event {
 
 impl Engine {
     pub fn may_list(&self, source: &Source) -> bool {
-        self.index.tables.get(source).is_none_or(crate::index::Table::may_list)
+        self.index.tables.get(source).is_none_or(crate::cache::Table::may_list)
     }
 
-    pub fn observe(&mut self, source: &Source, event: &Event, now: Time) {
+    pub fn observe(&mut self, source: &Source, event: &WatchEvent, now: Time) {
         let Some(table) = self.index.tables.get_mut(source) else { return };
         let change = match event {
-            Event::ListBegins => return table.begin_list(),
-            Event::Listed(raw) => {
+            WatchEvent::ListBegins => return table.begin_list(),
+            WatchEvent::Listed(raw) => {
                 let known = table.get(&raw.id());
                 let unchanged = known.filter(|it| Some(&*it.resource_version) == raw.meta.resource_version.as_deref());
                 let record = unchanged.cloned();
                 let record = record.or_else(|| self.reader.read(source, raw, known.map(|it| &**it), now).map(Arc::new));
                 return record.into_iter().for_each(|record| table.add_listed(record));
             }
-            Event::ListEnds => {
+            WatchEvent::ListEnds => {
                 for change in table.finish_list() {
                     self.changed(source, &change, now);
                 }
                 return self.touch_users(source);
             }
-            Event::ListFails(failure) => {
+            WatchEvent::ListFails(failure) => {
                 let failed = Phase::Failed(failure.clone());
                 if std::mem::replace(&mut table.phase, failed.clone()) != failed {
                     self.touch_users(source);
                 }
                 return;
             }
-            Event::Applied(raw) => match self.reader.read(source, raw, table.get(&raw.id()).map(|it| &**it), now) {
-                Some(record) => table.applied(record),
-                None => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
-            },
-            Event::Deleted(raw) => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
+            WatchEvent::Applied(raw) => {
+                match self.reader.read(source, raw, table.get(&raw.id()).map(|it| &**it), now) {
+                    Some(record) => table.applied(record),
+                    None => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
+                }
+            }
+            WatchEvent::Deleted(raw) => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
         };
         if let Some(change) = change {
             self.make_way_for_claim(&change);
@@ -83,7 +84,7 @@ impl Engine {
             && !old.was_provisioned
             && old.member.mark.is_none()
         {
-            self.notices.push(Notice::Provisioned { pool: record.pool.clone(), created: new.member.created });
+            self.outputs.push(Output::Provisioned { pool: record.pool.clone(), created: new.member.created });
         }
     }
 
@@ -110,7 +111,7 @@ impl Engine {
         let pools: Vec<Id> = match source {
             Source::Pools | Source::Claims => {
                 let tables = [Source::Pools, Source::Claims].into_iter().filter_map(|it| self.index.tables.get(&it));
-                tables.flat_map(crate::index::Table::group_ids).chain(self.pools.keys()).cloned().collect()
+                tables.flat_map(crate::cache::Table::group_ids).chain(self.pools.keys()).cloned().collect()
             }
             _ => self.users.get(source).into_iter().flatten().cloned().collect(),
         };
@@ -123,7 +124,7 @@ impl Engine {
         fn lines(record: Option<&Record>) -> &[QuotaLine] {
             if let Some(Body::Quota(lines)) = record.map(|record| &record.body) { lines } else { &[] }
         }
-        self.notices.push(Notice::Quotas(lobby.clone()));
+        self.outputs.push(Output::Quotas(lobby.clone()));
         let is_no_looser = |before: &QuotaLine| {
             lines(new).iter().any(|it| it.resource == before.resource && it.hard - it.used <= before.hard - before.used)
         };
@@ -133,7 +134,7 @@ impl Engine {
         }
         let neighbours = self.pools.range_mut(lobby.clone()..).take_while(|(id, _)| id.namespace == lobby.namespace);
         let waiting: Vec<Id> =
-            neighbours.filter_map(|(id, it)| it.setbacks.quota_freed(now).then(|| id.clone())).collect();
+            neighbours.filter_map(|(id, it)| it.retries.quota_freed(now).then(|| id.clone())).collect();
         for pool in waiting {
             self.touch(&pool);
         }

@@ -1,4 +1,4 @@
-//! The controller without its I/O: watch events and replies go in, and requests and notices come out.
+//! The controller without its I/O: watch events and replies go in, and requests and outputs come out.
 //!
 //! The real controller and the simulator both drive this. A pool has one pass of tasks under way at a time, and is
 //! planned again when that pass ends, so every plan sees the outcome of the one before.
@@ -6,7 +6,8 @@
 mod dispatch;
 mod ingest;
 mod reconcile;
-mod setbacks;
+pub(crate) mod request;
+mod retries;
 mod task;
 mod write;
 
@@ -18,14 +19,13 @@ use std::{
 use clusterpool_core::{Counts, Scarcity, Time};
 use kube::core::Selector;
 
-pub(crate) use self::{dispatch::Ticket, ingest::Event, task::Deed};
-use self::{setbacks::Setbacks, task::Task};
+pub(crate) use self::{dispatch::Ticket, ingest::WatchEvent, task::Purpose};
+use self::{retries::Retries, task::Task};
 use crate::{
     Config,
-    index::Index,
-    object::Id,
-    record::{Reader, Source},
-    request::{Request, RequestError},
+    cache::{Index, Reader, Source},
+    engine::request::{Request, RequestError},
+    k8s::Id,
 };
 
 #[derive(Debug, Clone)]
@@ -44,7 +44,7 @@ pub(crate) struct Engine {
     /// The pools that rely on each watch.
     users: BTreeMap<Source, BTreeSet<Id>>,
     load: dispatch::Load,
-    notices: Vec<Notice>,
+    outputs: Vec<Output>,
 }
 
 /// What is kept for a pool, for a name that claims wait under, or for a lobby.
@@ -55,7 +55,7 @@ struct PoolState {
     pass: Vec<Task>,
     wake: Option<Time>,
     sources: Vec<Source>,
-    setbacks: Setbacks,
+    retries: Retries,
     /// Passes in a row that did only urgent work.
     urgent_streak: u8,
     status_due: Option<Time>,
@@ -65,7 +65,7 @@ struct PoolState {
 
 /// Something for the driver to do or to record.
 #[derive(Debug, Clone)]
-pub(crate) enum Notice {
+pub(crate) enum Output {
     Watch(Source),
     Unwatch(Source),
     Planned(Id, Box<Report>),
@@ -74,12 +74,12 @@ pub(crate) enum Notice {
     Wrote {
         pool: Id,
         request: Request,
-        deed: Deed,
+        purpose: Purpose,
     },
     Failed {
         pool: Id,
         request: Request,
-        deed: Deed,
+        purpose: Purpose,
         error: RequestError,
     },
     /// A create was refused, or could not be sent.
@@ -118,7 +118,7 @@ impl Engine {
             timers: BTreeSet::new(),
             users: BTreeMap::new(),
             load: dispatch::Load::default(),
-            notices: Vec::new(),
+            outputs: Vec::new(),
         };
         for source in [Source::Pools, Source::Claims, Source::Quotas] {
             engine.watch(&source);
@@ -126,8 +126,8 @@ impl Engine {
         engine
     }
 
-    pub fn take_notices(&mut self) -> Vec<Notice> {
-        std::mem::take(&mut self.notices)
+    pub fn take_outputs(&mut self) -> Vec<Output> {
+        std::mem::take(&mut self.outputs)
     }
 
     pub fn next_wake(&self) -> Option<Time> {
@@ -154,8 +154,8 @@ impl Engine {
 
     fn watch(&mut self, source: &Source) {
         if !self.index.tables.contains_key(source) {
-            self.index.tables.insert(source.clone(), crate::index::Table::default());
-            self.notices.push(Notice::Watch(source.clone()));
+            self.index.tables.insert(source.clone(), crate::cache::Table::default());
+            self.outputs.push(Output::Watch(source.clone()));
         }
     }
 
@@ -183,7 +183,7 @@ impl Engine {
             if unused && matches!(source, Source::Dependency(..)) {
                 self.users.remove(&source);
                 self.index.tables.remove(&source);
-                self.notices.push(Notice::Unwatch(source));
+                self.outputs.push(Output::Unwatch(source));
             }
         }
         for source in sources {

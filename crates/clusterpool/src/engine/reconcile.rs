@@ -5,15 +5,14 @@ use clusterpool_core::{Action, DeleteReason, Plan, Policy, Standing, Time, plan}
 use kube::core::SelectorExt;
 
 use super::{
-    Engine, Notice, PoolState, Report,
-    task::{Deed, Lane, Task},
+    Engine, Output, PoolState, Report,
+    task::{Lane, Purpose, Task},
     write::Writer,
 };
 use crate::{
-    index::Survey,
-    object::Id,
-    record::Source,
-    request::{Request, RequestError, Verb},
+    cache::{PlanInputs, Source},
+    engine::request::{Request, RequestError, Verb},
+    k8s::Id,
 };
 
 /// Passes are kept short, so that a plan is never acted on long after it was made.
@@ -46,15 +45,15 @@ impl Engine {
         let is_ours = |labels| self.selector.as_ref().is_none_or(|selector| selector.matches(labels));
         let ours = self.index.pool(&id).map(|pool| is_ours(&pool.labels));
         if ours != Some(true) && state.planned.take().is_some() {
-            self.notices.extend([Notice::PoolGone(id.clone()), Notice::Quotas(id.lobby())]);
+            self.outputs.extend([Output::PoolGone(id.clone()), Output::Quotas(id.lobby())]);
         }
         let outcome = match ours {
-            _ if !state.setbacks.doubts.is_empty() => settle_doubts(&state, now),
+            _ if !state.retries.unconfirmed.is_empty() => confirm_writes(&state, now),
             Some(false) => Outcome::default(),
             _ => self.plan_pool(&id, &mut state, now),
         };
 
-        let wake = outcome.wake.into_iter().chain(state.setbacks.next_retry(now)).min();
+        let wake = outcome.wake.into_iter().chain(state.retries.next_retry(now)).min();
         let is_idle = outcome.pass.is_empty();
         let is_forgettable = is_idle && wake.is_none() && outcome.sources.is_empty() && state.planned.is_none();
         state.pass = outcome.pass;
@@ -74,9 +73,9 @@ impl Engine {
 
     fn plan_pool(&mut self, id: &Id, state: &mut PoolState, now: Time) -> Outcome {
         let config = &*self.reader.config;
-        let mut survey = Survey::new(&self.index, config, id);
+        let mut inputs = PlanInputs::new(&self.index, config, id);
         let pool = self.index.get(&Source::Pools, id);
-        let mut sources = std::mem::take(&mut survey.sources);
+        let mut sources = std::mem::take(&mut inputs.sources);
         sources.extend(pool.and_then(|it| it.as_pool()).filter(|it| it.involves_alerts()).map(|_| Source::AlertRules));
         if id.is_lobby() && self.index.group(&Source::Claims, id).next().is_some() {
             // A pool whose members are not yet listed would look empty.
@@ -88,22 +87,22 @@ impl Engine {
         }
         if let Some(record) = pool {
             let planned =
-                (record.uid.clone(), record.as_pool().and_then(|it| it.generation), survey.policy.version.clone());
+                (record.uid.clone(), record.as_pool().and_then(|it| it.generation), inputs.policy.version.clone());
             match state.planned.replace(planned) {
-                None => self.notices.push(Notice::Quotas(id.lobby())),
+                None => self.outputs.push(Output::Quotas(id.lobby())),
                 // An edit may have mended whatever was refused.
-                earlier if earlier != state.planned => state.setbacks.refusal = None,
+                earlier if earlier != state.planned => state.retries.refusal = None,
                 Some(_) => {}
             }
         }
 
-        let refusal = state.setbacks.refusal.clone();
-        let (policy, observed) = survey.observed(refusal.as_ref());
+        let refusal = state.retries.refusal.clone();
+        let (policy, observed) = inputs.observed(refusal.as_ref());
         let plan = plan(policy, &observed, now);
         // A refusal that nothing will put to the test again is no longer the reason for anything.
         let retries = plan.actions.iter().any(|it| matches!(it, Action::Create { .. } | Action::Complete { .. }));
-        let lapsed = state.setbacks.refusal.take_if(|it| plan.lacking == 0 || (it.retry_at <= now && !retries));
-        let mut writer = Writer::new(&self.index, config, id, policy, &state.setbacks, &mut self.rng, now);
+        let lapsed = state.retries.refusal.take_if(|it| plan.lacking == 0 || (it.retry_at <= now && !retries));
+        let mut writer = Writer::new(&self.index, config, id, policy, &state.retries, &mut self.rng, now);
         let moves = writer.moves();
         // A claim on its way to a pool must not be told that none matches.
         let is_routing = !moves.is_empty();
@@ -115,26 +114,26 @@ impl Engine {
             wake = wake.into_iter().chain(status_wake).min();
         }
         if let Some((message, slot)) = writer.unbuildable.take() {
-            state.setbacks.refuse(&RequestError::local(message), slot, false, now);
-            let refusal = state.setbacks.refusal.clone();
-            self.notices.extend(refusal.map(|refusal| Notice::Refused { pool: id.clone(), refusal }));
+            state.retries.refuse(&RequestError::local(message), slot, false, now);
+            let refusal = state.retries.refusal.clone();
+            self.outputs.extend(refusal.map(|refusal| Output::Refused { pool: id.clone(), refusal }));
             // Plan again at once, to report it.
             wake = Some(now);
         }
         if pool.is_some() {
-            self.notices.push(Notice::Planned(id.clone(), Box::new(report(policy, plan))));
+            self.outputs.push(Output::Planned(id.clone(), Box::new(report(policy, plan))));
         }
         Outcome { pass, wake, sources }
     }
 }
 
-fn settle_doubts(state: &PoolState, now: Time) -> Outcome {
+fn confirm_writes(state: &PoolState, now: Time) -> Outcome {
     let read = |(source, id): &(Source, Id)| {
         // The read backs off apart from the write that failed.
         let task = Task::empty(Lane::Urgent, (source.clone(), format!("{}?", id.name).into()));
-        task.then(Request::new(source.clone(), id.clone(), Verb::Get), Deed::Routine("SettleDoubt"))
+        task.then(Request::new(source.clone(), id.clone(), Verb::Get), Purpose::Routine("SettleDoubt"))
     };
-    let pass = state.setbacks.doubts.keys().map(read).filter(|task| state.setbacks.allows(&task.subject, now));
+    let pass = state.retries.unconfirmed.keys().map(read).filter(|task| state.retries.allows(&task.subject, now));
     Outcome { pass: pass.collect(), wake: None, sources: state.sources.clone() }
 }
 

@@ -5,9 +5,9 @@ use std::{collections::VecDeque, sync::Arc};
 use clusterpool_core::{DeleteReason, ExpireReason, Time};
 
 use crate::{
-    object::Id,
-    record::{Record, Source},
-    request::{Request, Verb},
+    cache::{Record, Source},
+    engine::request::{Request, Verb},
+    k8s::Id,
 };
 
 /// What a task is about. Failures back off by subject, so that one bad object holds up no other.
@@ -35,14 +35,14 @@ pub(super) enum Lane {
 #[derive(Debug, Clone, Hash)]
 pub(super) struct Step {
     pub request: Request,
-    pub deed: Deed,
+    pub purpose: Purpose,
     /// For a read, what it must show for the task to go on.
     pub expect: Option<Expect>,
 }
 
 /// Why a request is made: for logs, metrics and Events.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Deed {
+pub(crate) enum Purpose {
     /// Of interest only in the log, under this reason.
     Routine(&'static str),
     Created,
@@ -55,7 +55,7 @@ pub(crate) enum Deed {
     Lost,
 }
 
-impl Deed {
+impl Purpose {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Routine(reason) => reason,
@@ -86,23 +86,23 @@ impl Expect {
 }
 
 impl Task {
-    pub fn new(lane: Lane, request: Request, deed: Deed) -> Self {
-        Self::empty(lane, (request.source.clone(), request.id.name.clone())).then(request, deed)
+    pub fn new(lane: Lane, request: Request, purpose: Purpose) -> Self {
+        Self::empty(lane, (request.source.clone(), request.id.name.clone())).then(request, purpose)
     }
 
     pub fn empty(lane: Lane, subject: Subject) -> Self {
         Self { subject, lane, steps: VecDeque::new(), in_flight: false }
     }
 
-    pub fn then(mut self, request: Request, deed: Deed) -> Self {
-        self.steps.push_back(Step { request, deed, expect: None });
+    pub fn then(mut self, request: Request, purpose: Purpose) -> Self {
+        self.steps.push_back(Step { request, purpose, expect: None });
         self
     }
 
     /// Puts a live read first, since a watch may lag by any amount.
     pub fn only_if(mut self, source: Source, id: Id, expect: Expect) -> Self {
         let request = Request::new(source, id, Verb::Get);
-        self.steps.push_front(Step { request, deed: Deed::Routine("Confirm"), expect: Some(expect) });
+        self.steps.push_front(Step { request, purpose: Purpose::Routine("Confirm"), expect: Some(expect) });
         self
     }
 

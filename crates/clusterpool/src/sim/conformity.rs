@@ -7,15 +7,15 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
+    fixtures::{CLAIM, CONFIG},
     server::Objects,
     setting,
-    spec::{CLAIM, CONFIG},
 };
 use crate::{
+    cache::Source,
     controller::Transport,
-    object::{Id, Raw},
-    record::Source,
-    request::{Reply, Request, Verb},
+    engine::request::{Reply, Request, Verb},
+    k8s::{Id, Raw},
 };
 
 fn draw_verb(rng: &mut Rng, name: &str, is_deleting: bool) -> Verb {

@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use stateright::{Checker, Model, Property};
 
 use super::{
+    fixtures::{CLAIM, COMPANION, CONFIG, MEMBER, POOL, plain_spec},
     judge::Verdict,
     node::Watch,
     setting,
-    spec::{CLAIM, COMPANION, CONFIG, MEMBER, POOL, plain_spec},
     world::{Fate, Move, World},
 };
-use crate::{record::Source, request::Verb};
+use crate::{cache::Source, engine::request::Verb};
 
 struct Small {
     /// How many times a second controller plans and writes, each time from any view that lag allows.

@@ -10,11 +10,11 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::{
+    convergence::check_converged,
+    fixtures::{CLAIM, MEMBER, POOL, draw_edit, draw_spec},
     judge::{Verdict, require},
-    rest::check_converged,
     server::Stored,
     setting,
-    spec::{CLAIM, MEMBER, POOL, draw_edit, draw_spec},
     world::{Fate, Move, World},
 };
 

@@ -6,10 +6,10 @@ use clusterpool_core::Time;
 use serde_json::Value;
 
 use super::{
+    fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
     server::{Objects, Stored},
-    spec::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
 };
-use crate::object::from_api_time;
+use crate::k8s::from_api_time;
 
 pub type Verdict = Result<(), String>;
 

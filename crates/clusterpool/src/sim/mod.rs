@@ -1,13 +1,13 @@
 //! The real engine against a modelled API server and clock. `docs/promises.md` says how to run the long form.
 
 mod conformity;
+mod convergence;
 mod exhaustive;
+mod fixtures;
 mod histories;
 mod judge;
 mod node;
-mod rest;
 mod server;
-mod spec;
 mod world;
 
 /// A number from the environment, by which the long form asks for more.

@@ -9,13 +9,15 @@ use std::{
 use clusterpool_core::Time;
 
 use super::{
+    fixtures::{CONFIG, kind_of},
     server::{Objects, Stored},
-    spec::{CONFIG, kind_of},
 };
 use crate::{
-    engine::{Engine, Event, Notice, Ticket},
-    record::Source,
-    request::{Reply, Request},
+    cache::Source,
+    engine::{
+        Engine, Output, Ticket, WatchEvent,
+        request::{Reply, Request},
+    },
 };
 
 #[derive(Debug, Clone)]
@@ -90,10 +92,10 @@ impl Node {
             let knew = self.known.as_ref().and_then(|known| known.latest(&key)).cloned();
             self.flights.push(Flight { ticket, request, knew, reply: None, news: None });
         }
-        for notice in self.engine.take_notices() {
-            match notice {
-                Notice::Watch(source) => self.relist(&source, now),
-                Notice::Planned(pool, _) => self.bases.extend(self.known.clone().map(|known| (pool.name, known))),
+        for output in self.engine.take_outputs() {
+            match output {
+                Output::Watch(source) => self.relist(&source, now),
+                Output::Planned(pool, _) => self.bases.extend(self.known.clone().map(|known| (pool.name, known))),
                 _ => {}
             }
         }
@@ -106,7 +108,7 @@ impl Node {
     }
 
     pub fn relist(&mut self, source: &Source, now: Time) {
-        self.engine.observe(source, &Event::ListBegins, now);
+        self.engine.observe(source, &WatchEvent::ListBegins, now);
         self.watches.insert(source.clone(), Watch::Listing);
     }
 
@@ -134,15 +136,15 @@ impl Node {
         let watch = self.watches.get_mut(source).unwrap();
         let told: Vec<_> = if let Watch::Streaming(queue) = watch {
             let change = queue.pop_front().unwrap();
-            let event = if change.is_gone { Event::Deleted } else { Event::Applied };
+            let event = if change.is_gone { WatchEvent::Deleted } else { WatchEvent::Applied };
             self.engine.observe(source, &event(change.raw.clone()), now);
             vec![change]
         } else {
             *watch = Watch::Streaming(VecDeque::new());
             for stored in server.of(kind_of(source)) {
-                self.engine.observe(source, &Event::Listed(stored.raw.clone()), now);
+                self.engine.observe(source, &WatchEvent::Listed(stored.raw.clone()), now);
             }
-            self.engine.observe(source, &Event::ListEnds, now);
+            self.engine.observe(source, &WatchEvent::ListEnds, now);
             server.all().filter(|stored| stored.key.0 == kind_of(source)).cloned().collect()
         };
         if let Some(known) = &mut self.known {

@@ -10,8 +10,8 @@ use clusterpool_core::Time;
 use serde_json::{Value, json};
 
 use crate::{
-    object::{Raw, drop_nulls, to_api_time},
-    request::{Reply, Request, RequestError, Verb},
+    engine::request::{Reply, Request, RequestError, Verb},
+    k8s::{Raw, drop_nulls, to_api_time},
 };
 
 /// A kind and a name.
@@ -31,7 +31,7 @@ pub struct Stored {
 impl Hash for Stored {
     fn hash<H: Hasher>(&self, state: &mut H) {
         // A pool's counts and conditions are never read back, and would only tell like states apart.
-        if self.key.0 == super::spec::POOL {
+        if self.key.0 == super::fixtures::POOL {
             (self.serial, self.raw.meta.generation, &self.value["status"]["swappingSlots"]).hash(state);
         } else {
             self.raw.json().hash(state);

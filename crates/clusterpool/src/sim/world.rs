@@ -7,15 +7,15 @@ use clusterpool_core::Time;
 use serde_json::{Value, json};
 
 use super::{
+    fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
     judge::{Judge, Verdict, check_budgets, check_marked_delete},
     node::Node,
     server::{Objects, Stored},
-    spec::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
 };
 use crate::{
-    object::Id,
-    record::Source,
-    request::{Reply, Request, RequestError, Verb},
+    cache::Source,
+    engine::request::{Reply, Request, RequestError, Verb},
+    k8s::Id,
 };
 
 pub const START: i64 = 1_800_000_000;

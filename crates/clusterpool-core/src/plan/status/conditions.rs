@@ -89,8 +89,8 @@ fn update_deferred(findings: &Findings<'_, '_>) -> Condition {
 fn members_healthy(Findings { pool, members, claims, .. }: &Findings<'_, '_>) -> Condition {
     let troubled = members.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member);
     let unreadable: Vec<_> = troubled.chain(members.claimed()).filter(|member| member.unreadable).collect();
-    let restored = pool.observed.companions.iter().filter(|companion| companion.restored);
-    let restored = some_names(restored.map(|companion| companion.name.as_str()));
+    let ownerless = pool.observed.companions.iter().filter(|companion| companion.restored);
+    let ownerless = some_names(ownerless.map(|companion| companion.name.as_str()));
     let mut troubles = Vec::new();
     if let Some(first) = unreadable.first() {
         let cause = first.message.as_deref().unwrap_or_default();
@@ -100,8 +100,8 @@ fn members_healthy(Findings { pool, members, claims, .. }: &Findings<'_, '_>) ->
         let kept = names(claims.kept.iter().copied());
         troubles.push((reasons::CLAIM_MISSING, format!("kept, since their claims may yet be restored: {kept}")));
     }
-    if !restored.is_empty() {
-        let message = format!("companions kept, since their members may yet be restored: {restored}");
+    if !ownerless.is_empty() {
+        let message = format!("companions kept, since their members may yet be restored: {ownerless}");
         troubles.push((reasons::MEMBER_MISSING, message));
     }
     let Some((reason, _)) = troubles.first() else {

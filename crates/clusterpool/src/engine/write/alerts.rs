@@ -8,12 +8,15 @@ use serde_json::{Map, Value, json};
 use super::Writer;
 use crate::{
     api::{self, Alerts},
-    blueprint::names::{is_label_key, is_label_value},
-    domain::Key,
-    engine::task::{Deed, Lane, Task},
-    object::Id,
-    record::{ALERTS_CONDITION, Body, Source, alert_rule_digest},
-    request::{Request, Verb},
+    cache::{ALERTS_CONDITION, Body, Source, alert_rule_digest},
+    engine::{
+        request::{Request, Verb},
+        task::{Lane, Purpose, Task},
+    },
+    k8s::{
+        Id, Key,
+        names::{is_label_key, is_label_value},
+    },
 };
 
 impl Writer<'_> {
@@ -22,7 +25,7 @@ impl Writer<'_> {
     }
 
     pub(in crate::engine) fn alert_rule(&self) -> Option<Task> {
-        let pool = self.pool().filter(|pool| pool.involves_alerts() && pool.blueprint.is_ok())?;
+        let pool = self.pool().filter(|pool| pool.involves_alerts() && pool.compiled.is_ok())?;
         if !self.index.is_synced(&Source::AlertRules) {
             return None;
         }
@@ -35,7 +38,7 @@ impl Writer<'_> {
             (Some(rule), Some(found)) if found.body == Body::AlertRule(alert_rule_digest(&rule)) => return None,
             (Some(rule), Some(found)) => Request::on(source, found, Verb::Patch(rule)),
         };
-        Some(Task::new(Lane::Background, request, Deed::Routine("Alerts")))
+        Some(Task::new(Lane::Background, request, Purpose::Routine("Alerts")))
     }
 
     pub(super) fn alerts_condition(&self) -> Option<Condition> {
@@ -45,7 +48,7 @@ impl Writer<'_> {
         let Some(alerts) = self.pool()?.alerts() else {
             return exists.then(|| not("Removing", "spec.alerts is unset, and its PrometheusRule is being removed"));
         };
-        let error = self.setbacks.last_error(&(Source::AlertRules, id.name.clone()));
+        let error = self.retries.last_error(&(Source::AlertRules, id.name.clone()));
         Some(match (self.index.failure(&Source::AlertRules), self.rule(alerts), error) {
             (Some(failure), ..) if failure.not_installed => not("CrdMissing", &failure.message),
             (Some(failure), ..) => not("WatchFailed", &failure.message),

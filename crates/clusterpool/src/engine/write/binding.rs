@@ -5,10 +5,12 @@ use clusterpool_core::{Claim, Member, Time};
 
 use super::Writer;
 use crate::{
-    domain::Key,
-    engine::task::{Deed, Lane, Task},
-    record::Source,
-    request::{Request, Verb},
+    cache::Source,
+    engine::{
+        request::{Request, Verb},
+        task::{Lane, Purpose, Task},
+    },
+    k8s::Key,
 };
 
 fn timestamp(time: Time) -> String {
@@ -31,24 +33,24 @@ impl Writer<'_> {
             (Key::POOL, claim_record.as_claim()?.selector.as_ref().map(|_| &*self.id.name)),
         ]);
         let committed = match claim.shown {
-            None => Deed::Bound { member: member_record.id.name.clone(), waiting_since: claim.created },
-            Some(_) => Deed::Routine("RepairBinding"),
+            None => Purpose::Bound { member: member_record.id.name.clone(), waiting_since: claim.created },
+            Some(_) => Purpose::Routine("RepairBinding"),
         };
         let task = Task::empty(Lane::Urgent, (Source::Claims, claim_record.id.name.clone()))
-            .then(self.mark(member, claim, token, Some(bound_at))?, Deed::Routine("Mark"))
+            .then(self.mark(member, claim, token, Some(bound_at))?, Purpose::Routine("Mark"))
             .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
         if claim.shown.is_some() {
             return Some(task);
         }
         let expires = self.policy.expiry(claim, bound_at);
         let status = self.bound_status(claim_record.as_claim()?, member, Some(token), expires, !claim.has_subjects)?;
-        Some(task.then(Self::show(claim_record, &status)?, Deed::Routine("Show")))
+        Some(task.then(Self::show(claim_record, &status)?, Purpose::Routine("Show")))
     }
 
     pub(super) fn restore(&self, member: &Member, claim: &Claim) -> Option<Task> {
         let mark = member.mark.as_ref()?;
         let request = self.mark(member, claim, mark.token.as_ref()?, mark.bound_at)?;
-        Some(Task::new(Lane::Urgent, request, Deed::Routine("Restore")))
+        Some(Task::new(Lane::Urgent, request, Purpose::Routine("Restore")))
     }
 
     fn mark(&self, member: &Member, claim: &Claim, token: &str, bound_at: Option<Time>) -> Option<Request> {
@@ -67,7 +69,7 @@ impl Writer<'_> {
         let moves = if self.id.is_lobby() { self.index.moves(self.id) } else { Vec::new() };
         let task = |(claim, pool): (&std::sync::Arc<_>, Option<String>)| {
             let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref())]));
-            Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Deed::Routine("ChoosePool"))
+            Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Purpose::Routine("ChoosePool"))
         };
         moves.into_iter().map(task).collect()
     }

@@ -3,10 +3,12 @@ use clusterpool_core::{Claim, Condition, Member, Standing, State, Time, Wait};
 use super::{Writer, grants::grant_subject};
 use crate::{
     api::{ClaimPhase, ClusterClaimStatus},
-    engine::task::{Deed, Lane, Task},
-    object::to_api_time,
-    record::{ClaimRecord, Record, Source},
-    request::{Request, Verb},
+    cache::{ClaimRecord, Record, Source},
+    engine::{
+        request::{Request, Verb},
+        task::{Lane, Purpose, Task},
+    },
+    k8s::to_api_time,
 };
 
 /// Beyond this, places are not told exactly, or each bind would rewrite every claim in the queue.
@@ -27,13 +29,13 @@ impl Writer<'_> {
         };
         let request = Self::show(record, &status)?;
         Some(match standing {
-            Standing::Pending { .. } => Task::new(Lane::Background, request, Deed::Routine("Waiting")),
+            Standing::Pending { .. } => Task::new(Lane::Background, request, Purpose::Routine("Waiting")),
             Standing::Lost { .. } => self.if_unchanged(
-                Task::new(Lane::Urgent, request, Deed::Lost),
+                Task::new(Lane::Urgent, request, Purpose::Lost),
                 self.members()?,
                 &claim.pairing()?.member,
             ),
-            _ => Task::new(Lane::Urgent, request, Deed::Routine("Show")),
+            _ => Task::new(Lane::Urgent, request, Purpose::Routine("Show")),
         })
     }
 
@@ -69,7 +71,7 @@ impl Writer<'_> {
             () if granted => ("Bound", format!("{} is ready", member.name)),
             () if kubeconfig.is_none() => ("GrantingAccess", format!("{} names no kubeconfig Secret", member.name)),
             () => {
-                let error = self.setbacks.last_error(&grant_subject(&stored.claim.uid));
+                let error = self.retries.last_error(&grant_subject(&stored.claim.uid));
                 ("GrantingAccess", error.unwrap_or("letting the subjects read the kubeconfig").to_owned())
             }
         };

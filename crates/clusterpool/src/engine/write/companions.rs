@@ -5,11 +5,12 @@ use serde_json::Value;
 
 use super::Writer;
 use crate::{
-    domain::Key,
-    engine::task::{Deed, Lane, Task},
-    object::Kind,
-    record::{Record, Source},
-    request::{Request, Verb},
+    cache::{Record, Source},
+    engine::{
+        request::{Request, Verb},
+        task::{Lane, Purpose, Task},
+    },
+    k8s::{Key, Kind},
 };
 
 impl<'a> Writer<'a> {
@@ -21,7 +22,7 @@ impl<'a> Writer<'a> {
         finish.resource_version = None;
         let mut task = Task::empty(Lane::Creation { slot: None }, (finish.source.clone(), finish.id.name.clone()));
 
-        for (mut object, retained) in self.blueprint()?.companions(&member.name, slot) {
+        for (mut object, retained) in self.compiled()?.companions(&member.name, slot) {
             let kind = Kind::of(&object)?;
             let (source, id) =
                 (Source::Companions(kind.clone()), self.id.sibling(object["metadata"]["name"].as_str()?));
@@ -29,7 +30,7 @@ impl<'a> Writer<'a> {
                 self.attach(&mut object, member)?;
                 self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(&*self.id.name))]);
                 self.stamp(&mut object, "annotations", [(Key::SLOT, slot), (Key::RETAINED, retained.as_deref())]);
-                task = task.then(Request::new(source, id, Verb::Create(object)), Deed::Routine("MakeCompanion"));
+                task = task.then(Request::new(source, id, Verb::Create(object)), Purpose::Routine("MakeCompanion"));
                 continue;
             };
             let found = &record.as_companion()?.companion;
@@ -39,10 +40,10 @@ impl<'a> Writer<'a> {
                     Some((format!("{kind} {} is in the way of a companion of {}", id.name, member.name), None));
                 return None;
             } else if is_its_spare {
-                task = task.then(self.hand_over(source, record, member)?, Deed::Routine("ReuseCompanion"));
+                task = task.then(self.hand_over(source, record, member)?, Purpose::Routine("ReuseCompanion"));
             }
         }
-        Some(task.then(finish, Deed::Routine("Complete")))
+        Some(task.then(finish, Purpose::Routine("Complete")))
     }
 
     /// With an owner, a companion goes with its member even while no controller runs.
@@ -70,13 +71,13 @@ impl<'a> Writer<'a> {
 
     pub(super) fn restore_companion(&self, companion: &Companion, member: &Member) -> Option<Task> {
         let (source, record) = self.companion(companion)?;
-        Some(Task::new(Lane::Background, self.hand_over(source, record, member)?, Deed::Routine("Restore")))
+        Some(Task::new(Lane::Background, self.hand_over(source, record, member)?, Purpose::Routine("Restore")))
     }
 
     pub(super) fn delete_companion(&self, companion: &Companion) -> Option<Task> {
         let (source, record) = self.companion(companion)?;
         let task =
-            Task::new(Lane::Background, Request::on(source, record, Verb::Delete), Deed::Routine("CompanionUnused"));
+            Task::new(Lane::Background, Request::on(source, record, Verb::Delete), Purpose::Routine("CompanionUnused"));
         if companion.key.is_none() {
             return Some(task);
         }

@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 use super::Writer;
 use crate::{
     api::{ClaimPhase, Subject, SubjectKind},
-    domain::Key,
-    engine::task::{self, Deed, Lane, Task},
-    record::{Record, Source, grant_name, secret_rules},
-    request::{Request, Verb},
+    cache::{Record, Source, grant_name, secret_rules},
+    engine::{
+        request::{Request, Verb},
+        task::{self, Lane, Purpose, Task},
+    },
+    k8s::Key,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -50,7 +52,7 @@ impl Writer<'_> {
         let binding =
             self.index.get(&Source::RoleBindings, &id).is_none().then(|| create(Source::RoleBindings, binding));
         for request in role.into_iter().chain(binding) {
-            task = task.then(request, Deed::Routine("Grant"));
+            task = task.then(request, Purpose::Routine("Grant"));
         }
         Some(task).filter(|task| !task.steps.is_empty())
     }
@@ -67,7 +69,7 @@ impl Writer<'_> {
         let id = self.id.sibling(&task.subject.1);
         for source in [Source::RoleBindings, Source::Roles] {
             if let Some(record) = self.index.get(&source, &id) {
-                task = task.then(Request::on(source, record, Verb::Delete), Deed::Routine("Revoke"));
+                task = task.then(Request::on(source, record, Verb::Delete), Purpose::Routine("Revoke"));
             }
         }
         (!task.steps.is_empty()).then(|| self.if_unchanged(task, Source::Claims, &grant.claim))

@@ -3,26 +3,30 @@ use serde_json::Value;
 
 use super::Writer;
 use crate::{
-    blueprint::names::{random_letters, random_member_name, slot_member_name},
-    domain::Key,
-    engine::task::{Deed, Expect, Lane, Task},
-    record::Source,
-    request::{Request, Verb},
+    cache::Source,
+    engine::{
+        request::{Request, Verb},
+        task::{Expect, Lane, Purpose, Task},
+    },
+    k8s::{
+        Key,
+        names::{random_letters, random_member_name, slot_member_name},
+    },
 };
 
 impl Writer<'_> {
     pub(super) fn create(&mut self, slot: Option<&str>) -> Option<Task> {
-        let (blueprint, members) = (self.blueprint()?, self.members()?);
+        let (compiled, members) = (self.compiled()?, self.members()?);
         let name = match slot {
             Some(slot) => slot_member_name(self.config.domain.as_str(), &self.id.name, slot),
             None => self.free_name(&members)?,
         };
-        let mut member = blueprint.member(&name, slot);
-        if let Err(cause) = (self.provider()?.build)(&mut member).and_then(|()| self.check_built(&member, &name)) {
+        let mut member = compiled.member(&name, slot);
+        if let Err(cause) = (self.member_kind()?.build)(&mut member).and_then(|()| self.check_built(&member, &name)) {
             self.unbuildable = Some((format!("cannot build a member: {cause}"), None));
             return None;
         }
-        let companion_key = (!blueprint.spec.companions.is_empty()).then(|| random_letters(self.rng, 20));
+        let companion_key = (!compiled.spec.companions.is_empty()).then(|| random_letters(self.rng, 20));
         self.stamp(&mut member, "labels", [(Key::POOL, Some(&*self.id.name))]);
         self.stamp(
             &mut member,
@@ -30,13 +34,13 @@ impl Writer<'_> {
             [
                 (Key::VERSION, Some(self.policy.version.as_str())),
                 (Key::SLOT, slot),
-                (Key::SLOT_VALUES, slot.map(|slot| blueprint.slot_digest(slot)).as_deref()),
+                (Key::SLOT_VALUES, slot.map(|slot| compiled.slot_digest(slot)).as_deref()),
                 (Key::COMPANION_KEY, companion_key.as_deref()),
                 (Key::INCOMPLETE, companion_key.as_ref().map(|_| "true")),
             ],
         );
         let request = Request::new(members, self.id.sibling(&name), Verb::Create(member));
-        Some(Task::new(Lane::Creation { slot: slot.map(Into::into) }, request, Deed::Created))
+        Some(Task::new(Lane::Creation { slot: slot.map(Into::into) }, request, Purpose::Created))
     }
 
     /// We choose the name, so that a create that is sent twice makes one member.
@@ -64,12 +68,12 @@ impl Writer<'_> {
         // Once it is retiring no claim can get it, so what is detached next has never had a holder.
         if !keep.is_empty() && !member.retiring {
             let retire = Verb::Patch(self.annotate([(Key::RETIRING, Some("true"))]));
-            task = task.then(self.on_member(member, retire)?, Deed::Routine("Retire"));
+            task = task.then(self.on_member(member, retire)?, Purpose::Routine("Retire"));
         }
         for companion in keep {
-            task = task.then(self.detach(companion)?, Deed::Routine("KeepForReplacement"));
+            task = task.then(self.detach(companion)?, Purpose::Routine("KeepForReplacement"));
         }
-        let task = task.then(delete, Deed::Deleted(reason));
+        let task = task.then(delete, Purpose::Deleted(reason));
 
         let Some(mark) = &member.mark else { return Some(task) };
         let claim = self.id.sibling(&mark.claim);
@@ -81,8 +85,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn set_power(&self, member: &Member, awake: bool) -> Option<Task> {
-        let (sleep, wake) = self.provider()?.power.as_ref()?;
+        let (sleep, wake) = self.member_kind()?.power.as_ref()?;
         let (patch, reason) = if awake { (wake, "Resume") } else { (sleep, "Hibernate") };
-        Some(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Deed::Routine(reason)))
+        Some(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Purpose::Routine(reason)))
     }
 }

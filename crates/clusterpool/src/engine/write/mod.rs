@@ -15,18 +15,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use serde_json::{Value, json};
 
 use super::{
-    setbacks::Setbacks,
-    task::{Deed, Expect, Lane, Task},
+    retries::Retries,
+    task::{Expect, Lane, Purpose, Task},
 };
 use crate::{
     Config,
-    blueprint::Blueprint,
-    config::Provider,
-    domain::Key,
-    index::Index,
-    object::{Id, to_api_time},
-    record::{PoolRecord, Record, Source},
-    request::{Request, Verb},
+    cache::{Index, PoolRecord, Record, Source},
+    embed::DynMemberKind,
+    engine::request::{Request, Verb},
+    k8s::{Id, Key, to_api_time},
+    spec::Compiled,
 };
 
 pub(super) struct Writer<'a> {
@@ -34,7 +32,7 @@ pub(super) struct Writer<'a> {
     config: &'a Config,
     id: &'a Id,
     policy: &'a Policy,
-    setbacks: &'a Setbacks,
+    retries: &'a Retries,
     /// The unsettled names that this pass has yet to use.
     names: std::slice::Iter<'a, String>,
     rng: &'a mut fastrand::Rng,
@@ -49,25 +47,15 @@ impl<'a> Writer<'a> {
         config: &'a Config,
         id: &'a Id,
         policy: &'a Policy,
-        setbacks: &'a Setbacks,
+        retries: &'a Retries,
         rng: &'a mut fastrand::Rng,
         now: Time,
     ) -> Self {
-        Self {
-            index,
-            config,
-            id,
-            policy,
-            setbacks,
-            names: setbacks.unsettled_names.iter(),
-            rng,
-            now,
-            unbuildable: None,
-        }
+        Self { index, config, id, policy, retries, names: retries.unsettled_names.iter(), rng, now, unbuildable: None }
     }
 
     pub fn may_try(&self, task: &Task) -> bool {
-        self.setbacks.allows(&task.subject, self.now)
+        self.retries.allows(&task.subject, self.now)
     }
 
     /// The task for an action that a claim waits on.
@@ -79,7 +67,7 @@ impl<'a> Writer<'a> {
             Action::Revoke { grant, .. } => self.revoke(grant),
             Action::Expire { claim, reason, .. } => {
                 let request = Request::on(Source::Claims, self.claim(claim)?, Verb::Delete);
-                Some(Task::new(Lane::Urgent, request, Deed::Expired(*reason)))
+                Some(Task::new(Lane::Urgent, request, Purpose::Expired(*reason)))
             }
             _ => None,
         }
@@ -107,12 +95,12 @@ impl<'a> Writer<'a> {
         self.index.pool(self.id)
     }
 
-    fn blueprint(&self) -> Option<&'a Blueprint> {
-        self.pool()?.blueprint.as_deref().ok()
+    fn compiled(&self) -> Option<&'a Compiled> {
+        self.pool()?.compiled.as_deref().ok()
     }
 
-    fn provider(&self) -> Option<&'a Provider> {
-        self.pool()?.provider.as_deref()
+    fn member_kind(&self) -> Option<&'a DynMemberKind> {
+        self.pool()?.member_kind.as_deref()
     }
 
     fn members(&self) -> Option<Source> {

@@ -6,11 +6,12 @@ use serde_json::json;
 use super::Writer;
 use crate::{
     api::{BackoffStatus, ClusterPoolStatus, FailedSlot},
-    domain::Key,
-    engine::task::{Deed, Lane, Task},
-    object::to_api_time,
-    record::{ALERTS_CONDITION, Source},
-    request::{Request, Verb},
+    cache::{ALERTS_CONDITION, Source},
+    engine::{
+        request::{Request, Verb},
+        task::{Lane, Purpose, Task},
+    },
+    k8s::{Key, to_api_time},
 };
 
 impl Writer<'_> {
@@ -95,6 +96,10 @@ impl Writer<'_> {
     }
 
     fn on_pool(&self, verb: Verb, reason: &'static str) -> Option<Task> {
-        Some(Task::new(Lane::Background, Request::on(Source::Pools, self.pool_record()?, verb), Deed::Routine(reason)))
+        Some(Task::new(
+            Lane::Background,
+            Request::on(Source::Pools, self.pool_record()?, verb),
+            Purpose::Routine(reason),
+        ))
     }
 }

@@ -7,14 +7,13 @@ use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Refusal, Scope, V
 use super::Index;
 use crate::{
     Config,
-    blueprint::{Blueprint, Tracked, allows_companion_kind},
-    domain::Key,
-    object::{Id, Kind},
-    record::{Body, PoolRecord, Source},
+    cache::{Body, PoolRecord, Source},
+    k8s::{Id, Key, Kind},
+    spec::{Compiled, Tracked, allows_companion_kind},
 };
 
 #[derive(Debug)]
-pub(crate) struct Survey<'a> {
+pub(crate) struct PlanInputs<'a> {
     pub policy: Policy,
     pub tracked: Vec<Tracked>,
     /// Every watch that the pool relies on. Plan only when none of them is still listing.
@@ -23,11 +22,11 @@ pub(crate) struct Survey<'a> {
     grants: Vec<Grant>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> PlanInputs<'a> {
     /// Surveys a pool, which need not exist, or the claims in a lobby that no pool will take.
     pub fn new(index: &'a Index, config: &Config, id: &'a Id) -> Self {
         let claims = index.group(&Source::Claims, id).filter(|record| record.pool == *id);
-        let mut survey = Self {
+        let mut inputs = Self {
             policy: Policy::new(0, ""),
             tracked: Vec::new(),
             sources: Vec::new(),
@@ -35,24 +34,24 @@ impl<'a> Survey<'a> {
             grants: Vec::new(),
         };
         let Some(pool) = index.pool(id) else {
-            survey.policy.scope = Scope::NoPool;
-            return survey;
+            inputs.policy.scope = Scope::NoPool;
+            return inputs;
         };
-        match &pool.blueprint {
-            Ok(blueprint) => survey.read_spec(index, config, id, pool, blueprint),
+        match &pool.compiled {
+            Ok(compiled) => inputs.read_spec(index, config, id, pool, compiled),
             Err(problem) => {
-                survey.policy.version = last_version(pool);
-                survey.policy.scope = Scope::Claims;
-                survey.policy.problems.push(problem.clone());
+                inputs.policy.version = last_version(pool);
+                inputs.policy.scope = Scope::Claims;
+                inputs.policy.problems.push(problem.clone());
             }
         }
-        survey.policy.deleting = pool.deleting;
-        survey.observed.memory = pool.memory();
+        inputs.policy.deleting = pool.deleting;
+        inputs.observed.memory = pool.memory();
         let retained = pool.status.retained_kinds.iter().filter_map(|kind| kind.rsplit_once('/'));
         let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
-        survey.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
-        survey.read_members(index, id, pool);
-        survey
+        inputs.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
+        inputs.read_members(index, id, pool);
+        inputs
     }
 
     /// Hands over what was observed. Call it once: a pool of thousands is not worth copying.
@@ -70,10 +69,10 @@ impl<'a> Survey<'a> {
         failure.is_none()
     }
 
-    fn read_spec(&mut self, index: &Index, config: &Config, id: &Id, pool: &PoolRecord, blueprint: &Blueprint) {
-        self.policy = blueprint.policy.clone();
+    fn read_spec(&mut self, index: &Index, config: &Config, id: &Id, pool: &PoolRecord, compiled: &Compiled) {
+        self.policy = compiled.policy.clone();
         self.policy.deferred_by = pool.deferred.then(|| format!("{} {}", config.pool_kind.name(), id.name));
-        for (kind, name, is_tracked) in &blueprint.dependencies {
+        for (kind, name, is_tracked) in &compiled.dependencies {
             let source = Source::Dependency(kind.clone(), id.sibling(name));
             let found = index.get(&source, &id.sibling(name)).map(|record| &record.body);
             match (self.rely_on(index, source), found) {
@@ -94,9 +93,9 @@ impl<'a> Survey<'a> {
             }
         }
         // While a tracked dependency is away, the version stays as it was.
-        let is_whole = self.tracked.len() == blueprint.spec.depends_on.iter().filter(|it| it.track_content).count();
-        self.policy.version = if is_whole { blueprint.version(&self.tracked) } else { last_version(pool) };
-        for kind in &blueprint.companion_kinds {
+        let is_whole = self.tracked.len() == compiled.spec.depends_on.iter().filter(|it| it.track_content).count();
+        self.policy.version = if is_whole { compiled.version(&self.tracked) } else { last_version(pool) };
+        for kind in &compiled.companion_kinds {
             self.rely_on(index, Source::Companions(kind.clone()));
         }
     }

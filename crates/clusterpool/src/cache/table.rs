@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{object::Id, record::Record};
+use crate::{cache::Record, k8s::Id};
 
 #[derive(Debug, Clone, Default, Hash)]
 pub(crate) struct Table {
@@ -110,7 +110,7 @@ impl Table {
     }
 
     /// Notes that a request for the object is about to be sent. Returns false if it must wait.
-    pub fn take_off(&mut self, id: &Id) -> bool {
+    pub fn begin_request(&mut self, id: &Id) -> bool {
         let (Phase::Synced, Entry::Vacant(vacant)) = (&self.phase, self.flights.entry(id.clone())) else {
             return false;
         };
@@ -119,12 +119,12 @@ impl Table {
     }
 
     /// Ends a flight whose reply said nothing of the object.
-    pub fn abort(&mut self, id: &Id) {
+    pub fn abandon_request(&mut self, id: &Id) {
         self.flights.remove(id);
     }
 
     /// Ends a flight whose reply showed the object, or showed that it is gone.
-    pub fn land(&mut self, id: &Id, record: Option<Arc<Record>>) -> Option<Change> {
+    pub fn finish_request(&mut self, id: &Id, record: Option<Arc<Record>>) -> Option<Change> {
         let Flight { before, delivered } = self.flights.remove(id)?;
         let stamp = match (&record, before) {
             (Some(record), Some(before)) if record.resource_version == before.resource_version => return None,
@@ -189,7 +189,7 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Body;
+    use crate::cache::Body;
 
     fn id() -> Id {
         Id::new("team", "m")
@@ -210,8 +210,8 @@ mod tests {
     }
 
     fn write(table: &mut Table, reply: Option<Record>) {
-        assert!(table.take_off(&id()));
-        table.land(&id(), reply.map(Arc::new));
+        assert!(table.begin_request(&id()));
+        table.finish_request(&id(), reply.map(Arc::new));
     }
 
     fn shown(table: &Table) -> Option<&str> {
@@ -233,10 +233,10 @@ mod tests {
     #[test]
     fn a_watch_may_overtake_a_reply() {
         let mut table = synced();
-        assert!(table.take_off(&id()) && !table.take_off(&id()));
+        assert!(table.begin_request(&id()) && !table.begin_request(&id()));
         table.applied(record("u", "ours"));
         table.applied(record("u", "later"));
-        table.land(&id(), Some(Arc::new(record("u", "ours"))));
+        table.finish_request(&id(), Some(Arc::new(record("u", "ours"))));
         assert_eq!(shown(&table), Some("later"));
     }
 
@@ -255,11 +255,11 @@ mod tests {
     #[test]
     fn a_list_waits_for_flights_and_then_replaces_everything() {
         let mut table = synced();
-        assert!(table.take_off(&id()));
+        assert!(table.begin_request(&id()));
         table.begin_list();
         assert!(!table.may_list());
-        table.land(&id(), Some(Arc::new(record("u", "1"))));
-        assert!(table.may_list() && !table.take_off(&id()));
+        table.finish_request(&id(), Some(Arc::new(record("u", "1"))));
+        assert!(table.may_list() && !table.begin_request(&id()));
         table.finish_list();
         assert_eq!(shown(&table), None);
         table.applied(record("v", "9"));

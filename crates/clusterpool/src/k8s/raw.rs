@@ -1,92 +1,11 @@
-//! Names for kinds and objects, and an object as it comes off the wire.
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc, time::SystemTime};
-
-use clusterpool_core::Time;
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1 as meta, jiff::Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Value, value::RawValue};
 
-/// An apiVersion and a kind. Cheap to clone.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Kind(Arc<(String, String)>);
-
-impl Kind {
-    pub fn new(api_version: &str, kind: &str) -> Self {
-        Self(Arc::new((kind.to_owned(), api_version.to_owned())))
-    }
-
-    pub fn of(object: &Value) -> Option<Self> {
-        Some(Self::new(object["apiVersion"].as_str()?, object["kind"].as_str()?))
-    }
-
-    pub fn name(&self) -> &str {
-        &self.0.0
-    }
-
-    pub fn api_version(&self) -> &str {
-        &self.0.1
-    }
-
-    pub fn group(&self) -> &str {
-        self.api_version().rsplit_once('/').map_or("", |(group, _)| group)
-    }
-
-    pub fn version(&self) -> &str {
-        self.api_version().rsplit_once('/').map_or(self.api_version(), |(_, version)| version)
-    }
-
-    pub fn is_same_resource(&self, other: &Self) -> bool {
-        self.name() == other.name() && self.group() == other.group()
-    }
-
-    pub fn is_secret(&self) -> bool {
-        self.name() == "Secret" && self.group().is_empty()
-    }
-}
-
-/// `Kind.group`, as kubectl writes it.
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.group() {
-            "" => f.write_str(self.name()),
-            group => write!(f, "{}.{group}", self.name()),
-        }
-    }
-}
-
-/// A namespace and a name. Cheap to clone.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Id {
-    pub namespace: Arc<str>,
-    pub name: Arc<str>,
-}
-
-impl Id {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
-    }
-
-    pub fn sibling(&self, name: &str) -> Self {
-        Self { namespace: self.namespace.clone(), name: name.into() }
-    }
-
-    /// Stands for the namespace itself, where claims wait to be given to a pool.
-    pub fn lobby(&self) -> Self {
-        Self { namespace: self.namespace.clone(), name: Arc::default() }
-    }
-
-    pub fn is_lobby(&self) -> bool {
-        self.name.is_empty()
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
+use super::{Id, parse};
 
 /// An object with only its metadata parsed, so that a malformed spec or status can't stop a watch.
 #[derive(Clone)]
@@ -120,7 +39,7 @@ impl Raw {
             #[serde(default)]
             metadata: SlimMeta,
         }
-        let slim = crate::config::parse::<Head>(json.get())?.metadata;
+        let slim = parse::<Head>(json.get())?.metadata;
         let meta = ObjectMeta {
             name: slim.name,
             namespace: slim.namespace,
@@ -201,26 +120,5 @@ impl kube::Resource for Raw {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.meta
-    }
-}
-
-pub(crate) fn from_api_time(time: &meta::Time) -> Time {
-    SystemTime::from(time.0).into()
-}
-
-/// In whole seconds, as the API server stores it.
-pub(crate) fn to_api_time(time: Time) -> meta::Time {
-    meta::Time(Timestamp::from_second(time.timestamp().min(Timestamp::MAX.as_second())).unwrap_or_default())
-}
-
-/// Removes null fields at every depth. The API server reads them as unset.
-pub(crate) fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
     }
 }

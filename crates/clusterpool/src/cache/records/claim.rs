@@ -3,11 +3,11 @@ use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Reading;
+use super::reading::Reading;
 use crate::{
     api::{ClusterClaimSpec, ClusterClaimStatus, Subject},
-    domain::Key,
     error::shorten,
+    k8s::Key,
 };
 
 #[derive(Debug, Clone, PartialEq)]

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{
+    fixtures::{CLAIM, COMPANION, GRANTS, MEMBER, POOL},
     judge::{Census, Verdict, is_leaving, length, require},
     server::{Objects, Stored},
-    spec::{CLAIM, COMPANION, GRANTS, MEMBER, POOL},
     world::{Fate, Move, START, World},
 };
 

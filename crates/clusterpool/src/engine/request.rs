@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    object::{Id, Raw},
-    record::{Record, Source},
+    cache::{Record, Source},
+    k8s::{Id, Raw},
 };
 
 #[derive(Debug, Clone, Hash)]

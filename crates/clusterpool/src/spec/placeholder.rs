@@ -14,22 +14,22 @@ pub(crate) enum Placeholder<'a> {
 }
 
 /// What the placeholders stand for, for one member.
-pub(crate) struct Meanings<'a> {
+pub(crate) struct Values<'a> {
     pub member: &'a str,
     pub pool: &'a str,
     pub namespace: &'a str,
     pub slot: Option<&'a str>,
-    pub slot_values: Option<&'a BTreeMap<String, String>>,
+    pub slot_entries: Option<&'a BTreeMap<String, String>>,
 }
 
-impl Meanings<'_> {
+impl Values<'_> {
     pub fn get(&self, placeholder: Placeholder<'_>) -> Option<&str> {
         match placeholder {
             Placeholder::MemberName => Some(self.member),
             Placeholder::PoolName => Some(self.pool),
             Placeholder::Namespace => Some(self.namespace),
             Placeholder::Slot => self.slot,
-            Placeholder::SlotValue(key) => self.slot_values?.get(key).map(String::as_str),
+            Placeholder::SlotValue(key) => self.slot_entries?.get(key).map(String::as_str),
         }
     }
 }
@@ -93,9 +93,9 @@ mod tests {
     use super::*;
 
     fn expanded(template: &Value, vip: &str) -> Value {
-        let slot_values = [("vip".to_owned(), vip.to_owned())].into();
+        let slot_entries = [("vip".to_owned(), vip.to_owned())].into();
         let values =
-            Meanings { member: "m", pool: "p", namespace: "n", slot: Some("s"), slot_values: Some(&slot_values) };
+            Values { member: "m", pool: "p", namespace: "n", slot: Some("s"), slot_entries: Some(&slot_entries) };
         expand(template, &mut |placeholder| values.get(placeholder))
     }
 

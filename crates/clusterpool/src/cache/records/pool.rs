@@ -4,14 +4,15 @@ use clusterpool_core::{Backoff, Memory};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Reading, Record, Source};
+use super::reading::Reading;
 use crate::{
     Config,
     api::{Alerts, ClusterPoolStatus},
-    blueprint::Blueprint,
-    config::Provider,
+    cache::Source,
+    embed::DynMemberKind,
     error::guard,
-    object::{Kind, from_api_time},
+    k8s::{Kind, from_api_time},
+    spec::Compiled,
 };
 
 pub(crate) const ALERTS_CONDITION: &str = "AlertsConfigured";
@@ -19,9 +20,9 @@ pub(crate) const ALERTS_CONDITION: &str = "AlertsConfigured";
 #[derive(Debug, Clone)]
 pub(crate) struct PoolRecord {
     /// An error if the spec can't be read at all.
-    pub blueprint: Result<Arc<Blueprint>, String>,
+    pub compiled: Result<Arc<Compiled>, String>,
     /// Unset if the member kind is unknown or not allowed.
-    pub provider: Option<Arc<Provider>>,
+    pub member_kind: Option<Arc<DynMemberKind>>,
     pub status: ClusterPoolStatus,
     pub labels: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
@@ -44,21 +45,20 @@ struct StatusOnly {
 }
 
 impl PoolRecord {
-    pub(super) fn read(reading: &Reading<'_>, config: &Config) -> Self {
+    pub(super) fn read(reading: &Reading<'_>, previous: Option<&Self>, config: &Config) -> Self {
         let (json, meta) = (reading.raw.json(), &reading.raw.meta);
-        let previous = reading.previous.and_then(Record::as_pool);
         let spec = guard(|| (config.read_pool)(json));
-        let provider = match &spec {
-            Ok(spec) => Kind::of(&spec.template).and_then(|kind| config.provider(&kind)),
-            Err(_) => guess_provider(config, json).or(previous.and_then(|previous| previous.provider.as_ref())),
+        let member_kind = match &spec {
+            Ok(spec) => Kind::of(&spec.template).and_then(|kind| config.find_member_kind(&kind)),
+            Err(_) => guess_member_kind(config, json).or(previous.and_then(|previous| previous.member_kind.as_ref())),
         };
-        let blueprint = spec.map(|spec| match previous.map(|previous| &previous.blueprint) {
+        let compiled = spec.map(|spec| match previous.map(|previous| &previous.compiled) {
             Some(Ok(unchanged)) if unchanged.spec == spec => unchanged.clone(),
-            _ => Arc::new(Blueprint::new(config, reading.id, spec, provider.map(|provider| &**provider))),
+            _ => Arc::new(Compiled::new(config, reading.id, spec, member_kind.map(|member_kind| &**member_kind))),
         });
         Self {
-            blueprint,
-            provider: provider.cloned(),
+            compiled,
+            member_kind: member_kind.cloned(),
             status: serde_json::from_str::<StatusOnly>(json).unwrap_or_default().status,
             labels: meta.labels.clone().unwrap_or_default(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),
@@ -69,11 +69,11 @@ impl PoolRecord {
     }
 
     pub fn member_source(&self) -> Option<Source> {
-        self.provider.as_ref().map(|provider| Source::Members(provider.kind.clone()))
+        self.member_kind.as_ref().map(|member_kind| Source::Members(member_kind.kind.clone()))
     }
 
     pub fn alerts(&self) -> Option<&Alerts> {
-        self.blueprint.as_ref().ok()?.spec.alerts.as_ref()
+        self.compiled.as_ref().ok()?.spec.alerts.as_ref()
     }
 
     /// Whether it has a PrometheusRule, or should have.
@@ -96,9 +96,9 @@ impl PoolRecord {
 }
 
 /// A pool whose spec can't be read still owes its claims their members.
-fn guess_provider<'c>(config: &'c Config, json: &str) -> Option<&'c Arc<Provider>> {
+fn guess_member_kind<'c>(config: &'c Config, json: &str) -> Option<&'c Arc<DynMemberKind>> {
     if let [only] = &config.member_kinds[..] {
         return Some(only);
     }
-    config.provider(&Kind::of(&serde_json::from_str::<Value>(json).ok()?["spec"]["template"])?)
+    config.find_member_kind(&Kind::of(&serde_json::from_str::<Value>(json).ok()?["spec"]["template"])?)
 }

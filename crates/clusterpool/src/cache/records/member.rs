@@ -1,7 +1,7 @@
 use clusterpool_core::{Mark, Member, Slot, State};
 
-use super::{Reading, Record};
-use crate::{Observation, api::SecretKeyRef, config::Provider, domain::Key, error::shorten};
+use super::reading::Reading;
+use crate::{Observation, api::SecretKeyRef, embed::DynMemberKind, error::shorten, k8s::Key};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct MemberRecord {
@@ -12,8 +12,13 @@ pub(crate) struct MemberRecord {
 }
 
 impl MemberRecord {
-    pub(super) fn read(reading: &Reading<'_>, provider: &Provider, is_live: bool) -> Self {
-        let observed = (provider.observe)(reading.raw.json());
+    pub(super) fn read(
+        reading: &Reading<'_>,
+        previous: Option<&Self>,
+        member_kind: &DynMemberKind,
+        is_live: bool,
+    ) -> Self {
+        let observed = (member_kind.observe)(reading.raw.json());
         let unreadable = observed.is_err();
         let observed = observed.unwrap_or_else(|cause| Observation::provisioning().message(cause));
         let state = if reading.raw.is_deleting() { State::Deleting } else { observed.state() };
@@ -31,7 +36,6 @@ impl MemberRecord {
         member.slot = reading.annotation(Key::SLOT).map(|name| Box::new(Slot::new(name, slot_values)));
 
         // A timeout deletes a cluster, so it counts from the latest time that the state could have begun.
-        let previous = reading.previous.and_then(Record::as_member);
         let phase = |it: &Member| (it.state, it.wanted_awake, it.incomplete, it.throttle.is_some());
         member.since = match previous.map(|previous| &previous.member) {
             Some(previous) if phase(previous) == phase(&member) => previous.since,

@@ -1,19 +1,9 @@
-//! Everything that the controller knows, filed by pool.
-
-mod routing;
-mod survey;
-mod table;
+//! One table for each watch.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub(crate) use self::{
-    survey::Survey,
-    table::{Change, Failure, Phase, Table},
-};
-use crate::{
-    object::Id,
-    record::{PoolRecord, Record, Source},
-};
+use super::{Failure, Phase, PoolRecord, Record, Source, Table};
+use crate::k8s::Id;
 
 #[derive(Debug, Clone, Default, Hash)]
 pub(crate) struct Index {

@@ -7,8 +7,8 @@ use kube::core::SelectorExt;
 
 use super::Index;
 use crate::{
-    object::Id,
-    record::{PoolRecord, Record, Source},
+    cache::{PoolRecord, Record, Source},
+    k8s::Id,
 };
 
 impl Index {
@@ -53,7 +53,7 @@ impl Index {
 
         let is_invalid = pool.status.condition("Valid").is_some_and(|valid| valid.status == "False");
         let policy =
-            pool.blueprint.as_ref().ok().map(|it| &it.policy).filter(|it| it.problems.is_empty() && !is_invalid);
+            pool.compiled.as_ref().ok().map(|it| &it.policy).filter(|it| it.problems.is_empty() && !is_invalid);
         let cap = policy.map_or(0, |policy| {
             let slots =
                 if let Slots::Inventory(slots) = &policy.slots { u32::try_from(slots.len()).ok() } else { None };

@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use clusterpool_core::{Refusal, Time};
 
-use super::task::{Deed, Subject};
-use crate::{object::Id, record::Source, request::RequestError};
+use super::task::{Purpose, Subject};
+use crate::{cache::Source, engine::request::RequestError, k8s::Id};
 
 #[derive(Debug, Clone, Default, Hash)]
-pub(super) struct Setbacks {
+pub(super) struct Retries {
     /// Objects whose state is unknown after a failed write. The pool plans nothing until each has been read.
-    pub doubts: BTreeMap<(Source, Id), Doubt>,
+    pub unconfirmed: BTreeMap<(Source, Id), UnconfirmedWrite>,
     /// Names of creates that may yet take effect. They are used first, so that a late one collides.
     pub unsettled_names: Vec<String>,
     pub refusal: Option<Refusal>,
     refusals_in_a_row: u32,
-    retries: BTreeMap<Subject, Retry>,
+    by_subject: BTreeMap<Subject, Retry>,
 }
 
 /// A write that may have worked, and is counted if the read shows that it did.
 #[derive(Debug, Clone, Hash)]
-pub(super) struct Doubt {
-    pub deed: Option<Deed>,
+pub(super) struct UnconfirmedWrite {
+    pub purpose: Option<Purpose>,
     pub uid: Option<Box<str>>,
 }
 
@@ -37,32 +37,32 @@ fn doubled(milliseconds: i64, times: u32, longest: TimeDelta) -> TimeDelta {
     TimeDelta::milliseconds(milliseconds << times.min(20)).min(longest)
 }
 
-impl Setbacks {
+impl Retries {
     pub fn fail(&mut self, subject: Subject, error: &RequestError, now: Time) {
-        let failures = self.retries.get(&subject).map_or(0, |retry| retry.failures);
+        let failures = self.by_subject.get(&subject).map_or(0, |retry| retry.failures);
         // A first conflict only means that someone else wrote. The read that follows settles it.
         let is_routine = failures == 0 && error.shows_stale_view();
         let delay = if is_routine { TimeDelta::zero() } else { doubled(50, failures, TimeDelta::seconds(30)) };
         let retry = Retry { failures: failures.saturating_add(1), at: now + delay, message: error.message.clone() };
-        self.retries.insert(subject, retry);
+        self.by_subject.insert(subject, retry);
     }
 
     pub fn succeed(&mut self, subject: &Subject) {
-        self.retries.remove(subject);
+        self.by_subject.remove(subject);
     }
 
     pub fn allows(&self, subject: &Subject, now: Time) -> bool {
-        self.retries.get(subject).is_none_or(|retry| retry.at <= now)
+        self.by_subject.get(subject).is_none_or(|retry| retry.at <= now)
     }
 
     pub fn last_error(&self, subject: &Subject) -> Option<&str> {
-        self.retries.get(subject).map(|retry| retry.message.as_str())
+        self.by_subject.get(subject).map(|retry| retry.message.as_str())
     }
 
     /// Forgets subjects that were not tried again, and returns when the next retry is due.
     pub fn next_retry(&mut self, now: Time) -> Option<Time> {
-        self.retries.retain(|_, retry| now < retry.at + TimeDelta::minutes(2));
-        self.retries.values().map(|retry| retry.at).filter(|at| *at > now).min()
+        self.by_subject.retain(|_, retry| now < retry.at + TimeDelta::minutes(2));
+        self.by_subject.values().map(|retry| retry.at).filter(|at| *at > now).min()
     }
 
     /// `sees_quota` says whether a watch will tell when quota frees. If so, polling can be rare.

@@ -1,13 +1,21 @@
 //! The traits through which an embedder brings its own member kind and pool CRD.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use clusterpool_core::{Scarcity, State, Throttle, Time};
 use kube::core::{GroupVersionKind, NamespaceResourceScope};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api::{ClusterPool, ClusterPoolSpec, SecretKeyRef};
+use crate::{
+    api::{ClusterPool, ClusterPoolSpec, SecretKeyRef},
+    error::guard,
+    k8s::{Kind, parse},
+};
 
 /// A kind of cluster that can be pooled: how to read its state, build one, and make it sleep.
 ///
@@ -214,5 +222,44 @@ impl Observation {
     /// Whether its spec asks for sleep.
     pub fn is_told_to_sleep(&self) -> bool {
         self.told_to_sleep
+    }
+}
+
+type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
+type Build = dyn Fn(&mut Value) -> Result<(), String> + Send + Sync;
+
+/// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
+pub(crate) struct DynMemberKind {
+    pub kind: Kind,
+    pub observe: Box<Observe>,
+    pub build: Box<Build>,
+    /// The patches to sleep and to wake.
+    pub power: Option<(Value, Value)>,
+    pub provision_timeout: Duration,
+    pub reserved_fields: Vec<String>,
+}
+
+impl DynMemberKind {
+    pub fn new<K: MemberKind>(kind: K) -> Self {
+        let gvk = kind.gvk();
+        let builder = Arc::new(kind);
+        let observer = builder.clone();
+        Self {
+            kind: Kind::new(&gvk.api_version(), &gvk.kind),
+            power: builder
+                .power_patch(false)
+                .zip(builder.power_patch(true))
+                .filter(|(a, b)| a.is_object() && b.is_object()),
+            provision_timeout: builder.provision_timeout(),
+            reserved_fields: builder.reserved_fields(),
+            observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),
+            build: Box::new(move |member| guard(|| builder.build(member))),
+        }
+    }
+}
+
+impl fmt::Debug for DynMemberKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
     }
 }

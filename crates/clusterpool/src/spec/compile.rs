@@ -1,25 +1,22 @@
-//! A pool's spec, checked and hashed once per change, from which members and companions are built.
-
-mod check;
-pub(crate) mod names;
-mod placeholder;
-
 use std::sync::{Arc, Mutex, PoisonError};
 
 use clusterpool_core::{Amount, Options, Policy, Slot, Slots, Strategy, Version, VersionInputs, digest};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use self::placeholder::{Meanings, Placeholder, expand};
+use super::{
+    check,
+    placeholder::{Placeholder, Values, expand},
+};
 use crate::{
     Config,
     api::{ClusterPoolSpec, Companion, InventoryEntry, RolloutStrategy},
-    config::Provider,
-    object::{Id, Kind, drop_nulls},
+    embed::DynMemberKind,
+    k8s::{Id, Kind, drop_nulls},
 };
 
 #[derive(Debug)]
-pub(crate) struct Blueprint {
+pub(crate) struct Compiled {
     pub spec: ClusterPoolSpec,
     /// What the spec alone decides. Its version leaves out dependencies.
     pub policy: Policy,
@@ -35,8 +32,8 @@ pub(crate) struct Blueprint {
 /// A tracked dependency: its kind, its name and the digest of its content.
 pub(crate) type Tracked = (Kind, String, Arc<str>);
 
-impl Blueprint {
-    pub fn new(config: &Config, pool: &Id, spec: ClusterPoolSpec, provider: Option<&Provider>) -> Self {
+impl Compiled {
+    pub fn new(config: &Config, pool: &Id, spec: ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Self {
         let rollout = spec.rollout.clone().unwrap_or_default();
         let inputs = (spec.companions.iter())
             .fold(VersionInputs::new(&spec.template), |inputs, it| inputs.companion(&it.object, it.retain))
@@ -48,8 +45,9 @@ impl Blueprint {
         let mut policy = Policy::new(spec.size, inputs.version());
         policy.max_size = spec.max_size;
         policy.max_concurrent = spec.max_concurrent;
-        policy.running_count = spec.running_count.filter(|_| provider.is_some_and(|it| it.power.is_some()));
-        policy.provision_timeout = spec.provision_timeout.map(Into::into).or(provider.map(|it| it.provision_timeout));
+        policy.running_count = spec.running_count.filter(|_| member_kind.is_some_and(|it| it.power.is_some()));
+        policy.provision_timeout =
+            spec.provision_timeout.map(Into::into).or(member_kind.map(|it| it.provision_timeout));
         policy.resume_timeout = spec.resume_timeout.map(Into::into).or(policy.provision_timeout);
         policy.max_age = spec.max_age.map(Into::into);
         policy.default_lifetime = lifetime.default.map(Into::into);
@@ -57,7 +55,7 @@ impl Blueprint {
         policy.paused = rollout.paused;
         policy.slots = slots(&spec);
         policy.options = options;
-        policy.problems = check::problems(config, pool, &spec, provider);
+        policy.problems = check::problems(config, pool, &spec, member_kind);
         policy.problems.extend(option_errors.iter().map(ToString::to_string));
         if rollout.strategy == Some(RolloutStrategy::Rolling) {
             match rolling(rollout.max_surge.as_ref(), rollout.max_unavailable.as_ref()) {
@@ -122,8 +120,8 @@ impl Blueprint {
     }
 
     fn render(&self, template: &Value, member: &str, slot: Option<&str>) -> Value {
-        let slot_values = slot.and_then(|slot| self.entry(slot)).map(|entry| &entry.values);
-        let values = Meanings { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_values };
+        let slot_entries = slot.and_then(|slot| self.entry(slot)).map(|entry| &entry.values);
+        let values = Values { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_entries };
         let mut object = expand(template, &mut |placeholder| values.get(placeholder));
         drop_nulls(&mut object);
         // A pasted object brings a UID, a resourceVersion and a status, none of which belong on a new one.

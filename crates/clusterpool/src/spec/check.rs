@@ -4,29 +4,34 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{
-    names::{is_dns_subdomain, is_label_value, slot_member_name},
-    placeholder::{Meanings, Placeholder, expand, used_in},
-};
+use super::placeholder::{Placeholder, Values, expand, used_in};
 use crate::{
     Config,
     api::{ClusterPoolSpec, Companion, Dependency},
-    config::Provider,
+    embed::DynMemberKind,
     error::shorten,
-    object::{Id, Kind},
+    k8s::{
+        Id, Kind,
+        names::{is_dns_subdomain, is_label_value, slot_member_name},
+    },
 };
 
 type Check = Result<(), String>;
 
 /// The first problem with each part of the spec.
-pub(super) fn problems(config: &Config, pool: &Id, spec: &ClusterPoolSpec, provider: Option<&Provider>) -> Vec<String> {
+pub(super) fn problems(
+    config: &Config,
+    pool: &Id,
+    spec: &ClusterPoolSpec,
+    member_kind: Option<&DynMemberKind>,
+) -> Vec<String> {
     let at = |place: String, check: Check| check.err().map(|problem| shorten(format!("{place}: {problem}")));
     let name = require(is_label_value(&pool.name), || "must be at most 63 characters".into());
     let companions = spec.companions.iter().map(|it| companion(config, spec, it)).zip(0..);
     let dependencies = spec.depends_on.iter().map(|it| dependency(config, it)).zip(0..);
     [
         at("metadata.name".into(), name),
-        at("template".into(), template(config, spec, provider)),
+        at("template".into(), template(config, spec, member_kind)),
         at("inventory".into(), inventory(spec)),
     ]
     .into_iter()
@@ -53,15 +58,15 @@ fn well_formed(kind: &Kind) -> Check {
     require(is_dns_subdomain(kind.version()), || format!("{:?} is not an apiVersion", kind.api_version()))
 }
 
-fn template(config: &Config, spec: &ClusterPoolSpec, provider: Option<&Provider>) -> Check {
+fn template(config: &Config, spec: &ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Check {
     let kind = Kind::of(&spec.template).ok_or("needs an apiVersion and a kind")?;
-    let Some(provider) = provider else {
+    let Some(member_kind) = member_kind else {
         return allowed(&kind, &config.member_kinds.iter().map(|it| it.kind.to_string()).collect::<Vec<_>>(), "member");
     };
-    require(provider.kind == kind, || format!("{kind} is supported only as {}", provider.kind.api_version()))?;
+    require(member_kind.kind == kind, || format!("{kind} is supported only as {}", member_kind.kind.api_version()))?;
     unset(&spec.template, "/metadata/name", "the controller chooses it")?;
     object(config, spec, &spec.template)?;
-    provider
+    member_kind
         .reserved_fields
         .iter()
         .try_for_each(|field| unset(&spec.template, field, "a member's state is read from it"))
@@ -132,9 +137,9 @@ fn companion(config: &Config, spec: &ClusterPoolSpec, Companion { object: body, 
 fn companion_names(config: &Config, pool: &Id, spec: &ClusterPoolSpec) -> Check {
     let slots = spec.inventory.iter().map(|entry| (entry.name.as_str(), Some(&entry.values)));
     let mut seen = HashSet::new();
-    for (slot, slot_values) in slots.chain(spec.inventory.is_empty().then_some(("0", None))) {
+    for (slot, slot_entries) in slots.chain(spec.inventory.is_empty().then_some(("0", None))) {
         let member = &slot_member_name(config.domain.as_str(), &pool.name, slot);
-        let values = Meanings { member, pool: &pool.name, namespace: &pool.namespace, slot: Some(slot), slot_values };
+        let values = Values { member, pool: &pool.name, namespace: &pool.namespace, slot: Some(slot), slot_entries };
         for Companion { object, .. } in &spec.companions {
             let Value::String(name) = expand(&object["metadata"]["name"], &mut |it| values.get(it)) else { continue };
             require(is_dns_subdomain(&name), || format!("{name:?} is not a valid object name"))?;
@@ -155,15 +160,15 @@ pub(super) fn dependency(config: &Config, dependency: &Dependency) -> Check {
 mod tests {
     use serde_json::json;
 
-    use super::{super::Blueprint, *};
+    use super::{super::Compiled, *};
 
     fn problems_of(config: &Config, edit: &Value) -> String {
         let mut spec =
             json!({"size": 1, "template": {"apiVersion": "hive.openshift.io/v1", "kind": "ClusterDeployment"}});
         json_patch::merge(&mut spec, edit);
         let spec: ClusterPoolSpec = serde_json::from_value(spec).unwrap();
-        let provider = Kind::of(&spec.template).and_then(|kind| config.provider(&kind));
-        Blueprint::new(config, &Id::new("team", "ci"), spec, provider.map(|it| &**it)).policy.problems.join("; ")
+        let member_kind = Kind::of(&spec.template).and_then(|kind| config.find_member_kind(&kind));
+        Compiled::new(config, &Id::new("team", "ci"), spec, member_kind.map(|it| &**it)).policy.problems.join("; ")
     }
 
     #[track_caller]

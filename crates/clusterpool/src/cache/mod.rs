@@ -1,0 +1,16 @@
+//! Everything that the controller knows, as small records filed by pool.
+
+mod index;
+mod inputs;
+mod records;
+mod routing;
+mod source;
+mod table;
+
+pub(crate) use self::{
+    index::Index,
+    inputs::PlanInputs,
+    records::*,
+    source::Source,
+    table::{Change, Failure, Phase, Table},
+};

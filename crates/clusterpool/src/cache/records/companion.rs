@@ -1,0 +1,31 @@
+use clusterpool_core::Companion;
+
+use super::reading::Reading;
+use crate::k8s::{Key, Kind};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct CompanionRecord {
+    pub companion: Companion,
+    /// The name of the member that it was last attached to.
+    pub member: String,
+}
+
+impl CompanionRecord {
+    pub(super) fn read(reading: &Reading<'_>, kind: &Kind) -> Self {
+        let mut companion = Companion::default();
+        companion.kind = kind.to_string();
+        companion.name = reading.id.name.to_string();
+        companion.key = reading.annotation(Key::COMPANION_KEY).map(Into::into);
+        companion.slot = reading.annotation(Key::SLOT).map(Into::into);
+        companion.retained = reading.annotation(Key::RETAINED).map(Into::into);
+        let is_owned = reading.raw.meta.owner_references.as_ref().is_some_and(|owners| !owners.is_empty());
+        // A spare always has a slot and a digest. Anything else that lacks a key was not made here.
+        let is_spare = companion.key.is_none() && companion.slot.is_some() && companion.retained.is_some();
+        companion.restored = !is_owned && !is_spare;
+        if companion.key.is_none() && !is_spare {
+            (companion.key, companion.restored) = (Some(String::new()), true);
+        }
+        companion.deleting = reading.raw.is_deleting();
+        Self { companion, member: reading.annotation(Key::MEMBER).unwrap_or_default().into() }
+    }
+}

@@ -1,0 +1,26 @@
+//! The small records kept in place of whole objects. Each object is parsed once, as it arrives.
+
+mod alert_rule;
+mod claim;
+mod companion;
+mod dependency;
+mod grant;
+mod member;
+mod pool;
+mod quota;
+mod reader;
+mod reading;
+mod record;
+
+pub(crate) use self::{
+    alert_rule::alert_rule_digest,
+    claim::ClaimRecord,
+    companion::CompanionRecord,
+    dependency::DependencyRecord,
+    grant::{GrantRecord, grant_name, secret_rules},
+    member::MemberRecord,
+    pool::{ALERTS_CONDITION, PoolRecord},
+    quota::QuotaLine,
+    reader::Reader,
+    record::{Body, Record},
+};

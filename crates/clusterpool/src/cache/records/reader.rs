@@ -1,0 +1,80 @@
+use std::{collections::HashSet, sync::Arc};
+
+use clusterpool_core::{Time, Version};
+
+use super::{
+    Body, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord, QuotaLine, Record,
+    alert_rule_digest, reading::Reading,
+};
+use crate::{
+    Config,
+    cache::Source,
+    k8s::{Key, Raw},
+};
+
+/// Turns objects into records.
+#[derive(Debug, Clone)]
+pub(crate) struct Reader {
+    pub config: Arc<Config>,
+    /// Whether objects are seen as they change. If not, nothing is known of when a state began.
+    is_live: bool,
+    /// Thousands of members share a few versions.
+    versions: HashSet<Version>,
+}
+
+impl Reader {
+    pub fn new(config: Arc<Config>, is_live: bool) -> Self {
+        Self { config, is_live, versions: HashSet::new() }
+    }
+
+    /// `None` if the object lacks its source's label, and so is not ours.
+    pub fn read(&mut self, source: &Source, raw: &Raw, previous: Option<&Record>, now: Time) -> Option<Record> {
+        let config = self.config.clone();
+        let id = previous.map_or_else(|| raw.id(), |previous| previous.id.clone());
+        let previous = previous.filter(|previous| Some(&*previous.uid) == raw.meta.uid.as_deref());
+        let reading = Reading { raw, id: &id, domain: &config.domain, now };
+        let mut pool = match source.label() {
+            Some(label) => id.sibling(reading.label(label)?),
+            None if *source == Source::Pools => id.clone(),
+            None => id.lobby(),
+        };
+        let body = match source {
+            Source::Pools => {
+                Body::Pool(Box::new(PoolRecord::read(&reading, previous.and_then(Record::as_pool), &config)))
+            }
+            Source::Claims => {
+                let claim = ClaimRecord::read(&reading);
+                pool = claim.pool.as_ref().map_or(pool, |name| id.sibling(name));
+                Body::Claim(Box::new(claim))
+            }
+            Source::Members(kind) => {
+                let mut record = MemberRecord::read(
+                    &reading,
+                    previous.and_then(Record::as_member),
+                    config.find_member_kind(kind)?,
+                    self.is_live,
+                );
+                record.member.version = reading.annotation(Key::VERSION).map(|text| self.shared_version(text));
+                Body::Member(record)
+            }
+            Source::Companions(kind) => Body::Companion(Box::new(CompanionRecord::read(&reading, kind))),
+            Source::Roles | Source::RoleBindings => Body::Grant(Box::new(GrantRecord::read(&reading)?)),
+            Source::AlertRules => Body::AlertRule(alert_rule_digest(&serde_json::from_str(raw.json()).ok()?)),
+            Source::Quotas => Body::Quota(QuotaLine::read(&reading)),
+            Source::Dependency(kind, _) => Body::Dependency(DependencyRecord::read(&reading, kind)),
+        };
+        let resource_version = raw.meta.resource_version.as_deref().unwrap_or_default().into();
+        Some(Record { uid: reading.uid().into(), id, resource_version, pool, body })
+    }
+
+    fn shared_version(&mut self, text: &str) -> Version {
+        if self.versions.len() > 4096 {
+            self.versions.clear();
+        }
+        let version = Version::from(text);
+        self.versions.get(&version).cloned().unwrap_or_else(|| {
+            self.versions.insert(version.clone());
+            version
+        })
+    }
+}

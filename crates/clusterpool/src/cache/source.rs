@@ -1,0 +1,42 @@
+use crate::{
+    Config,
+    k8s::{Id, Key, Kind},
+};
+
+/// One watch, and the table that it fills.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Source {
+    Pools,
+    Claims,
+    Members(Kind),
+    Companions(Kind),
+    Roles,
+    RoleBindings,
+    AlertRules,
+    Quotas,
+    /// Watched by name, so that no other Secret ever reaches the controller.
+    Dependency(Kind, Id),
+}
+
+impl Source {
+    pub fn kind(&self, config: &Config) -> Kind {
+        match self {
+            Self::Pools => config.pool_kind.clone(),
+            Self::Claims => config.claim_kind.clone(),
+            Self::Members(kind) | Self::Companions(kind) | Self::Dependency(kind, _) => kind.clone(),
+            Self::Roles => Kind::new("rbac.authorization.k8s.io/v1", "Role"),
+            Self::RoleBindings => Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding"),
+            Self::AlertRules => Kind::new("monitoring.coreos.com/v1", "PrometheusRule"),
+            Self::Quotas => Kind::new("v1", "ResourceQuota"),
+        }
+    }
+
+    /// The label that objects of this source carry. Its value names their pool.
+    pub fn label(&self) -> Option<Key> {
+        match self {
+            Self::Members(_) => Some(Key::POOL),
+            Self::Companions(_) | Self::Roles | Self::RoleBindings | Self::AlertRules => Some(Key::MADE_FOR),
+            Self::Pools | Self::Claims | Self::Quotas | Self::Dependency(..) => None,
+        }
+    }
+}

@@ -1,0 +1,33 @@
+use std::{fmt, sync::Arc};
+
+/// A namespace and a name. Cheap to clone.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Id {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Id {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
+    }
+
+    /// Stands for the namespace itself, where claims wait to be given to a pool.
+    pub fn lobby(&self) -> Self {
+        Self { namespace: self.namespace.clone(), name: Arc::default() }
+    }
+
+    pub fn is_lobby(&self) -> bool {
+        self.name.is_empty()
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,51 @@
+use std::{fmt, sync::Arc};
+
+use serde_json::Value;
+
+/// An apiVersion and a kind. Cheap to clone.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Kind(Arc<(String, String)>);
+
+impl Kind {
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self(Arc::new((kind.to_owned(), api_version.to_owned())))
+    }
+
+    pub fn of(object: &Value) -> Option<Self> {
+        Some(Self::new(object["apiVersion"].as_str()?, object["kind"].as_str()?))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.0
+    }
+
+    pub fn api_version(&self) -> &str {
+        &self.0.1
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().rsplit_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version().rsplit_once('/').map_or(self.api_version(), |(_, version)| version)
+    }
+
+    pub fn is_same_resource(&self, other: &Self) -> bool {
+        self.name() == other.name() && self.group() == other.group()
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.name() == "Secret" && self.group().is_empty()
+    }
+}
+
+/// `Kind.group`, as kubectl writes it.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group() {
+            "" => f.write_str(self.name()),
+            group => write!(f, "{}.{group}", self.name()),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Kubernetes' own vocabulary. Nothing here imports from the rest of the crate.
+
+mod id;
+mod json;
+mod keys;
+mod kind;
+pub(crate) mod names;
+mod raw;
+mod time;
+
+pub(crate) use self::{
+    id::Id,
+    json::{drop_nulls, parse},
+    keys::{Domain, Key, STOCK_DOMAIN},
+    kind::Kind,
+    raw::Raw,
+    time::{from_api_time, to_api_time},
+};
