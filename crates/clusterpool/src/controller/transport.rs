@@ -5,10 +5,9 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{
     Api, Client,
-    api::ListParams,
-    core::{ApiResource, GroupVersionKind, Resource},
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    core::{ApiResource, GroupVersionKind, Resource, request::Error as BuildError},
 };
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -19,8 +18,8 @@ use crate::{
     k8s::{Kind, Raw},
 };
 
-/// Some names come from annotations that users can edit, and must stay one segment of the path.
-const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+const FIELD_MANAGER: &str = "clusterpool";
+const LONGEST_NAME: usize = 253;
 
 #[derive(Clone)]
 pub(crate) struct Transport {
@@ -107,11 +106,10 @@ impl Transport {
 
     pub async fn send(&self, resource: &ApiResource, request: &Request) -> Reply {
         let name = &*request.id.name;
-        if matches!(name, "" | "." | "..") || name.len() > 253 || name.contains(['/', '%']) {
-            return Reply::Gone;
-        }
         let http = match http_request(resource, request) {
-            Ok(http) => http,
+            Ok(http) if name.len() <= LONGEST_NAME => http,
+            // Some names come from annotations that users can edit. No object has an invalid one.
+            Ok(_) | Err(BuildError::Validation(_)) => return Reply::Gone,
             Err(error) => return Reply::Failed(RequestError::local(error.to_string())),
         };
         let answer = async {
@@ -145,19 +143,21 @@ fn found<T>(answer: Result<T, RequestError>) -> Result<Option<T>, String> {
     }
 }
 
-fn http_request(resource: &ApiResource, request: &Request) -> http::Result<http::Request<Vec<u8>>> {
-    const JSON: &str = "application/json";
-    const MERGE: &str = "application/merge-patch+json";
-    const MANAGER: &str = "fieldManager=clusterpool";
-    let all = Raw::url_path(resource, Some(&request.id.namespace));
-    let one = format!("{all}/{}", utf8_percent_encode(&request.id.name, NOT_IN_A_NAME));
-    let (method, url, content_type) = match request.verb {
-        Verb::Get => ("GET", one, JSON),
-        Verb::Create(_) => ("POST", format!("{all}?{MANAGER}"), JSON),
-        Verb::Patch(_) => ("PATCH", format!("{one}?{MANAGER}"), MERGE),
-        Verb::PatchStatus(_) => ("PATCH", format!("{one}/status?{MANAGER}"), MERGE),
-        Verb::Delete => ("DELETE", one, JSON),
-    };
-    let body = request.body().map(|body| body.to_string().into_bytes()).unwrap_or_default();
-    http::Request::builder().method(method).uri(url).header(http::header::CONTENT_TYPE, content_type).body(body)
+fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Request<Vec<u8>>, BuildError> {
+    let builder = kube::core::Request::new(Raw::url_path(resource, Some(&request.id.namespace)));
+    let (name, field_manager) = (&*request.id.name, Some(FIELD_MANAGER.to_owned()));
+    let patching = PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
+    match &request.verb {
+        Verb::Get => builder.get(name, &GetParams::default()),
+        Verb::Create(object) => {
+            builder.create(&PostParams { dry_run: false, field_manager }, object.to_string().into())
+        }
+        Verb::Patch(_) => builder.patch(name, &patching, &Patch::Merge(request.body())),
+        Verb::PatchStatus(_) => builder.patch_subresource("status", name, &patching, &Patch::Merge(request.body())),
+        Verb::Delete => {
+            let [uid, resource_version] =
+                [&request.uid, &request.resource_version].map(|part| part.as_deref().map(Into::into));
+            builder.delete(name, &DeleteParams::background().preconditions(Preconditions { resource_version, uid }))
+        }
+    }
 }

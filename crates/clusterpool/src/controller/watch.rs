@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::{StreamExt, channel::oneshot, stream::BoxStream};
 use kube::{
     core::ApiResource,
@@ -23,6 +24,13 @@ const PAGE_SIZE: u32 = 200;
 /// Lists that fail for no lasting reason are tried this often before pools are told.
 const PATIENCE: u32 = 4;
 
+/// Jitter adds up to as much again.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(25))
+    .with_max_delay(Duration::from_millis(1600))
+    .without_max_times()
+    .with_jitter();
+
 pub(super) enum WatchItem {
     /// A list is about to start. It waits until the sender is dropped.
     ListBegins(ApiResource, oneshot::Sender<()>),
@@ -40,6 +48,7 @@ struct Watch {
     gate: Option<oneshot::Receiver<()>>,
     listing: bool,
     failures: u32,
+    backoff: ExponentialBackoff,
     pause: Option<Duration>,
 }
 
@@ -59,6 +68,7 @@ pub(super) fn watch(transport: Transport, config: &Config, source: &Source) -> B
         gate: None,
         listing: true,
         failures: 0,
+        backoff: BACKOFF.build(),
         pause: None,
     };
     futures::stream::unfold(watch, async |mut watch| Some((watch.next().await, watch))).boxed()
@@ -96,11 +106,11 @@ impl Watch {
             }
             watcher::Event::InitApply(object) => WatchEvent::Listed(object),
             watcher::Event::InitDone => {
-                (self.listing, self.failures) = (false, 0);
+                (self.listing, self.failures, self.backoff) = (false, 0, BACKOFF.build());
                 WatchEvent::ListEnds
             }
             watcher::Event::Apply(object) => {
-                self.failures = 0;
+                (self.failures, self.backoff) = (0, BACKOFF.build());
                 WatchEvent::Applied(object)
             }
             watcher::Event::Delete(object) => WatchEvent::Deleted(object),
@@ -142,8 +152,7 @@ impl Watch {
     }
 
     fn back_off(&mut self) {
-        let longest = 50_u64 << self.failures.min(6);
-        self.pause = Some(Duration::from_millis(fastrand::u64(longest / 2..=longest)));
+        self.pause = self.backoff.next();
         self.failures = self.failures.saturating_add(1);
     }
 }
