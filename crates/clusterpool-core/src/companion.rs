@@ -18,6 +18,8 @@ pub struct Companion {
     pub retained: Option<String>,
     /// It has lost its owner, as in a restore. Its member may yet come back, so it is kept.
     pub restored: bool,
+    /// It has the label of a companion, but was not made as one. It is never used or deleted.
+    pub foreign: bool,
     /// Deleted, and not yet gone.
     pub deleting: bool,
 }
@@ -42,7 +44,7 @@ impl Companion {
     /// How it suits a member of its pool. `retained` is the digest of the wanted spec, if that is to be retained.
     pub fn fit_for(&self, member: &Member, retained: Option<&str>) -> CompanionFit {
         let is_as_wanted = self.retained.as_deref() == retained && self.slot.as_deref() == member.slot_name();
-        if self.deleting {
+        if self.deleting || self.foreign {
             CompanionFit::InTheWay
         } else if self.key.is_none() && is_as_wanted {
             CompanionFit::Spare

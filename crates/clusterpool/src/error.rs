@@ -28,11 +28,13 @@ pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     if let Some(kube::Error::Api(status)) = chain().find_map(|cause| cause.downcast_ref()) {
         return status.message.clone();
     }
-    chain().map(ToString::to_string).fold(String::new(), |text, cause| match () {
-        () if text.contains(&cause) => text,
-        () if text.is_empty() => cause,
-        () => format!("{text}: {cause}"),
-    })
+    let mut text = String::new();
+    for cause in chain().map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = if text.is_empty() { cause } else { format!("{text}: {cause}") };
+        }
+    }
+    text
 }
 
 /// Runs an embedder's code, so that its error or panic is reported on one object and stops nothing else.

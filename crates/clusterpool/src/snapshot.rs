@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     Config,
-    cache::{Body, Index, PlanInputs, Reader, Record, Source},
+    cache::{Body, Index, PlanInputs, Reader, Record, Scope, Source, moves},
     k8s::{Id, Kind, Raw, drop_nulls},
 };
 
@@ -86,8 +86,10 @@ impl Snapshot {
                 Some(Body::Claim(claim)) => claim.claim.problem.clone(),
                 _ => None,
             };
-            problem.map_or(Ok(()), |problem| Err(ObjectError(problem)))?;
-            self.index.tables.entry(source).or_default().show(&id, record.map(Arc::new));
+            if let Some(problem) = problem {
+                return Err(ObjectError(problem));
+            }
+            self.index.open(source).show(&id, record.map(Arc::new));
         }
         Ok(())
     }
@@ -112,27 +114,38 @@ impl Snapshot {
     /// Gives claims with selectors to pools, as a controller first would, then visits each pool in order of name.
     pub fn map_pools<T>(&mut self, mut visit: impl FnMut(PoolView<'_>) -> T) -> Vec<T> {
         self.route_claims();
-        let pools = self.index.tables.get(&Source::Pools).into_iter().flat_map(crate::cache::Table::group_ids);
-        let view = |id| {
-            let mut inputs = PlanInputs::new(&self.index, &self.reader.config, id);
+        let mut results = Vec::new();
+        for scope in self.index.scopes(&Source::Pools) {
+            let Some(id) = scope.pool() else { continue };
+            let mut inputs = PlanInputs::new(&self.index, &self.reader.config, scope);
             let compiled = self.index.pool(id).and_then(|pool| pool.compiled.as_ref().ok());
-            let version_inputs = compiled.map(|it| it.inputs(&inputs.tracked).document().clone()).unwrap_or_default();
+            let version_inputs =
+                compiled.map(|spec| spec.inputs(&inputs.tracked).document().clone()).unwrap_or_default();
             let (policy, observed) = inputs.observed(None);
-            visit(PoolView { namespace: &id.namespace, name: &id.name, policy, observed, version_inputs })
-        };
-        pools.map(view).collect()
+            results.push(visit(PoolView {
+                namespace: &id.namespace,
+                name: &id.name,
+                policy,
+                observed,
+                version_inputs,
+            }));
+        }
+        results
     }
 
     fn route_claims(&mut self) {
-        let groups = self.index.tables.get(&Source::Claims).into_iter().flat_map(crate::cache::Table::group_ids);
-        let moves = groups.filter(|id| id.is_lobby()).flat_map(|lobby| self.index.moves(lobby));
+        let namespaces = self.index.scopes(&Source::Claims).filter(|scope| scope.pool().is_none());
+        let moves = namespaces.flat_map(|scope| moves(&self.index, scope.namespace()));
         let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
         for (mut record, pool) in rerouted {
-            record.pool = record.id.sibling(pool.as_deref().unwrap_or_default());
+            record.scope = match &pool {
+                Some(pool) => Scope::Pool(record.id.sibling(pool)),
+                None => Scope::namespace_of(&record.id),
+            };
             if let Body::Claim(claim) = &mut record.body {
                 claim.pool = pool;
             }
-            self.index.tables.entry(Source::Claims).or_default().show(&record.id.clone(), Some(Arc::new(record)));
+            self.index.open(Source::Claims).show(&record.id.clone(), Some(Arc::new(record)));
         }
     }
 }

@@ -67,7 +67,7 @@ fn sweep<'a>(pool: &Context<'a, '_>, vacancy: &Vacancy) -> Vec<Action<'a>> {
     // An invalid pool's spec says nothing sure about which spares it will want.
     let judges_spares = pool.policy.is_valid() || pool.policy.deleting;
     let mut actions = Vec::new();
-    for &companion in pool.observed.companions.iter().filter(|companion| !companion.deleting) {
+    for &companion in pool.observed.companions.iter().filter(|companion| !companion.deleting && !companion.foreign) {
         let is_wanted = || {
             pool.is_reusable(companion)
                 && companion.slot.as_ref().is_some_and(|slot| vacancy.wants_spares.contains(slot))

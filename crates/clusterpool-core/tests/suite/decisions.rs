@@ -41,7 +41,7 @@ fn replay(case: &Value) {
     policy.running_count = setting("runningCount");
     let pending = case["pendingClaims"].as_array().unwrap().iter().map(name_and_creation);
     let mut claims: Vec<_> = pending.map(|(name, created)| Claim::new(name, name, created)).collect();
-    let members: Vec<_> = case["members"].as_array().unwrap().iter().map(|it| member(it, &mut claims)).collect();
+    let members: Vec<_> = case["members"].as_array().unwrap().iter().map(|given| member(given, &mut claims)).collect();
 
     let awake = members.iter().filter(|member| member.state == State::Ready && member.mark.is_none());
     let mut decision = Decision { running: awake.map(|member| member.name.clone()).collect(), ..Decision::default() };

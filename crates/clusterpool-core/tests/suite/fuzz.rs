@@ -38,7 +38,7 @@ proptest! {
     fn fuzz_feature_gates_let_the_last_word_win(text in "(AllAlpha|AllBeta|PoolPolicyAlphaOptions|=true|=false|[=, ]|\\PC){0,8}") {
         let extended = format!("{text},PoolPolicyAlphaOptions=true").parse::<FeatureGates>();
         match text.parse::<FeatureGates>() {
-            Ok(gates) => prop_assert_eq!(extended.map(|it| (it.alpha_options, it.beta_options)), Ok((true, gates.beta_options))),
+            Ok(gates) => prop_assert_eq!(extended.map(|both| (both.alpha_options, both.beta_options)), Ok((true, gates.beta_options))),
             Err(error) => prop_assert_eq!(extended, Err(error)),
         }
     }

@@ -148,7 +148,7 @@ pub struct ClusterClaimStatus {
 impl ClusterClaimStatus {
     /// The `Ready` condition, which says what a pending claim waits for.
     pub fn ready_condition(&self) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == "Ready")
+        self.conditions.iter().find(|condition| condition.type_ == clusterpool_core::conditions::READY)
     }
 
     /// Whether the claim holds a cluster that can be used.

@@ -27,7 +27,10 @@ impl FromStr for Duration {
         let parsed = text.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative());
         let parsed = parsed.map(time::Duration::from).filter(|duration| !duration.is_zero());
         // Go, and so the API server, counts nanoseconds in 64 bits.
-        parsed.filter(|it| i64::try_from(it.as_nanos()).is_ok()).map(Self).ok_or_else(|| DurationError(text.to_owned()))
+        parsed
+            .filter(|duration| i64::try_from(duration.as_nanos()).is_ok())
+            .map(Self)
+            .ok_or_else(|| DurationError(text.to_owned()))
     }
 }
 

@@ -2,46 +2,78 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Failure, Phase, PoolRecord, Record, Source, Table};
+use super::{Failure, Phase, PoolRecord, Record, Scope, Source, Table};
 use crate::k8s::Id;
 
 #[derive(Debug, Clone, Default, Hash)]
 pub(crate) struct Index {
-    pub tables: BTreeMap<Source, Table>,
+    tables: BTreeMap<Source, Table>,
+    /// Apart, because there may be thousands, and no scan needs them.
+    dependencies: BTreeMap<Source, Table>,
 }
 
 impl Index {
+    pub fn table(&self, source: &Source) -> Option<&Table> {
+        if source.is_dependency() { &self.dependencies } else { &self.tables }.get(source)
+    }
+
+    pub fn table_mut(&mut self, source: &Source) -> Option<&mut Table> {
+        self.home_of(source).get_mut(source)
+    }
+
+    /// The source's table, which is new and listing if there was none.
+    pub fn open(&mut self, source: Source) -> &mut Table {
+        self.home_of(&source).entry(source).or_default()
+    }
+
+    pub fn close(&mut self, source: &Source) {
+        self.home_of(source).remove(source);
+    }
+
     pub fn get(&self, source: &Source, id: &Id) -> Option<&Arc<Record>> {
-        self.tables.get(source)?.get(id)
+        self.table(source)?.get(id)
     }
 
-    pub fn group<'a>(&'a self, source: &Source, pool: &Id) -> impl Iterator<Item = &'a Arc<Record>> + use<'a> {
-        self.tables.get(source).map(|table| table.group(pool)).into_iter().flatten()
+    pub fn group<'a>(&'a self, source: &Source, scope: &Scope) -> impl Iterator<Item = &'a Arc<Record>> + use<'a> {
+        self.table(source).map(|table| table.group(scope)).into_iter().flatten()
     }
 
-    pub fn in_namespace<'a>(&'a self, source: &Source, of: &Id) -> impl Iterator<Item = &'a Arc<Record>> + use<'a> {
-        self.tables.get(source).map(|table| table.in_namespace(of)).into_iter().flatten()
+    /// The scopes under which the source has records.
+    pub fn scopes<'a>(&'a self, source: &Source) -> impl Iterator<Item = &'a Scope> + use<'a> {
+        self.table(source).into_iter().flat_map(Table::scopes)
     }
 
     pub fn pool(&self, id: &Id) -> Option<&PoolRecord> {
         self.get(&Source::Pools, id)?.as_pool()
     }
 
+    pub fn pools_in<'a>(
+        &'a self,
+        namespace: &Arc<str>,
+    ) -> impl Iterator<Item = (&'a Record, &'a PoolRecord)> + use<'a> {
+        let records = self.table(&Source::Pools).map(|table| table.in_namespace(namespace)).into_iter().flatten();
+        records.filter_map(|record| Some((&**record, record.as_pool()?)))
+    }
+
     pub fn failure(&self, source: &Source) -> Option<&Failure> {
-        if let Phase::Failed(failure) = &self.tables.get(source)?.phase { Some(failure) } else { None }
+        if let Phase::Failed(failure) = self.table(source)?.phase() { Some(failure) } else { None }
     }
 
     pub fn is_listing(&self, source: &Source) -> bool {
-        self.tables.get(source).is_none_or(|table| table.phase == Phase::Listing)
+        self.table(source).is_none_or(|table| *table.phase() == Phase::Listing)
     }
 
     pub fn is_synced(&self, source: &Source) -> bool {
-        self.tables.get(source).is_some_and(|table| table.phase == Phase::Synced)
+        self.table(source).is_some_and(|table| *table.phase() == Phase::Synced)
     }
 
-    /// The companions filed under a pool, of every kind that any pool has used.
-    pub fn companions<'a>(&'a self, pool: &'a Id) -> impl Iterator<Item = (&'a Source, &'a Arc<Record>)> {
-        let tables = self.tables.range(..Source::Roles).filter(|(source, _)| matches!(source, Source::Companions(_)));
+    /// The companions filed under a pool, of every kind that is watched.
+    pub fn companions<'a>(&'a self, pool: &'a Scope) -> impl Iterator<Item = (&'a Source, &'a Arc<Record>)> {
+        let tables = self.tables.iter().filter(|(source, _)| matches!(source, Source::Companions(_)));
         tables.flat_map(|(source, table)| table.group(pool).map(move |record| (source, record)))
+    }
+
+    fn home_of(&mut self, source: &Source) -> &mut BTreeMap<Source, Table> {
+        if source.is_dependency() { &mut self.dependencies } else { &mut self.tables }
     }
 }

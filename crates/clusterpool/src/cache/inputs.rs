@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Refusal, Scope, Version};
+use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Refusal, Scope as Visibility, Version};
 
 use super::Index;
 use crate::{
     Config,
-    cache::{Body, PoolRecord, Source},
+    cache::{Body, PoolRecord, Scope, Source},
     k8s::{Id, Key, Kind},
-    spec::{Compiled, Tracked, allows_companion_kind},
+    spec::{Compiled, Needed, Tracked, allows_companion_kind},
 };
 
 #[derive(Debug)]
@@ -23,9 +23,9 @@ pub(crate) struct PlanInputs<'a> {
 }
 
 impl<'a> PlanInputs<'a> {
-    /// Surveys a pool, which need not exist, or the claims in a lobby that no pool will take.
-    pub fn new(index: &'a Index, config: &Config, id: &'a Id) -> Self {
-        let claims = index.group(&Source::Claims, id).filter(|record| record.pool == *id);
+    /// For a pool, which need not exist, or for the claims of a namespace that no pool will take.
+    pub fn new(index: &'a Index, config: &Config, scope: &'a Scope) -> Self {
+        let claims = index.group(&Source::Claims, scope).filter(|record| record.scope == *scope);
         let mut inputs = Self {
             policy: Policy::new(0, ""),
             tracked: Vec::new(),
@@ -33,15 +33,15 @@ impl<'a> PlanInputs<'a> {
             observed: Observed::new([], claims.filter_map(|record| Some(&record.as_claim()?.claim))),
             grants: Vec::new(),
         };
-        let Some(pool) = index.pool(id) else {
-            inputs.policy.scope = Scope::NoPool;
+        let Some((id, pool)) = scope.pool().and_then(|id| Some((id, index.pool(id)?))) else {
+            inputs.policy.scope = Visibility::NoPool;
             return inputs;
         };
         match &pool.compiled {
             Ok(compiled) => inputs.read_spec(index, config, id, pool, compiled),
             Err(problem) => {
                 inputs.policy.version = last_version(pool);
-                inputs.policy.scope = Scope::Claims;
+                inputs.policy.scope = Visibility::Claims;
                 inputs.policy.problems.push(problem.clone());
             }
         }
@@ -50,7 +50,7 @@ impl<'a> PlanInputs<'a> {
         let retained = pool.status.retained_kinds.iter().filter_map(|kind| kind.rsplit_once('/'));
         let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
         inputs.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
-        inputs.read_members(index, id, pool);
+        inputs.read_members(index, scope, pool);
         inputs
     }
 
@@ -62,6 +62,7 @@ impl<'a> PlanInputs<'a> {
         (&self.policy, observed)
     }
 
+    /// Notes that the pool needs this watch, and its failure if it has failed. Returns whether it is sound.
     fn rely_on(&mut self, index: &Index, source: Source) -> bool {
         let failure = index.failure(&source);
         self.policy.problems.extend(failure.map(|failure| failure.message.clone()));
@@ -72,7 +73,7 @@ impl<'a> PlanInputs<'a> {
     fn read_spec(&mut self, index: &Index, config: &Config, id: &Id, pool: &PoolRecord, compiled: &Compiled) {
         self.policy = compiled.policy.clone();
         self.policy.deferred_by = pool.deferred.then(|| format!("{} {}", config.pool_kind.name(), id.name));
-        for (kind, name, is_tracked) in &compiled.dependencies {
+        for Needed { kind, name, is_tracked } in &compiled.dependencies {
             let source = Source::Dependency(kind.clone(), id.sibling(name));
             let found = index.get(&source, &id.sibling(name)).map(|record| &record.body);
             match (self.rely_on(index, source), found) {
@@ -81,7 +82,11 @@ impl<'a> PlanInputs<'a> {
                         self.policy.deferred_by.get_or_insert_with(|| format!("{kind} {name}"));
                     }
                     match &dependency.content_digest {
-                        Some(digest) => self.tracked.push((kind.clone(), name.clone(), digest.clone())),
+                        Some(digest) => self.tracked.push(Tracked {
+                            kind: kind.clone(),
+                            name: name.clone(),
+                            content_digest: digest.clone(),
+                        }),
                         None => self.policy.problems.push(format!(
                             "dependsOn: {kind} {name} needs the label {}=true before its content is tracked",
                             config.domain.key(Key::TRACK)
@@ -93,41 +98,42 @@ impl<'a> PlanInputs<'a> {
             }
         }
         // While a tracked dependency is away, the version stays as it was.
-        let is_whole = self.tracked.len() == compiled.spec.depends_on.iter().filter(|it| it.track_content).count();
+        let is_whole =
+            self.tracked.len() == compiled.spec.depends_on.iter().filter(|needed| needed.track_content).count();
         self.policy.version = if is_whole { compiled.version(&self.tracked) } else { last_version(pool) };
         for kind in &compiled.companion_kinds {
             self.rely_on(index, Source::Companions(kind.clone()));
         }
     }
 
-    fn read_members(&mut self, index: &'a Index, id: &'a Id, pool: &PoolRecord) {
-        let Some(source) = pool.member_source().filter(|source| self.rely_on(index, source.clone())) else {
-            self.policy.scope = Scope::PendingClaims;
-            return;
+    fn read_members(&mut self, index: &'a Index, scope: &'a Scope, pool: &PoolRecord) {
+        let source = match pool.member_source() {
+            Some(source) if self.rely_on(index, source.clone()) => source,
+            _ => return self.policy.scope = Visibility::PendingClaims,
         };
 
-        let records = index.tables.get(&source).map(|table| table.group(id));
+        let records = index.table(&source).map(|table| table.group(scope));
         self.observed.members.reserve(records.as_ref().map_or(0, ExactSizeIterator::len));
         for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
             self.observed.members.push(&record.member);
-            self.observed.moved_claims.extend(moved_claim(index, id, &record.member));
+            self.observed.moved_claims.extend(moved_claim(index, scope, &record.member));
         }
-        let companions = index.companions(id).filter_map(|(_, record)| record.as_companion());
+        let companions = index.companions(scope).filter_map(|(_, record)| record.as_companion());
         self.observed.companions = companions.map(|record| &record.companion).collect();
         // Trouble with these watches concerns only claims with subjects, and is reported on them.
         self.sources.extend([Source::Roles, Source::RoleBindings]);
-        self.read_grants(index, id, &source);
+        self.read_grants(index, scope, &source);
     }
 
-    fn read_grants(&mut self, index: &Index, id: &Id, members: &Source) {
+    fn read_grants(&mut self, index: &Index, scope: &Scope, members: &Source) {
         let mut grants = BTreeMap::new();
-        for binding in index.group(&Source::RoleBindings, id).filter_map(|record| record.as_grant()) {
+        for binding in index.group(&Source::RoleBindings, scope).filter_map(|record| record.as_grant()) {
             grants.insert(&binding.grant.claim_uid, binding.grant.clone());
         }
-        for role in index.group(&Source::Roles, id).filter_map(|record| record.as_grant()) {
+        for role in index.group(&Source::Roles, scope).filter_map(|record| record.as_grant()) {
             let secret = || {
-                let claim = &index.get(&Source::Claims, &id.sibling(&role.grant.claim))?.as_claim()?.claim;
-                let member = index.get(members, &id.sibling(&claim.pairing()?.member))?.as_member()?;
+                let claim = &index.get(&Source::Claims, &scope.id_of(&role.grant.claim))?.as_claim()?.claim;
+                let member = index.get(members, &scope.id_of(&claim.pairing()?.member))?.as_member()?;
                 Some(&member.kubeconfig.as_ref()?.name)
             };
             let is_current = role.secret.is_some() && role.secret.as_ref() == secret();
@@ -142,7 +148,7 @@ fn last_version(pool: &PoolRecord) -> Version {
     pool.status.version.as_deref().unwrap_or_default().into()
 }
 
-fn moved_claim<'a>(index: &'a Index, pool: &Id, member: &Member) -> Option<&'a Claim> {
-    let record = index.get(&Source::Claims, &pool.sibling(&member.mark.as_ref()?.claim))?;
-    record.as_claim().filter(|_| record.pool != *pool).map(|record| &record.claim)
+fn moved_claim<'a>(index: &'a Index, pool: &Scope, member: &Member) -> Option<&'a Claim> {
+    let record = index.get(&Source::Claims, &pool.id_of(&member.mark.as_ref()?.claim))?;
+    record.as_claim().filter(|_| record.scope != *pool).map(|record| &record.claim)
 }

@@ -4,6 +4,7 @@ mod index;
 mod inputs;
 mod records;
 mod routing;
+mod scope;
 mod source;
 mod table;
 
@@ -11,6 +12,8 @@ pub(crate) use self::{
     index::Index,
     inputs::PlanInputs,
     records::*,
+    routing::moves,
+    scope::Scope,
     source::Source,
     table::{Change, Failure, Phase, Table},
 };

@@ -31,6 +31,10 @@ impl Source {
         }
     }
 
+    pub fn is_dependency(&self) -> bool {
+        matches!(self, Self::Dependency(..))
+    }
+
     /// The label that objects of this source carry. Its value names their pool.
     pub fn label(&self) -> Option<Key> {
         match self {

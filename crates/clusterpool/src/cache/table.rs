@@ -9,13 +9,16 @@ use std::{
     sync::Arc,
 };
 
-use crate::{cache::Record, k8s::Id};
+use crate::{
+    cache::{Record, Scope},
+    k8s::Id,
+};
 
 #[derive(Debug, Clone, Default, Hash)]
 pub(crate) struct Table {
-    pub phase: Phase,
+    phase: Phase,
     records: BTreeMap<Id, Arc<Record>>,
-    groups: BTreeMap<Id, BTreeMap<Arc<str>, Arc<Record>>>,
+    groups: BTreeMap<Scope, BTreeMap<Arc<str>, Arc<Record>>>,
     /// Objects that the table knows better than the watch does, with the state that the watch must reach.
     ahead: BTreeMap<Id, Stamp>,
     flights: BTreeMap<Id, Flight>,
@@ -64,19 +67,22 @@ impl Table {
         self.records.get(id)
     }
 
-    /// The records filed under a pool, by name.
-    pub fn group(&self, pool: &Id) -> impl ExactSizeIterator<Item = &Arc<Record>> + use<'_> {
-        self.groups.get(pool).map(BTreeMap::values).unwrap_or_default()
+    /// The records filed under a scope, by name.
+    pub fn group(&self, scope: &Scope) -> impl ExactSizeIterator<Item = &Arc<Record>> + use<'_> {
+        self.groups.get(scope).map(BTreeMap::values).unwrap_or_default()
     }
 
-    pub fn group_ids(&self) -> impl Iterator<Item = &Id> {
+    pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
         self.groups.keys()
     }
 
-    pub fn in_namespace(&self, of: &Id) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
-        let lobby = of.lobby();
-        let following = self.records.range(lobby.clone()..);
-        following.take_while(move |(id, _)| id.namespace == lobby.namespace).map(|(_, record)| record)
+    pub fn in_namespace(&self, namespace: &Arc<str>) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
+        let (following, namespace) = (self.records.range(Id::first_in(namespace)..), namespace.clone());
+        following.take_while(move |(id, _)| id.namespace == namespace).map(|(_, record)| record)
+    }
+
+    pub fn phase(&self) -> &Phase {
+        &self.phase
     }
 
     /// The watch says that the object is now in this state.
@@ -109,13 +115,14 @@ impl Table {
         awaited.is_some()
     }
 
-    /// Notes that a request for the object is about to be sent. Returns false if it must wait.
-    pub fn begin_request(&mut self, id: &Id) -> bool {
-        let (Phase::Synced, Entry::Vacant(vacant)) = (&self.phase, self.flights.entry(id.clone())) else {
-            return false;
-        };
-        vacant.insert(Flight { before: self.records.get(id).cloned(), delivered: Vec::new() });
-        true
+    /// Whether a request for the object need not wait: for a list, or for another request for it.
+    pub fn admits(&self, id: &Id) -> bool {
+        self.phase != Phase::Listing && !self.flights.contains_key(id)
+    }
+
+    /// Notes that a request which the table admits is about to be sent.
+    pub fn begin_request(&mut self, id: &Id) {
+        self.flights.insert(id.clone(), Flight { before: self.records.get(id).cloned(), delivered: Vec::new() });
     }
 
     /// Ends a flight whose reply said nothing of the object.
@@ -145,6 +152,12 @@ impl Table {
         }
     }
 
+    /// Returns whether that is news.
+    pub fn fail_list(&mut self, failure: &Failure) -> bool {
+        let failed = Phase::Failed(failure.clone());
+        std::mem::replace(&mut self.phase, failed.clone()) != failed
+    }
+
     /// A list that starts now will show the effect of every request so far.
     pub fn may_list(&self) -> bool {
         self.flights.is_empty()
@@ -160,7 +173,8 @@ impl Table {
         let vanished: Vec<Id> = self.records.keys().filter(|id| !listed.contains_key(id)).cloned().collect();
         self.ahead.clear();
         self.phase = Phase::Synced;
-        let news = vanished.into_iter().map(|id| (id, None)).chain(listed.into_iter().map(|(id, it)| (id, Some(it))));
+        let news =
+            vanished.into_iter().map(|id| (id, None)).chain(listed.into_iter().map(|(id, record)| (id, Some(record))));
         news.map(|(id, record)| self.show(&id, record)).collect()
     }
 
@@ -169,7 +183,7 @@ impl Table {
             Some(record) => self.records.insert(id.clone(), record.clone()),
             None => self.records.remove(id),
         };
-        for group in old.iter().flat_map(|old| old.groups()) {
+        for group in old.iter().flat_map(|old| old.scopes()) {
             if let Entry::Occupied(mut filed) = self.groups.entry(group) {
                 filed.get_mut().remove(&id.name);
                 if filed.get().is_empty() {
@@ -178,7 +192,7 @@ impl Table {
             }
         }
         if let Some(record) = &new {
-            for group in record.groups() {
+            for group in record.scopes() {
                 self.groups.entry(group).or_default().insert(id.name.clone(), record.clone());
             }
         }
@@ -200,7 +214,7 @@ mod tests {
             id: id(),
             uid: uid.into(),
             resource_version: version.into(),
-            pool: id(),
+            scope: Scope::Pool(id()),
             body: Body::Quota(Vec::new()),
         }
     }
@@ -210,12 +224,13 @@ mod tests {
     }
 
     fn write(table: &mut Table, reply: Option<Record>) {
-        assert!(table.begin_request(&id()));
+        assert!(table.admits(&id()));
+        table.begin_request(&id());
         table.finish_request(&id(), reply.map(Arc::new));
     }
 
     fn shown(table: &Table) -> Option<&str> {
-        table.group(&id()).next().map(|record| &*record.resource_version)
+        table.group(&Scope::Pool(id())).next().map(|record| &*record.resource_version)
     }
 
     #[test]
@@ -233,7 +248,8 @@ mod tests {
     #[test]
     fn a_watch_may_overtake_a_reply() {
         let mut table = synced();
-        assert!(table.begin_request(&id()) && !table.begin_request(&id()));
+        table.begin_request(&id());
+        assert!(!table.admits(&id()));
         table.applied(record("u", "ours"));
         table.applied(record("u", "later"));
         table.finish_request(&id(), Some(Arc::new(record("u", "ours"))));
@@ -255,11 +271,12 @@ mod tests {
     #[test]
     fn a_list_waits_for_flights_and_then_replaces_everything() {
         let mut table = synced();
-        assert!(table.begin_request(&id()));
+        assert!(table.admits(&id()));
+        table.begin_request(&id());
         table.begin_list();
         assert!(!table.may_list());
         table.finish_request(&id(), Some(Arc::new(record("u", "1"))));
-        assert!(table.may_list() && !table.begin_request(&id()));
+        assert!(table.may_list() && !table.admits(&id()));
         table.finish_list();
         assert_eq!(shown(&table), None);
         table.applied(record("v", "9"));

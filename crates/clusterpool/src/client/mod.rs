@@ -134,7 +134,7 @@ impl Claims {
         match self.api().get(valid(name)?).await {
             // A 404 that names nothing means that the CRD is missing.
             Err(kube::Error::Api(status))
-                if status.is_not_found() && status.details.as_ref().is_some_and(|it| it.name == name) =>
+                if status.is_not_found() && status.details.as_ref().is_some_and(|details| details.name == name) =>
             {
                 Err(ClaimError::Gone(name.into()))
             }
@@ -201,7 +201,8 @@ impl Claim {
     }
 
     fn status_of(&self, stored: Option<Stored>) -> Result<ClusterClaimStatus, ClaimError> {
-        let stored = stored.filter(|it| it.metadata.uid == self.uid && it.metadata.deletion_timestamp.is_none());
+        let stored =
+            stored.filter(|claim| claim.metadata.uid == self.uid && claim.metadata.deletion_timestamp.is_none());
         let status = stored.ok_or_else(|| ClaimError::Gone(self.name.clone()))?.status.unwrap_or_default();
         if status.phase == Some(ClaimPhase::Lost) { Err(ClaimError::Lost(self.name.clone())) } else { Ok(status) }
     }

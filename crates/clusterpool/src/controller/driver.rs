@@ -30,7 +30,7 @@ use crate::{
     Config,
     cache::Source,
     engine::{
-        Engine, Output, Purpose, Ticket, WatchEvent,
+        Engine, Output, Purpose, Skip, Ticket, WatchEvent,
         request::{Reply, RequestError},
     },
 };
@@ -97,7 +97,7 @@ impl<'a> Driver<'a> {
                 () = &mut shutdown => break,
                 Some((ticket, reply)) = self.replies.next() => self.engine.reply(&ticket, reply, Utc::now()),
                 () = self.events.publish_next(!self.engine.is_serving_claims()) => {}
-                Some((source, signal)) = self.watches.next() => self.receive(source, signal),
+                Some((source, item)) = self.watches.next() => self.receive(source, item),
                 () = tokio::task::yield_now(), if has_more => {}
                 () = sleep(nap) => {}
             }
@@ -118,8 +118,8 @@ impl<'a> Driver<'a> {
         while started.elapsed() < TIME_SLICE {
             if let Some(Some((ticket, reply))) = self.replies.next().now_or_never() {
                 self.engine.reply(&ticket, reply, Utc::now());
-            } else if let Some(Some((source, signal))) = self.watches.next().now_or_never() {
-                self.receive(source, signal);
+            } else if let Some(Some((source, item))) = self.watches.next().now_or_never() {
+                self.receive(source, item);
             } else {
                 break;
             }
@@ -158,15 +158,15 @@ impl<'a> Driver<'a> {
             let (transport, resource) = (&self.setup.transport, self.resources.get(&request.source).cloned());
             self.replies.push(Box::pin(async move {
                 let Some(resource) = resource else {
-                    return (ticket, Reply::Failed(RequestError::local("its kind is not discovered yet".into())));
+                    return (ticket, Reply::Failed(RequestError::not_sent("its kind is not discovered yet".into())));
                 };
                 (ticket, transport.send(&resource, &request).await)
             }));
         }
     }
 
-    fn receive(&mut self, source: Source, signal: WatchItem) {
-        match signal {
+    fn receive(&mut self, source: Source, item: WatchItem) {
+        match item {
             WatchItem::ListBegins(resource, gate) => {
                 self.engine.observe(&source, &WatchEvent::ListBegins, Utc::now());
                 self.resources.insert(source.clone(), resource);
@@ -174,7 +174,7 @@ impl<'a> Driver<'a> {
             }
             WatchItem::Event(event) => {
                 if let WatchEvent::ListFails(failure) = &event
-                    && self.engine.index.failure(&source) != Some(failure)
+                    && self.engine.index().failure(&source) != Some(failure)
                 {
                     self.metrics.watch_failed();
                     warn!("{}", failure.message);
@@ -199,14 +199,16 @@ impl<'a> Driver<'a> {
                     self.watches.push(items.boxed());
                 }
                 Output::Unwatch(source) => {
-                    self.watch_handles.remove(source).inspect(AbortHandle::abort);
+                    if let Some(handle) = self.watch_handles.remove(source) {
+                        handle.abort();
+                    }
                     self.resources.remove(source);
                 }
                 _ if matches!(self.role, Role::Standby) => {}
                 output => {
                     self.log(output);
                     self.metrics.record(output, &self.engine);
-                    self.events.record(output, &self.engine.index);
+                    self.events.record(output, self.engine.index());
                 }
             }
         }
@@ -214,7 +216,17 @@ impl<'a> Driver<'a> {
     }
 
     fn log(&self, output: &Output) {
-        let (Output::Wrote { pool, request, purpose } | Output::Failed { pool, request, purpose, .. }) = output else {
+        match output {
+            Output::Skipped { scope: pool, why: Skip::Waiting(why) } => debug!(%pool, why, "a write waits"),
+            Output::Skipped { scope: pool, why: Skip::Unbuildable(why) } => warn!(%pool, why, "a write can't be made"),
+            _ => self.log_request(output),
+        }
+    }
+
+    fn log_request(&self, output: &Output) {
+        let (Output::Wrote { scope: pool, request, purpose } | Output::Failed { scope: pool, request, purpose, .. }) =
+            output
+        else {
             return;
         };
         let (kind, name) = (request.source.kind(&self.setup.config), &*request.id.name);

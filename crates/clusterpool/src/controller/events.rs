@@ -38,8 +38,8 @@ impl Events {
 
     pub fn record(&mut self, output: &Output, index: &Index) {
         use EventType::{Normal, Warning};
-        let (pool, request, purpose) = match output {
-            Output::Wrote { pool, request, purpose } => (pool, request, purpose),
+        let (scope, request, purpose) = match output {
+            Output::Wrote { scope, request, purpose } => (scope, request, purpose),
             Output::Refused { pool, refusal } => {
                 let reason = if refusal.throttle.is_some() { "Throttled" } else { "CreateRefused" };
                 let event = event(Warning, reason, "Create", refusal.message.clone(), None);
@@ -54,7 +54,9 @@ impl Events {
                 let kind = if *why == clusterpool_core::DeleteReason::Failed { Warning } else { Normal };
                 let event =
                     event(kind, &format!("Deleted{reason}"), "Delete", format!("deleted {name}: {why}"), Some(object));
-                self.push(event, self.pool(pool, index));
+                if let Some(pool) = scope.pool() {
+                    self.push(event, self.pool(pool, index));
+                }
             }
             Purpose::Bound { member, .. } => {
                 self.push(event(Normal, reason, "Bind", format!("bound to {member}"), None), object)

@@ -26,8 +26,10 @@ use crate::{
 /// ```
 /// use std::time::Duration;
 ///
+/// # fn replica(client: kube::Client) -> clusterpool::Controller {
 /// let election = clusterpool::LeaderElection::new("operators", "fleet-pools").duration(Duration::from_secs(30));
-/// assert!(format!("{election:?}").contains("fleet-pools"));
+/// clusterpool::Controller::new(client, clusterpool::Config::default()).leader_election(election)
+/// # }
 /// ```
 #[derive(Debug, Clone)]
 #[must_use]
@@ -141,7 +143,8 @@ impl Elector {
     async fn attempt(&mut self) -> Option<bool> {
         let started = Instant::now();
         let outcome = timeout(self.election.duration / 3, self.take_or_renew()).await;
-        let outcome = outcome.map_or_else(|_| Err("no answer".into()), |it| it.map_err(|error| describe(&error)));
+        let outcome =
+            outcome.map_or_else(|_| Err("no answer".into()), |answer| answer.map_err(|error| describe(&error)));
         let holds =
             outcome.inspect_err(|error| warn!(lease = self.election.name, error, "cannot update the Lease")).ok()?;
         if holds {
@@ -160,7 +163,8 @@ impl Elector {
         let unchanged_since = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec).map(|(_, since)| since);
         let since = self.seen.insert((lease.clone(), unchanged_since.unwrap_or_else(Instant::now))).1;
         let spec = lease.spec.take().unwrap_or_default();
-        let is_theirs = spec.holder_identity.as_ref().is_some_and(|it| !it.is_empty() && *it != self.election.identity);
+        let is_theirs =
+            spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty() && *holder != self.election.identity);
         let lasts = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(self.seconds).unsigned_abs().into());
         if is_theirs && since.elapsed() < lasts {
             return Ok(false);

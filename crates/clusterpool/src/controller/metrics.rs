@@ -14,8 +14,8 @@ use prometheus::{
 };
 
 use crate::{
-    cache::{Body, Source},
-    engine::{Engine, Output, Purpose, Report},
+    cache::{Scope, Source},
+    engine::{Engine, Output, Purpose, Report, request::ErrorKind},
     k8s::Id,
 };
 
@@ -147,7 +147,7 @@ impl Metrics {
             pools: HashMap::new(),
             quotas: HashMap::new(),
         };
-        for cause in ["conflict", "refused", "unanswered", "watch"] {
+        for cause in ["conflict", "refused", "unanswered", "unsent", "watch"] {
             metrics.errors.with_label_values(&[cause]);
         }
         for (collector, twin) in new.made.into_iter().zip(new.twins) {
@@ -184,12 +184,19 @@ impl Metrics {
         match output {
             Output::Planned(pool, report) => self.planned(pool, report),
             Output::PoolGone(pool) => self.forget(pool),
-            Output::Quotas(lobby) => self.set_quotas(lobby, engine),
+            Output::Quotas(namespace) => self.set_quotas(namespace, engine),
             Output::Failed { error, .. } => {
-                let cause = if error.may_have_worked() { "unanswered" } else { "refused" };
-                self.errors.with_label_values(&[if error.shows_stale_view() { "conflict" } else { cause }]).inc();
+                let cause = match error.kind {
+                    _ if error.shows_stale_view() => "conflict",
+                    _ if error.may_have_worked() => "unanswered",
+                    ErrorKind::NotSent => "unsent",
+                    _ => "refused",
+                };
+                self.errors.with_label_values(&[cause]).inc();
             }
-            Output::Wrote { pool, purpose, .. } if self.pools.contains_key(pool) => self.count(pool, purpose),
+            Output::Wrote { scope: Scope::Pool(pool), purpose, .. } if self.pools.contains_key(pool) => {
+                self.count(pool, purpose)
+            }
             Output::Provisioned { pool, created } if self.pools.contains_key(pool) => {
                 series(&self.provision, pool, &[]).observe(seconds_since(*created));
             }
@@ -218,9 +225,12 @@ impl Metrics {
         }
     }
 
-    fn planned(&mut self, pool: &Id, Report { counts, throttled, held, oldest_pending }: &Report) {
+    fn planned(&mut self, pool: &Id, Report { counts, throttled, rollout_held, oldest_pending }: &Report) {
         if !self.pools.contains_key(pool) {
-            self.pools.insert(pool.clone(), [Scarcity::Quota, Scarcity::Node].map(|it| (it, "unknown".into())).into());
+            self.pools.insert(
+                pool.clone(),
+                [Scarcity::Quota, Scarcity::Node].map(|scarcity| (scarcity, "unknown".into())).into(),
+            );
             self.set_series_exist(true, pool);
         }
         let by_state =
@@ -230,7 +240,7 @@ impl Metrics {
         }
         series(&self.stale, pool, &[]).set(counts.stale.into());
         series(&self.pending, pool, &[]).set(counts.pending_claims.into());
-        series(&self.held, pool, &[]).set((*held).into());
+        series(&self.held, pool, &[]).set((*rollout_held).into());
         series(&self.oldest_pending, pool, &[]).set(oldest_pending.map_or(0, |time| time.timestamp()) as f64);
 
         let mut held_back: BTreeMap<_, f64> = BTreeMap::new();
@@ -280,12 +290,11 @@ impl Metrics {
         }
     }
 
-    fn set_quotas(&mut self, lobby: &Id, engine: &Engine) {
-        let namespace = &*lobby.namespace;
+    fn set_quotas(&mut self, name: &Arc<str>, engine: &Engine) {
+        let (namespace, is_served) = (&**name, engine.serves_pools_in(name));
         let mut current = Vec::new();
-        for record in engine.index.group(&Source::Quotas, lobby).filter(|_| engine.serves_pools_in(lobby)) {
-            let Body::Quota(lines) = &record.body else { continue };
-            for line in lines {
+        for record in engine.index().group(&Source::Quotas, &Scope::Namespace(name.clone())).filter(|_| is_served) {
+            for line in record.quota_lines() {
                 let labels = [namespace, &record.id.name, &line.resource];
                 self.quota_used.with_label_values(&labels).set(line.used);
                 self.quota_hard.with_label_values(&labels).set(line.hard);
@@ -298,7 +307,7 @@ impl Metrics {
             _ = self.quota_hard.remove_label_values(&[namespace, quota, resource]);
         }
         if !current.is_empty() {
-            self.quotas.insert(lobby.namespace.clone(), current);
+            self.quotas.insert(name.clone(), current);
         }
     }
 }

@@ -119,7 +119,7 @@ impl Controller {
     /// Later errors are logged, counted and retried.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.setup.config.check()?;
-        if let Some(namespace) = self.setup.transport.namespace.as_ref().filter(|it| !is_dns_subdomain(it)) {
+        if let Some(namespace) = self.setup.transport.namespace.as_ref().filter(|name| !is_dns_subdomain(name)) {
             return Err(Error::Config(format!("{namespace:?} is not a namespace name")));
         }
         let elector =

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use crate::{
     Config, Error,
     cache::Failure,
-    engine::request::{Reply, Request, RequestError, Verb},
+    engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
     error::{describe, shorten},
     k8s::{Kind, Raw},
 };
@@ -31,9 +31,13 @@ pub(crate) struct Transport {
 impl Transport {
     /// kube sets no deadline of its own.
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, RequestError> {
-        let no_answer = || RequestError { code: None, message: format!("no answer within {:?}", self.timeout) };
+        let no_answer = || RequestError::new(ErrorKind::NoAnswer, format!("no answer within {:?}", self.timeout));
         timeout(self.timeout, call).await.map_err(|_| no_answer())?.map_err(|error| RequestError {
-            code: if let kube::Error::Api(status) = &error { Some(status.code) } else { None },
+            kind: if let kube::Error::Api(status) = &error {
+                ErrorKind::Status(status.code)
+            } else {
+                ErrorKind::NoAnswer
+            },
             message: shorten(describe(&error)),
         })
     }
@@ -93,11 +97,11 @@ impl Transport {
                 }
             }
             let unreachable = |cause| Error::Unreachable { kind: kind.to_string(), cause };
-            let resource = discovered.map_err(|it| {
-                if it.not_installed { Error::MissingCrd(kind.to_string()) } else { unreachable(it.message) }
+            let resource = discovered.map_err(|failure| {
+                if failure.not_installed { Error::MissingCrd(kind.to_string()) } else { unreachable(failure.message) }
             })?;
             let listed = self.call(self.api(&resource, None).list(&ListParams::default().limit(1))).await;
-            if let Err(error @ RequestError { code: Some(401 | 403), .. }) = listed {
+            if let Err(error @ RequestError { kind: ErrorKind::Status(401 | 403), .. }) = listed {
                 return Err(unreachable(error.message));
             }
         }
@@ -110,7 +114,7 @@ impl Transport {
             Ok(http) if name.len() <= LONGEST_NAME => http,
             // Some names come from annotations that users can edit. No object has an invalid one.
             Ok(_) | Err(BuildError::Validation(_)) => return Reply::Gone,
-            Err(error) => return Reply::Failed(RequestError::local(error.to_string())),
+            Err(error) => return Reply::Failed(RequestError::not_sent(error.to_string())),
         };
         let answer = async {
             match self.client.request_text(http).await {
@@ -129,7 +133,7 @@ impl Transport {
             Ok(None) => Reply::Gone,
             Ok(Some(Ok(object))) => Reply::of(request, object),
             Ok(Some(Err(error))) => {
-                Reply::Failed(RequestError { code: None, message: format!("unreadable reply: {error}") })
+                Reply::Failed(RequestError { kind: ErrorKind::NoAnswer, message: format!("unreadable reply: {error}") })
             }
             Err(error) => Reply::Failed(error),
         }
@@ -138,7 +142,7 @@ impl Transport {
 
 fn found<T>(answer: Result<T, RequestError>) -> Result<Option<T>, String> {
     match answer {
-        Err(RequestError { code: Some(404), .. }) => Ok(None),
+        Err(RequestError { kind: ErrorKind::Status(404), .. }) => Ok(None),
         other => other.map(Some).map_err(|error| error.message),
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use clusterpool_core::Time;
 
-use super::{Engine, Output, task::Lane};
+use super::{output::Output, state::Engine, task::Lane};
 use crate::{
-    cache::{Body, Change, Failure, Phase, QuotaLine, Record, Source},
+    cache::{Change, Failure, QuotaLine, Record, Scope, Source, Table},
     k8s::{Id, Raw},
 };
 
@@ -23,19 +23,24 @@ pub(crate) enum WatchEvent {
 
 impl Engine {
     pub fn may_list(&self, source: &Source) -> bool {
-        self.index.tables.get(source).is_none_or(crate::cache::Table::may_list)
+        self.index.table(source).is_none_or(Table::may_list)
     }
 
     pub fn observe(&mut self, source: &Source, event: &WatchEvent, now: Time) {
-        let Some(table) = self.index.tables.get_mut(source) else { return };
+        let Some(table) = self.index.table_mut(source) else { return };
         let change = match event {
             WatchEvent::ListBegins => return table.begin_list(),
             WatchEvent::Listed(raw) => {
-                let known = table.get(&raw.id());
-                let unchanged = known.filter(|it| Some(&*it.resource_version) == raw.meta.resource_version.as_deref());
-                let record = unchanged.cloned();
-                let record = record.or_else(|| self.reader.read(source, raw, known.map(|it| &**it), now).map(Arc::new));
-                return record.into_iter().for_each(|record| table.add_listed(record));
+                let record = match table.get(&raw.id()) {
+                    Some(known) if Some(&*known.resource_version) == raw.meta.resource_version.as_deref() => {
+                        Some(known.clone())
+                    }
+                    known => self.reader.read(source, raw, known.map(Arc::as_ref), now).map(Arc::new),
+                };
+                if let Some(record) = record {
+                    table.add_listed(record);
+                }
+                return;
             }
             WatchEvent::ListEnds => {
                 for change in table.finish_list() {
@@ -44,18 +49,16 @@ impl Engine {
                 return self.touch_users(source);
             }
             WatchEvent::ListFails(failure) => {
-                let failed = Phase::Failed(failure.clone());
-                if std::mem::replace(&mut table.phase, failed.clone()) != failed {
+                if table.fail_list(failure) {
                     self.touch_users(source);
                 }
                 return;
             }
-            WatchEvent::Applied(raw) => {
-                match self.reader.read(source, raw, table.get(&raw.id()).map(|it| &**it), now) {
-                    Some(record) => table.applied(record),
-                    None => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
-                }
-            }
+            WatchEvent::Applied(raw) => match self.reader.read(source, raw, table.get(&raw.id()).map(Arc::as_ref), now)
+            {
+                Some(record) => table.applied(record),
+                None => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
+            },
             WatchEvent::Deleted(raw) => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
         };
         if let Some(change) = change {
@@ -67,76 +70,63 @@ impl Engine {
     pub(super) fn changed(&mut self, source: &Source, Change { old, new }: &Change, now: Time) {
         let (old, new) = (old.as_deref(), new.as_deref());
         // Provisioners write far more often than anything that we read changes.
-        if old.zip(new).is_some_and(|(old, new)| old.uid == new.uid && old.pool == new.pool && old.body == new.body) {
+        if old.zip(new).is_some_and(|(old, new)| old.is_equivalent_to(new)) {
             return;
         }
         let Some(record) = new.or(old) else { return };
         match source {
-            Source::Quotas => self.quota_changed(&record.pool, old, new, now),
+            Source::Quotas => self.quota_changed(&record.id.namespace, old, new, now),
             Source::Dependency(..) => self.touch_users(source),
-            _ => old.into_iter().chain(new).flat_map(Record::groups).for_each(|pool| self.touch(&pool)),
+            _ => old.into_iter().chain(new).flat_map(Record::scopes).for_each(|scope| self.queue.touch(&scope)),
         }
         if *source == Source::Pools {
-            self.touch_lobby(&record.id);
+            self.reroute(&record.id);
         }
         if let Some((old, new)) = old.and_then(Record::as_member).zip(new.and_then(Record::as_member))
+            && let Some(pool) = record.scope.pool()
             && new.was_provisioned
             && !old.was_provisioned
             && old.member.mark.is_none()
         {
-            self.outputs.push(Output::Provisioned { pool: record.pool.clone(), created: new.member.created });
+            self.outputs.push(Output::Provisioned { pool: pool.clone(), created: new.member.created });
         }
     }
 
-    /// Cuts a pass short for a new claim, by dropping the background tasks that have not begun.
+    /// Cuts a pass short for a new claim, by dropping the background tasks that have no request in flight.
     fn make_way_for_claim(&mut self, change: &Change) {
-        let is_new_claim = |record: &&Record| change.old.is_none() && record.as_claim().is_some();
-        let Some(claim) = change.new.as_deref().filter(is_new_claim) else { return };
-        let Some(state) = self.pools.get_mut(&claim.pool).filter(|it| it.pass.iter().any(|task| task.in_flight)) else {
-            return;
-        };
-        for task in state.pass.iter_mut().filter(|task| task.lane != Lane::Urgent && !task.in_flight) {
-            task.steps.clear();
-        }
-    }
-
-    pub(super) fn touch_lobby(&mut self, of: &Id) {
-        let lobby = of.lobby();
-        if self.index.group(&Source::Claims, &lobby).next().is_some() {
-            self.touch(&lobby);
+        if let (None, Some(record)) = (&change.old, &change.new)
+            && record.as_claim().is_some()
+            && self.dispatcher.has_request_in_flight(&record.scope)
+        {
+            self.dispatcher.drop_waiting(&record.scope, |lane| *lane != Lane::Urgent);
         }
     }
 
     fn touch_users(&mut self, source: &Source) {
-        let pools: Vec<Id> = match source {
-            Source::Pools | Source::Claims => {
-                let tables = [Source::Pools, Source::Claims].into_iter().filter_map(|it| self.index.tables.get(&it));
-                tables.flat_map(crate::cache::Table::group_ids).chain(self.pools.keys()).cloned().collect()
-            }
-            _ => self.users.get(source).into_iter().flatten().cloned().collect(),
-        };
-        for pool in pools {
-            self.touch(&pool);
+        if matches!(source, Source::Pools | Source::Claims) {
+            let filed = self.index.scopes(&Source::Pools).chain(self.index.scopes(&Source::Claims));
+            filed.chain(self.scopes.keys()).for_each(|scope| self.queue.touch(scope));
+        } else {
+            self.watches.users_of(source).for_each(|scope| self.queue.touch(scope));
         }
     }
 
-    fn quota_changed(&mut self, lobby: &Id, old: Option<&Record>, new: Option<&Record>, now: Time) {
-        fn lines(record: Option<&Record>) -> &[QuotaLine] {
-            if let Some(Body::Quota(lines)) = record.map(|record| &record.body) { lines } else { &[] }
-        }
-        self.outputs.push(Output::Quotas(lobby.clone()));
+    fn quota_changed(&mut self, namespace: &Arc<str>, old: Option<&Record>, new: Option<&Record>, now: Time) {
+        self.outputs.push(Output::Quotas(namespace.clone()));
+        let [old, new] = [old, new].map(|record| record.map(Record::quota_lines).unwrap_or_default());
         let is_no_looser = |before: &QuotaLine| {
-            lines(new).iter().any(|it| it.resource == before.resource && it.hard - it.used <= before.hard - before.used)
+            new.iter()
+                .any(|line| line.resource == before.resource && line.hard - line.used <= before.hard - before.used)
         };
         // A quota refuses everything until its usage has first been worked out.
-        if !lines(old).is_empty() && lines(old).iter().all(is_no_looser) {
+        if !old.is_empty() && old.iter().all(is_no_looser) {
             return;
         }
-        let neighbours = self.pools.range_mut(lobby.clone()..).take_while(|(id, _)| id.namespace == lobby.namespace);
-        let waiting: Vec<Id> =
-            neighbours.filter_map(|(id, it)| it.retries.quota_freed(now).then(|| id.clone())).collect();
-        for pool in waiting {
-            self.touch(&pool);
+        let following = self.scopes.range_mut(Scope::Pool(Id::first_in(namespace))..);
+        for (scope, state) in following.take_while(|(scope, _)| scope.namespace() == namespace) {
+            if state.retries.quota_freed(now) {
+                self.queue.touch(scope);
+            }
         }
     }
 }

@@ -1,200 +1,157 @@
-//! Plans one pool, and turns the plan into a pass of tasks.
+//! Plans one scope, and starts a pass of its writes.
 
-use chrono::TimeDelta;
-use clusterpool_core::{Action, DeleteReason, Plan, Policy, Standing, Time, plan};
+use std::{collections::BTreeSet, sync::Arc};
+
+use clusterpool_core::{Action, Plan, Policy, Refusal, Time, plan};
 use kube::core::SelectorExt;
 
 use super::{
-    Engine, Output, PoolState, Report,
-    task::{Lane, Purpose, Task},
+    output::{Output, Report},
+    pass::Pass,
+    request::RequestError,
+    state::{Engine, PlannedSpec, ScopeState},
+    task::Task,
     write::Writer,
 };
-use crate::{
-    cache::{PlanInputs, Source},
-    engine::request::{Request, RequestError, Verb},
-    k8s::Id,
-};
+use crate::cache::{PlanInputs, Scope, Source};
 
-/// Passes are kept short, so that a plan is never acted on long after it was made.
-const LONGEST_URGENT_PASS: usize = 128;
-const LONGEST_BACKGROUND_PASS: usize = 32;
-/// Claims go first, but after this many passes the pool is refilled beside them.
-const LONGEST_URGENT_STREAK: u8 = 8;
-/// Changes to a pool's status within this long are merged into one write.
-const STATUS_INTERVAL: TimeDelta = TimeDelta::milliseconds(250);
-
-/// What planning one pool came to.
+/// What planning one scope came to.
 #[derive(Default)]
 struct Outcome {
-    pass: Vec<Task>,
+    tasks: Vec<Task>,
     wake: Option<Time>,
     sources: Vec<Source>,
 }
 
 impl Engine {
-    /// Plans the next pool that is due. Returns false if none is.
+    /// Plans the next scope that is due. Returns false if none is.
     pub fn reconcile_next(&mut self, now: Time) -> bool {
-        while let Some((_, pool)) = self.timers.first().filter(|(due, _)| *due <= now).cloned() {
-            self.set_wake(&pool, None);
-            self.touch(&pool);
+        self.queue.fire_timers(now);
+        if !self.sees_pools_and_claims() {
+            return false;
         }
-        let Some(id) = self.sees_pools_and_claims().then(|| self.queue.pop_front()).flatten() else { return false };
-        let mut state = self.pools.remove(&id).unwrap_or_default();
-        state.dirty = false;
+        let Some(scope) = self.queue.pop() else { return false };
+        let mut state = self.scopes.remove(&scope).unwrap_or_default();
 
-        let is_ours = |labels| self.selector.as_ref().is_none_or(|selector| selector.matches(labels));
-        let ours = self.index.pool(&id).map(|pool| is_ours(&pool.labels));
-        if ours != Some(true) && state.planned.take().is_some() {
-            self.outputs.extend([Output::PoolGone(id.clone()), Output::Quotas(id.lobby())]);
+        let pool = scope.pool().and_then(|id| self.index.pool(id));
+        let is_foreign =
+            pool.zip(self.selector.as_ref()).is_some_and(|(pool, selector)| !selector.matches(&pool.labels));
+        if let Some(id) = scope.pool()
+            && (pool.is_none() || is_foreign)
+            && state.planned.take().is_some()
+        {
+            self.outputs.extend([Output::PoolGone(id.clone()), Output::Quotas(id.namespace.clone())]);
         }
-        let outcome = match ours {
-            _ if !state.retries.unconfirmed.is_empty() => confirm_writes(&state, now),
-            Some(false) => Outcome::default(),
-            _ => self.plan_pool(&id, &mut state, now),
+        let outcome = if let Some(tasks) = state.retries.confirming_reads(now) {
+            Outcome { tasks, wake: None, sources: self.watches.relied_on_by(&scope).to_vec() }
+        } else if is_foreign {
+            Outcome::default()
+        } else {
+            self.plan_scope(&scope, &mut state, now)
         };
-
-        let wake = outcome.wake.into_iter().chain(state.retries.next_retry(now)).min();
-        let is_idle = outcome.pass.is_empty();
-        let is_forgettable = is_idle && wake.is_none() && outcome.sources.is_empty() && state.planned.is_none();
-        state.pass = outcome.pass;
-        self.pools.insert(id.clone(), state);
-        self.set_wake(&id, wake);
-        self.set_sources(&id, outcome.sources);
-        if !id.is_lobby() {
-            self.touch_lobby(&id);
-        }
-        if is_forgettable {
-            self.pools.remove(&id);
-        } else if !is_idle {
-            self.active.push_front(id);
-        }
+        self.schedule(scope, state, outcome, now);
         true
     }
 
-    fn plan_pool(&mut self, id: &Id, state: &mut PoolState, now: Time) -> Outcome {
+    fn plan_scope(&mut self, scope: &Scope, state: &mut ScopeState, now: Time) -> Outcome {
         let config = &*self.reader.config;
-        let mut inputs = PlanInputs::new(&self.index, config, id);
-        let pool = self.index.get(&Source::Pools, id);
+        let mut inputs = PlanInputs::new(&self.index, config, scope);
         let mut sources = std::mem::take(&mut inputs.sources);
-        sources.extend(pool.and_then(|it| it.as_pool()).filter(|it| it.involves_alerts()).map(|_| Source::AlertRules));
-        if id.is_lobby() && self.index.group(&Source::Claims, id).next().is_some() {
-            // A pool whose members are not yet listed would look empty.
-            let pools = self.index.in_namespace(&Source::Pools, id).filter_map(|it| it.as_pool()?.member_source());
-            sources.extend(pools.collect::<std::collections::BTreeSet<_>>());
-        }
+        sources.extend(self.further_sources(scope));
         if sources.iter().any(|source| self.index.is_listing(source)) {
             return Outcome { sources, ..Outcome::default() };
         }
-        if let Some(record) = pool {
-            let planned =
-                (record.uid.clone(), record.as_pool().and_then(|it| it.generation), inputs.policy.version.clone());
-            match state.planned.replace(planned) {
-                None => self.outputs.push(Output::Quotas(id.lobby())),
+        let planned = self.planned_spec(scope, &inputs.policy);
+        if planned != state.planned {
+            match std::mem::replace(&mut state.planned, planned) {
+                None => self.outputs.push(Output::Quotas(scope.namespace().clone())),
                 // An edit may have mended whatever was refused.
-                earlier if earlier != state.planned => state.retries.refusal = None,
-                Some(_) => {}
+                Some(_) => state.retries.drop_refusal(),
             }
         }
 
-        let refusal = state.retries.refusal.clone();
+        let refusal = state.retries.refusal().cloned();
         let (policy, observed) = inputs.observed(refusal.as_ref());
         let plan = plan(policy, &observed, now);
-        // A refusal that nothing will put to the test again is no longer the reason for anything.
-        let retries = plan.actions.iter().any(|it| matches!(it, Action::Create { .. } | Action::Complete { .. }));
-        let lapsed = state.retries.refusal.take_if(|it| plan.lacking == 0 || (it.retry_at <= now && !retries));
-        let mut writer = Writer::new(&self.index, config, id, policy, &state.retries, &mut self.rng, now);
-        let moves = writer.moves();
-        // A claim on its way to a pool must not be told that none matches.
-        let is_routing = !moves.is_empty();
-        let mut pass = urgent_tasks(&writer, moves, &plan);
-        let mut wake = lapsed.map(|_| now).or(plan.wake);
-        state.urgent_streak = if pass.is_empty() { 0 } else { (state.urgent_streak + 1) % (LONGEST_URGENT_STREAK + 1) };
-        if state.urgent_streak == 0 && !is_routing {
-            let status_wake = background_tasks(&mut writer, &plan, &mut state.status_due, &mut pass);
-            wake = wake.into_iter().chain(status_wake).min();
-        }
-        if let Some((message, slot)) = writer.unbuildable.take() {
-            state.retries.refuse(&RequestError::local(message), slot, false, now);
-            let refusal = state.retries.refusal.clone();
-            self.outputs.extend(refusal.map(|refusal| Output::Refused { pool: id.clone(), refusal }));
-            // Plan again at once, to report it.
+        let mut wake = plan.wake;
+        if refusal.as_ref().is_some_and(|refusal| has_lapsed(refusal, &plan, now)) {
+            state.retries.drop_refusal();
             wake = Some(now);
         }
-        if pool.is_some() {
-            self.outputs.push(Output::Planned(id.clone(), Box::new(report(policy, plan))));
+
+        let mut writer = Writer::new(&self.index, config, scope, policy, &state.retries, &mut self.rng, now);
+        let moves = writer.moves();
+        // A claim on its way to a pool must not be told that none matches.
+        let pass = if moves.is_empty() {
+            Pass::for_plan(&mut writer, &plan, &mut state.pacing)
+        } else {
+            Pass::for_moves(&writer, moves)
+        };
+        self.outputs.extend(pass.skipped.into_iter().map(|why| Output::Skipped { scope: scope.clone(), why }));
+        if let Some(pool) = scope.pool().filter(|_| state.planned.is_some()) {
+            if let Some(cause) = pass.cannot_create {
+                let refusal = state.retries.refuse(&RequestError::not_sent(cause), None, false, now);
+                self.outputs.push(Output::Refused { pool: pool.clone(), refusal });
+                // Plan again at once, to report it.
+                wake = Some(now);
+            }
+            self.outputs.push(Output::Planned(pool.clone(), Box::new(Report::of(plan))));
         }
-        Outcome { pass, wake, sources }
+        Outcome { tasks: pass.tasks, wake: wake.into_iter().chain(pass.wake).min(), sources }
     }
-}
 
-fn confirm_writes(state: &PoolState, now: Time) -> Outcome {
-    let read = |(source, id): &(Source, Id)| {
-        // The read backs off apart from the write that failed.
-        let task = Task::empty(Lane::Urgent, (source.clone(), format!("{}?", id.name).into()));
-        task.then(Request::new(source.clone(), id.clone(), Verb::Get), Purpose::Routine("SettleDoubt"))
-    };
-    let pass = state.retries.unconfirmed.keys().map(read).filter(|task| state.retries.allows(&task.subject, now));
-    Outcome { pass: pass.collect(), wake: None, sources: state.sources.clone() }
-}
-
-fn urgent_tasks(writer: &Writer<'_>, moves: Vec<Task>, plan: &Plan<'_>) -> Vec<Task> {
-    let actions = plan.actions.iter().filter_map(|action| writer.for_claim(action));
-    let settled = plan.standings.iter().filter(|(_, standing)| !matches!(standing, Standing::Pending { .. }));
-    let reports = settled.filter_map(|(claim, standing)| writer.report(claim, standing));
-    moves
-        .into_iter()
-        .chain(actions)
-        .chain(reports)
-        .filter(|task| writer.may_try(task))
-        .take(LONGEST_URGENT_PASS)
-        .collect()
-}
-
-/// Adds to the pass. Returns when to come back for a status that was held over.
-fn background_tasks(
-    writer: &mut Writer<'_>,
-    plan: &Plan<'_>,
-    status_due: &mut Option<Time>,
-    pass: &mut Vec<Task>,
-) -> Option<Time> {
-    let finalizer = writer.finalizer(plan);
-    // Nothing is created before the finalizer that will clean it up, or deleted before the memory of it is stored.
-    let may_create = finalizer.is_none();
-    let may_delete = writer.has_stored(&plan.memory);
-    let mut status = finalizer.or_else(|| writer.status(plan)).filter(|task| writer.may_try(task));
-    let held_until = status_due.filter(|due| *due > writer.now && may_create && may_delete && status.is_some());
-    if held_until.is_some() {
-        status = None;
-    } else if status.is_some() && may_create {
-        *status_due = Some(writer.now + STATUS_INTERVAL);
-    }
-    pass.extend(status.into_iter().chain(writer.alert_rule().filter(|task| writer.may_try(task))));
-
-    let limit = pass.len() + LONGEST_BACKGROUND_PASS;
-    let is_allowed = |action: &&Action<'_>| match action {
-        Action::Create { .. } | Action::Complete { .. } => may_create,
-        Action::Delete { reason: DeleteReason::Stale | DeleteReason::Failed, .. } => may_delete,
-        _ => true,
-    };
-    for action in plan.actions.iter().filter(is_allowed) {
-        if pass.len() >= limit || writer.unbuildable.is_some() {
-            break;
+    /// The watches that the scope's writes need, beyond those that its plan does.
+    fn further_sources(&self, scope: &Scope) -> BTreeSet<Source> {
+        match scope {
+            Scope::Pool(id) => self
+                .index
+                .pool(id)
+                .filter(|pool| pool.involves_alerts())
+                .map(|_| Source::AlertRules)
+                .into_iter()
+                .collect(),
+            Scope::Namespace(namespace) => self.sources_for_routing(namespace),
         }
-        pass.extend(writer.for_member(action).filter(|task| writer.may_try(task)));
     }
-    let pending = plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Pending { .. }));
-    let reports = pending.filter_map(|(claim, standing)| writer.report(claim, standing));
-    pass.extend(reports.filter(|task| writer.may_try(task)).take(LONGEST_BACKGROUND_PASS));
-    held_until
+
+    /// A pool whose members are not yet listed would look empty to a selector claim.
+    fn sources_for_routing(&self, namespace: &Arc<str>) -> BTreeSet<Source> {
+        if self.index.group(&Source::Claims, &Scope::Namespace(namespace.clone())).next().is_none() {
+            return BTreeSet::new();
+        }
+        self.index.pools_in(namespace).filter_map(|(_, pool)| pool.member_source()).collect()
+    }
+
+    fn planned_spec(&self, scope: &Scope, policy: &Policy) -> Option<PlannedSpec> {
+        let record = self.index.get(&Source::Pools, scope.pool()?)?;
+        Some(PlannedSpec {
+            uid: record.uid.clone(),
+            generation: record.as_pool()?.generation,
+            version: policy.version.clone(),
+        })
+    }
+
+    fn schedule(&mut self, scope: Scope, mut state: ScopeState, Outcome { tasks, wake, sources }: Outcome, now: Time) {
+        let wake = wake.into_iter().chain(state.retries.next_retry(now)).min();
+        let is_forgettable = tasks.is_empty() && wake.is_none() && sources.is_empty() && state.planned.is_none();
+        self.queue.set_wake(&scope, wake);
+        self.rely_on(&scope, sources);
+        if let Some(pool) = scope.pool() {
+            self.reroute(pool);
+        }
+        if !tasks.is_empty() {
+            self.queue.hold(&scope);
+            self.dispatcher.begin_pass(&scope, tasks);
+        }
+        if !is_forgettable {
+            self.scopes.insert(scope, state);
+        }
+    }
 }
 
-fn report(policy: &Policy, plan: Plan<'_>) -> Report {
-    let pending = plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Pending { .. }));
-    let is_deferred = plan.status.condition("Progressing").is_some_and(|it| it.reason == "Deferred");
-    Report {
-        oldest_pending: pending.map(|(claim, _)| claim.created).min(),
-        held: policy.paused || is_deferred,
-        counts: plan.status.counts,
-        throttled: plan.status.throttled,
-    }
+/// A refusal is dropped if no create is wanted, or none is planned though one is due.
+fn has_lapsed(refusal: &Refusal, plan: &Plan<'_>, now: Time) -> bool {
+    let tries_again =
+        plan.actions.iter().any(|action| matches!(action, Action::Create { .. } | Action::Complete { .. }));
+    plan.lacking == 0 || (refusal.retry_at <= now && !tries_again)
 }

@@ -98,23 +98,39 @@ impl Reply {
 
 #[derive(Debug, Clone, Hash)]
 pub(crate) struct RequestError {
-    /// The HTTP status. Unset if no answer came.
-    pub code: Option<u16>,
+    pub kind: ErrorKind,
     pub message: String,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum ErrorKind {
+    /// The server answered with this HTTP status.
+    Status(u16),
+    /// No answer came, or none that could be read.
+    NoAnswer,
+    /// The error arose before anything was sent.
+    NotSent,
+    /// A live read showed that the plan was made on an old view.
+    Outdated,
+    /// The server accepted the write, but its reply does not show it.
+    NotStored,
+}
+
 impl RequestError {
-    /// An error that arose before anything was sent.
-    pub fn local(message: String) -> Self {
-        Self { code: Some(400), message }
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub fn not_sent(message: String) -> Self {
+        Self::new(ErrorKind::NotSent, message)
     }
 
     pub fn may_have_worked(&self) -> bool {
-        self.code.is_none_or(|code| code >= 500 || code == 408)
+        matches!(self.kind, ErrorKind::NoAnswer | ErrorKind::Status(408 | 500..))
     }
 
     /// The object is not as we thought: changed, gone, replaced or already there.
     pub fn shows_stale_view(&self) -> bool {
-        matches!(self.code, Some(404 | 409))
+        matches!(self.kind, ErrorKind::Outdated | ErrorKind::Status(404 | 409))
     }
 }

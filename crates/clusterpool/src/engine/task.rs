@@ -6,19 +6,40 @@ use clusterpool_core::{DeleteReason, ExpireReason, Time};
 
 use crate::{
     cache::{Record, Source},
-    engine::request::{Request, Verb},
+    engine::request::{ErrorKind, Request, RequestError, Verb},
     k8s::Id,
 };
 
 /// What a task is about. Failures back off by subject, so that one bad object holds up no other.
-pub(super) type Subject = (Source, Arc<str>);
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Subject {
+    pub source: Source,
+    pub name: Arc<str>,
+    pub intent: Intent,
+}
+
+/// A read backs off apart from the write that it is to confirm.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Intent {
+    Write,
+    Confirm,
+}
+
+impl Subject {
+    pub fn new(source: Source, name: impl Into<Arc<str>>) -> Self {
+        Self { source, name: name.into(), intent: Intent::Write }
+    }
+
+    pub fn of(request: &Request) -> Self {
+        Self::new(request.source.clone(), request.id.name.clone())
+    }
+}
 
 #[derive(Debug, Clone, Hash)]
 pub(super) struct Task {
     pub subject: Subject,
     pub lane: Lane,
     pub steps: VecDeque<Step>,
-    pub in_flight: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -77,7 +98,7 @@ pub(super) enum Expect {
 }
 
 impl Expect {
-    pub fn is_met_by(&self, record: Option<&Record>) -> bool {
+    fn is_met_by(&self, record: Option<&Record>) -> bool {
         match self {
             Self::Gone { uid } => record.is_none_or(|record| record.uid != *uid),
             Self::Unchanged(version) => record.map(|record| &record.resource_version) == version.as_ref(),
@@ -85,13 +106,34 @@ impl Expect {
     }
 }
 
+impl Step {
+    /// Whether the object in the reply lets the task go on.
+    pub fn check(&self, record: Option<&Record>, is_last: bool) -> Result<(), RequestError> {
+        if self.expect.as_ref().is_some_and(|expect| !expect.is_met_by(record)) {
+            return Err(RequestError::new(ErrorKind::Outdated, "a live read showed a change"));
+        }
+        // Without this, a write that the server quietly undoes would be repeated as fast as it can be sent.
+        if is_last
+            && record.is_some_and(|record| Some(&record.resource_version) == self.request.resource_version.as_ref())
+        {
+            let message = "the write changed nothing: does the CRD have every field that is written?";
+            return Err(RequestError::new(ErrorKind::NotStored, message));
+        }
+        Ok(())
+    }
+}
+
 impl Task {
+    pub fn next_request(&self) -> Option<&Request> {
+        self.steps.front().map(|step| &step.request)
+    }
+
     pub fn new(lane: Lane, request: Request, purpose: Purpose) -> Self {
-        Self::empty(lane, (request.source.clone(), request.id.name.clone())).then(request, purpose)
+        Self::empty(lane, Subject::of(&request)).then(request, purpose)
     }
 
     pub fn empty(lane: Lane, subject: Subject) -> Self {
-        Self { subject, lane, steps: VecDeque::new(), in_flight: false }
+        Self { subject, lane, steps: VecDeque::new() }
     }
 
     pub fn then(mut self, request: Request, purpose: Purpose) -> Self {

@@ -16,13 +16,9 @@ impl Id {
         Self { namespace: self.namespace.clone(), name: name.into() }
     }
 
-    /// Stands for the namespace itself, where claims wait to be given to a pool.
-    pub fn lobby(&self) -> Self {
-        Self { namespace: self.namespace.clone(), name: Arc::default() }
-    }
-
-    pub fn is_lobby(&self) -> bool {
-        self.name.is_empty()
+    /// Sorts before every object of the namespace, for ranges.
+    pub fn first_in(namespace: &Arc<str>) -> Self {
+        Self { namespace: namespace.clone(), name: Arc::default() }
     }
 }
 

@@ -133,18 +133,22 @@ impl MemberKind for CelKind {
     fn observe(&self, member: &Value) -> anyhow::Result<Observation> {
         let mut context = Context::with_env(self.env.clone());
         context.add_variable_from_value(MEMBER, cel_value(member));
-        let holds = |expression: &Option<Expression>| expression.as_ref().map_or(Ok(false), |it| it.holds(&context));
-        let text = |expression: &Option<Expression>| expression.as_ref().map_or(Ok(None), |it| it.text(&context));
+        let holds = |expression: &Option<Expression>| expression.as_ref().map_or(Ok(false), |set| set.holds(&context));
+        let text = |expression: &Option<Expression>| expression.as_ref().map_or(Ok(None), |set| set.text(&context));
 
         let told_to_sleep = holds(&self.told_to_sleep)?;
         let message = text(&self.message)?.unwrap_or_default();
-        let observation = match () {
-            () if holds(&self.failed)? => Observation::failed(""),
-            () if holds(&self.asleep)? => Observation::asleep(),
-            () if holds(&self.ready)? => Observation::ready(),
+        let observation = if holds(&self.failed)? {
+            Observation::failed("")
+        } else if holds(&self.asleep)? {
+            Observation::asleep()
+        } else if holds(&self.ready)? {
+            Observation::ready()
+        } else if told_to_sleep {
             // Only members that are built are told to sleep.
-            () if told_to_sleep => Observation::asleep(),
-            () => Observation::provisioning(),
+            Observation::asleep()
+        } else {
+            Observation::provisioning()
         };
         let mut observation = observation.told_to_sleep(told_to_sleep).message(message);
         if self.throttled.is_none() {

@@ -40,7 +40,10 @@ impl MemberKind for ClusterApi {
             Some(available) if available.is_true() => Observation::ready(),
             Some(unavailable) => {
                 let observation = Observation::provisioning().message(&unavailable.message);
-                unavailable.last_transition_time.into_iter().fold(observation, Observation::since)
+                match unavailable.last_transition_time {
+                    Some(time) => observation.since(time),
+                    None => observation,
+                }
             }
             None => Observation::provisioning(),
         };

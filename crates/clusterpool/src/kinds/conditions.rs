@@ -36,6 +36,8 @@ impl Conditions {
     }
 
     pub fn note_throttling(&self, observation: Observation) -> Observation {
-        self.0.iter().fold(observation, |observation, it| observation.condition(&it.reason, &it.message))
+        self.0
+            .iter()
+            .fold(observation, |observation, condition| observation.condition(&condition.reason, &condition.message))
     }
 }

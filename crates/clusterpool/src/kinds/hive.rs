@@ -42,7 +42,9 @@ impl MemberKind for Hive {
     }
 
     fn observe(&self, ClusterDeployment { spec, status }: &ClusterDeployment) -> anyhow::Result<Observation> {
-        let raised = |kind| status.conditions.get(kind).filter(|condition| condition.is_true()).map(|it| &it.message);
+        let raised = |kind| {
+            status.conditions.get(kind).filter(|condition| condition.is_true()).map(|condition| &condition.message)
+        };
         // ProvisionStopped says only that Hive gave up. ProvisionFailed has the cause.
         let cause = ["ProvisionStopped", "ProvisionFailed"].into_iter().filter_map(raised).map(String::as_str);
         let cause = cause.collect::<Vec<_>>().join(": ");

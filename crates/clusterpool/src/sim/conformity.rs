@@ -25,7 +25,7 @@ fn draw_verb(rng: &mut Rng, name: &str, is_deleting: bool) -> Verb {
     match rng.u8(..9) {
         0 => Verb::Get,
         1 | 2 => {
-            let metadata = json!({"name": name, "finalizers": Some(finalizers).filter(|it| *it != json!([]))});
+            let metadata = json!({"name": name, "finalizers": Some(finalizers).filter(|list| *list != json!([]))});
             let (spec, status) = (json!({"poolName": "p"}), json!({"pool": "ignored"}));
             Verb::Create(
                 json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": CLAIM, "metadata": metadata, "spec": spec, "status": status}),
@@ -44,11 +44,11 @@ fn gist(reply: &Reply, earlier: &[Raw]) -> Value {
     let raw = match reply {
         Reply::Object(raw) => raw,
         Reply::Gone => return "gone".into(),
-        Reply::Failed(error) => return error.code.into(),
+        Reply::Failed(error) => return format!("{:?}", error.kind).into(),
     };
     let object: Value = serde_json::from_str(raw.json()).unwrap();
-    let same_version = earlier.iter().position(|it| it.meta.resource_version == raw.meta.resource_version);
-    let same_uid = earlier.iter().position(|it| it.meta.uid == raw.meta.uid);
+    let same_version = earlier.iter().position(|seen| seen.meta.resource_version == raw.meta.resource_version);
+    let same_uid = earlier.iter().position(|seen| seen.meta.uid == raw.meta.uid);
     // The CRD gives the status an empty list of conditions by default.
     let status = json!([object["status"]["member"], object["status"]["pool"]]);
     let meta = &raw.meta;
@@ -88,17 +88,17 @@ async fn the_modelled_server_answers_as_the_real_one_does() {
                 let mut request = Request::new(Source::Claims, id.clone(), verb.clone());
                 request.uid = meta.and_then(|meta| meta.uid.as_deref()).map(Into::into);
                 request.resource_version =
-                    meta.and_then(|it| it.resource_version.as_deref()).filter(|_| !by_uid_alone).map(Into::into);
+                    meta.and_then(|meta| meta.resource_version.as_deref()).filter(|_| !by_uid_alone).map(Into::into);
                 request
             });
             let replies = [model.serve(CLAIM, &modelled, Time::UNIX_EPOCH).0, transport.send(&resource, &real).await];
             let gists = [0, 1].map(|side| gist(&replies[side], &seen[side]));
             assert_eq!(gists[0], gists[1], "seed {seed}, step {step}: {real:?} gave {:?}", replies[1]);
-            outcomes.insert(if gists[0].is_array() { "object".into() } else { gists[0].to_string() });
+            outcomes.insert(if gists[0].is_array() { "object".into() } else { gists[0].as_str().unwrap().to_owned() });
             for (reply, seen) in replies.into_iter().zip(&mut seen) {
                 seen.extend(if let Reply::Object(raw) = reply { Some(raw) } else { None });
             }
         }
     }
-    assert_eq!(Vec::from_iter(outcomes), ["\"gone\"", "404", "409", "422", "object"]);
+    assert_eq!(Vec::from_iter(outcomes), ["Status(404)", "Status(409)", "Status(422)", "gone", "object"]);
 }

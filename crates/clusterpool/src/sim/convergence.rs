@@ -55,8 +55,8 @@ pub fn check_converged(server: &Objects) -> Verdict {
 }
 
 fn check_no_leaks(server: &Objects) -> Verdict {
-    let leaked = |it: &Stored| format!("promise 6: the {} {} is leaked", it.key.0, it.name());
-    let claim_of = |it: &Stored| server.of(CLAIM).find(|claim| Some(claim.uid()) == it.tag("claim-uid"));
+    let leaked = |object: &Stored| format!("promise 6: the {} {} is leaked", object.key.0, object.name());
+    let claim_of = |object: &Stored| server.of(CLAIM).find(|claim| Some(claim.uid()) == object.tag("claim-uid"));
     for member in server.of(MEMBER) {
         let is_held =
             claim_of(member).is_some_and(|claim| claim.status("token").is_none_or(|token| token == member.uid()));
@@ -70,12 +70,12 @@ fn check_no_leaks(server: &Objects) -> Verdict {
         let has_member = key.is_some() && server.of(MEMBER).any(|member| member.tag("companion-key") == key);
         // A spare may wait for room under maxSize.
         let pool = Census::new(server, companion.tag("made-for").unwrap());
-        let is_awaited = key.is_none() && pool.is_some_and(|it| length(&it.unclaimed) < it.size() + it.waiting);
+        let is_awaited = key.is_none() && pool.is_some_and(|pool| length(&pool.unclaimed) < pool.size() + pool.waiting);
         require(has_member || is_awaited, || leaked(companion))?;
     }
     let mut grants = GRANTS.into_iter().flat_map(|kind| server.of(kind));
-    grants.try_for_each(|it| {
-        require(claim_of(it).is_some_and(|claim| claim.status("phase") == Some("Bound")), || leaked(it))
+    grants.try_for_each(|grant| {
+        require(claim_of(grant).is_some_and(|claim| claim.status("phase") == Some("Bound")), || leaked(grant))
     })
 }
 

@@ -80,7 +80,7 @@ fn hurry(world: &mut World, provisions: bool) -> Verdict {
             } else if let Some(flight) = node.flights.iter().position(|flight| flight.request.source == Source::Pools) {
                 Move::Serve(which, flight, Fate::Answered)
             } else if let Some(flight) =
-                node.flights.iter().position(|it| !provisions && matches!(it.request.verb, Verb::Create(_)))
+                node.flights.iter().position(|flight| !provisions && matches!(flight.request.verb, Verb::Create(_)))
             {
                 Move::Serve(which, flight, Fate::Refused(403))
             } else if let Some(source) = node.watches.keys().find(|source| node.can_deliver(source) && !lags(source)) {

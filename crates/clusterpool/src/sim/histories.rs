@@ -70,7 +70,7 @@ impl History {
         options
             .into_iter()
             .find(|(weight, _)| draw.checked_sub(*weight).map(|rest| draw = rest).is_none())
-            .map(|it| it.1)
+            .map(|option| option.1)
     }
 
     fn user_move(&mut self, world: &World) -> Option<Move> {
@@ -174,7 +174,7 @@ fn live(seed: u64, history: &mut History) -> Result<usize, String> {
             }
         }
         history.settle(&mut world)?;
-        let left: Vec<_> = world.server.all().filter(|it| !it.is_gone).map(|it| &it.key).collect();
+        let left: Vec<_> = world.server.all().filter(|stored| !stored.is_gone).map(|stored| &stored.key).collect();
         require(left.is_empty(), || format!("promise 6: {left:?} outlive their pool"))?;
     }
     Ok(world.judge.has_shown())

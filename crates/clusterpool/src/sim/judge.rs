@@ -50,7 +50,8 @@ impl Judge {
             COMPANION if new.is_gone => {
                 let holder = self.used.get(new.uid()).and_then(|member| Some((member, self.shown.get(member)?)));
                 let in_use = holder.is_some_and(|(member, claim)| {
-                    server.of(MEMBER).any(|it| it.uid() == member) && server.of(CLAIM).any(|it| it.uid() == claim)
+                    server.of(MEMBER).any(|stored| stored.uid() == member)
+                        && server.of(CLAIM).any(|stored| stored.uid() == claim)
                 });
                 require(!in_use, || format!("the companion {} was deleted under its holder", new.name()))
             }
@@ -70,10 +71,12 @@ impl Judge {
         let Some(stored) = server.of(MEMBER).find(|stored| stored.uid() == member) else { return Ok(()) };
         require(stored.tag("claim-uid") == Some(uid), || format!("promise 2: {member} is not marked for {uid}"))?;
         let key = stored.tag("companion-key");
-        server.of(COMPANION).filter(|it| key.is_some() && it.tag("companion-key") == key).try_for_each(|companion| {
-            let first = self.used.entry(companion.uid().into()).or_insert(member.into());
-            require(first == member, || format!("the data in {} reached a second holder", companion.name()))
-        })
+        server.of(COMPANION).filter(|stored| key.is_some() && stored.tag("companion-key") == key).try_for_each(
+            |companion| {
+                let first = self.used.entry(companion.uid().into()).or_insert(member.into());
+                require(first == member, || format!("the data in {} reached a second holder", companion.name()))
+            },
+        )
     }
 }
 
@@ -108,16 +111,23 @@ pub fn length<T>(items: impl IntoIterator<Item = T>) -> i64 {
 
 impl<'a> Census<'a> {
     pub fn new(objects: &'a Objects, name: &str) -> Option<Self> {
-        let members: Vec<_> = objects.of(MEMBER).filter(|it| it.tag("pool") == Some(name)).map(|it| &**it).collect();
+        let members: Vec<_> =
+            objects.of(MEMBER).filter(|member| member.tag("pool") == Some(name)).map(|member| &**member).collect();
         let waits = |claim: &&Arc<Stored>| {
             (claim.value["spec"]["poolName"] == name || claim.tag("pool") == Some(name))
                 && claim.tag("member").or(claim.status("member")).is_none()
-                && !members.iter().any(|it| it.tag("claim-uid") == Some(claim.uid()) && !it.raw.is_deleting())
+                && !members
+                    .iter()
+                    .any(|member| member.tag("claim-uid") == Some(claim.uid()) && !member.raw.is_deleting())
         };
         Some(Self {
             pool: objects.get(POOL, name)?,
             waiting: length(objects.of(CLAIM).filter(waits)),
-            unclaimed: members.iter().copied().filter(|it| it.tag("claim").is_none() && !is_leaving(it)).collect(),
+            unclaimed: members
+                .iter()
+                .copied()
+                .filter(|member| member.tag("claim").is_none() && !is_leaving(member))
+                .collect(),
             members,
         })
     }
@@ -142,10 +152,12 @@ impl<'a> Census<'a> {
 
     /// Members that are certainly provisioning or deleting: not those that may have timed out.
     fn busy(&self, now: Time) -> i64 {
-        let building =
-            self.unclaimed.iter().filter(|it| it.status("phase").is_none() && it.tag("incomplete").is_none());
-        length(building.filter(|it| !may_have_timed_out(it, now)))
-            + length(self.members.iter().filter(|it| is_leaving(it)))
+        let building = self
+            .unclaimed
+            .iter()
+            .filter(|member| member.status("phase").is_none() && member.tag("incomplete").is_none());
+        length(building.filter(|member| !may_have_timed_out(member, now)))
+            + length(self.members.iter().filter(|member| is_leaving(member)))
     }
 }
 

@@ -10,7 +10,7 @@ use clusterpool_core::Time;
 use serde_json::{Value, json};
 
 use crate::{
-    engine::request::{Reply, Request, RequestError, Verb},
+    engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
     k8s::{Raw, drop_nulls, to_api_time},
 };
 
@@ -91,7 +91,7 @@ impl Objects {
 }
 
 fn refuse(code: u16) -> Reply {
-    Reply::Failed(RequestError { code: Some(code), message: format!("status {code}") })
+    Reply::Failed(RequestError { kind: ErrorKind::Status(code), message: format!("status {code}") })
 }
 
 impl Objects {
@@ -131,7 +131,7 @@ impl Objects {
 /// The object after a patch or delete, and whether that was the end of it.
 fn change(verb: &Verb, stored: &Stored, mut body: Value, now: Time) -> Result<(Value, bool), u16> {
     let given = &body[if matches!(verb, Verb::Delete) { "preconditions" } else { "metadata" }];
-    let differs = |field: &str| given.get(field).is_some_and(|it| *it != stored.value["metadata"][field]);
+    let differs = |field: &str| given.get(field).is_some_and(|value| *value != stored.value["metadata"][field]);
     match (differs("resourceVersion"), differs("uid"), verb) {
         (true, ..) | (_, true, Verb::Delete) => return Err(409),
         (_, true, Verb::Patch(_)) => return Err(422),

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cache::Source,
-    engine::request::{Reply, Request, RequestError, Verb},
+    engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
     k8s::Id,
 };
 
@@ -77,7 +77,7 @@ impl Move {
         let exists = |uid: &str| server.of(MEMBER).chain(server.of(POOL)).any(|owner| owner.uid() == uid);
         let mut orphans = server
             .of(COMPANION)
-            .filter(|it| !it.raw.meta.owner_references.iter().flatten().any(|owner| exists(&owner.uid)));
+            .filter(|companion| !companion.raw.meta.owner_references.iter().flatten().any(|owner| exists(&owner.uid)));
         orphans.next().map(|orphan| Self::Delete(COMPANION, orphan.key.1.clone()))
     }
 
@@ -145,15 +145,15 @@ impl World {
     }
 
     fn serve(&mut self, node: usize, flight: usize, fate: Fate) -> Verdict {
-        let failed = |code| Reply::Failed(RequestError { code, message: format!("{fate:?}") });
+        let failed = |kind| Reply::Failed(RequestError { kind, message: format!("{fate:?}") });
         let request = self.nodes[node].flights[flight].request.clone();
         let key = (kind_of(&request.source), request.id.name.clone());
-        let was_deleting = self.server.latest(&key).is_some_and(|it| it.raw.is_deleting() && !it.is_gone);
+        let was_deleting = self.server.latest(&key).is_some_and(|stored| stored.raw.is_deleting() && !stored.is_gone);
         let (reply, change) = match fate {
             Fate::Answered => self.apply(key.0, &request),
-            Fate::ReplyLost => (failed(None), self.apply(key.0, &request).1),
-            Fate::RequestLost => (failed(None), None),
-            Fate::Refused(code) => (failed(Some(code)), None),
+            Fate::ReplyLost => (failed(ErrorKind::NoAnswer), self.apply(key.0, &request).1),
+            Fate::RequestLost => (failed(ErrorKind::NoAnswer), None),
+            Fate::Refused(code) => (failed(ErrorKind::Status(code)), None),
         };
         let node = &mut self.nodes[node];
         let was_read = matches!((&request.verb, fate), (Verb::Get, Fate::Answered));

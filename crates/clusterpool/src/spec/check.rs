@@ -27,8 +27,8 @@ pub(super) fn problems(
 ) -> Vec<String> {
     let at = |place: String, check: Check| check.err().map(|problem| shorten(format!("{place}: {problem}")));
     let name = require(is_label_value(&pool.name), || "must be at most 63 characters".into());
-    let companions = spec.companions.iter().map(|it| companion(config, spec, it)).zip(0..);
-    let dependencies = spec.depends_on.iter().map(|it| dependency(config, it)).zip(0..);
+    let companions = spec.companions.iter().map(|entry| companion(config, spec, entry)).zip(0..);
+    let dependencies = spec.depends_on.iter().map(|entry| dependency(config, entry)).zip(0..);
     [
         at("metadata.name".into(), name),
         at("template".into(), template(config, spec, member_kind)),
@@ -61,7 +61,11 @@ fn well_formed(kind: &Kind) -> Check {
 fn template(config: &Config, spec: &ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Check {
     let kind = Kind::of(&spec.template).ok_or("needs an apiVersion and a kind")?;
     let Some(member_kind) = member_kind else {
-        return allowed(&kind, &config.member_kinds.iter().map(|it| it.kind.to_string()).collect::<Vec<_>>(), "member");
+        return allowed(
+            &kind,
+            &config.member_kinds.iter().map(|known| known.kind.to_string()).collect::<Vec<_>>(),
+            "member",
+        );
     };
     require(member_kind.kind == kind, || format!("{kind} is supported only as {}", member_kind.kind.api_version()))?;
     unset(&spec.template, "/metadata/name", "the controller chooses it")?;
@@ -126,7 +130,7 @@ fn companion(config: &Config, spec: &ClusterPoolSpec, Companion { object: body, 
     let is_opaque = body["type"].is_null() || body["type"] == "Opaque";
     require(!kind.is_secret() || is_opaque, || format!("a Secret must be of type Opaque, not {}", body["type"]))?;
     object(config, spec, body)?;
-    let varies = |it: &Placeholder<'_>| !matches!(it, Placeholder::PoolName | Placeholder::Namespace);
+    let varies = |placeholder: &Placeholder<'_>| !matches!(placeholder, Placeholder::PoolName | Placeholder::Namespace);
     let name = &body["metadata"]["name"];
     require(name.is_string() && used_in(name).iter().any(varies), || {
         "metadata.name must contain $(MEMBER_NAME) or $(SLOT), so that each member has its own".into()
@@ -141,7 +145,10 @@ fn companion_names(config: &Config, pool: &Id, spec: &ClusterPoolSpec) -> Check 
         let member = &slot_member_name(config.domain.as_str(), &pool.name, slot);
         let values = Values { member, pool: &pool.name, namespace: &pool.namespace, slot: Some(slot), slot_entries };
         for Companion { object, .. } in &spec.companions {
-            let Value::String(name) = expand(&object["metadata"]["name"], &mut |it| values.get(it)) else { continue };
+            let Value::String(name) = expand(&object["metadata"]["name"], &mut |placeholder| values.get(placeholder))
+            else {
+                continue;
+            };
             require(is_dns_subdomain(&name), || format!("{name:?} is not a valid object name"))?;
             require(seen.insert((Kind::of(object), name.clone())), || format!("two of them would be named {name:?}"))?;
         }
@@ -168,7 +175,7 @@ mod tests {
         json_patch::merge(&mut spec, edit);
         let spec: ClusterPoolSpec = serde_json::from_value(spec).unwrap();
         let member_kind = Kind::of(&spec.template).and_then(|kind| config.find_member_kind(&kind));
-        Compiled::new(config, &Id::new("team", "ci"), spec, member_kind.map(|it| &**it)).policy.problems.join("; ")
+        Compiled::new(config, &Id::new("team", "ci"), spec, member_kind.map(|kind| &**kind)).policy.problems.join("; ")
     }
 
     #[track_caller]

@@ -22,21 +22,35 @@ pub(crate) struct Compiled {
     pub policy: Policy,
     /// The allowed kinds among the companions, each once.
     pub companion_kinds: Vec<Kind>,
-    /// The allowed dependencies, and whether each is tracked.
-    pub dependencies: Vec<(Kind, String, bool)>,
+    /// The dependencies that are allowed.
+    pub dependencies: Vec<Needed>,
     pool: Id,
     inputs: VersionInputs,
     last_version: Mutex<(Vec<Tracked>, Version)>,
 }
 
-/// A tracked dependency: its kind, its name and the digest of its content.
-pub(crate) type Tracked = (Kind, String, Arc<str>);
+#[derive(Debug)]
+pub(crate) struct Needed {
+    pub kind: Kind,
+    pub name: String,
+    pub is_tracked: bool,
+}
+
+/// A dependency whose content is part of the version.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Tracked {
+    pub kind: Kind,
+    pub name: String,
+    pub content_digest: Arc<str>,
+}
 
 impl Compiled {
     pub fn new(config: &Config, pool: &Id, spec: ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Self {
         let rollout = spec.rollout.clone().unwrap_or_default();
         let inputs = (spec.companions.iter())
-            .fold(VersionInputs::new(&spec.template), |inputs, it| inputs.companion(&it.object, it.retain))
+            .fold(VersionInputs::new(&spec.template), |inputs, companion| {
+                inputs.companion(&companion.object, companion.retain)
+            })
             .restarted_at(rollout.restarted_at.as_deref().unwrap_or_default())
             .fingerprint(&config.fingerprint);
         let (options, option_errors) = Options::resolve(&spec.policy_options, config.gates);
@@ -45,9 +59,9 @@ impl Compiled {
         let mut policy = Policy::new(spec.size, inputs.version());
         policy.max_size = spec.max_size;
         policy.max_concurrent = spec.max_concurrent;
-        policy.running_count = spec.running_count.filter(|_| member_kind.is_some_and(|it| it.power.is_some()));
+        policy.running_count = spec.running_count.filter(|_| member_kind.is_some_and(|kind| kind.power.is_some()));
         policy.provision_timeout =
-            spec.provision_timeout.map(Into::into).or(member_kind.map(|it| it.provision_timeout));
+            spec.provision_timeout.map(Into::into).or(member_kind.map(|kind| kind.provision_timeout));
         policy.resume_timeout = spec.resume_timeout.map(Into::into).or(policy.provision_timeout);
         policy.max_age = spec.max_age.map(Into::into);
         policy.default_lifetime = lifetime.default.map(Into::into);
@@ -70,7 +84,11 @@ impl Compiled {
         Self {
             companion_kinds: companions.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
             dependencies: dependencies
-                .map(|it| (Kind::new(&it.api_version, &it.kind), it.name.clone(), it.track_content))
+                .map(|needed| Needed {
+                    kind: Kind::new(&needed.api_version, &needed.kind),
+                    name: needed.name.clone(),
+                    is_tracked: needed.track_content,
+                })
                 .collect(),
             last_version: Mutex::new((Vec::new(), policy.version.clone())),
             pool: pool.clone(),
@@ -81,8 +99,8 @@ impl Compiled {
     }
 
     pub fn inputs(&self, tracked: &[Tracked]) -> VersionInputs {
-        let add = |inputs: VersionInputs, (kind, name, content): &Tracked| {
-            inputs.dependency(kind.group(), kind.name(), name, content)
+        let add = |inputs: VersionInputs, Tracked { kind, name, content_digest }: &Tracked| {
+            inputs.dependency(kind.group(), kind.name(), name, content_digest)
         };
         tracked.iter().fold(self.inputs.clone(), add)
     }
@@ -146,10 +164,12 @@ fn slots(spec: &ClusterPoolSpec) -> Slots {
         slot.retained = spec.companions.iter().filter_map(|companion| retained_digest(companion, entry)).collect();
         slot
     };
-    match () {
-        () if !spec.inventory.is_empty() => Slots::Inventory(spec.inventory.iter().map(Some).map(slot).collect()),
-        () if spec.companions.iter().any(|companion| companion.retain) => Slots::Numbered(slot(None)),
-        () => Slots::None,
+    if !spec.inventory.is_empty() {
+        Slots::Inventory(spec.inventory.iter().map(Some).map(slot).collect())
+    } else if spec.companions.iter().any(|companion| companion.retain) {
+        Slots::Numbered(slot(None))
+    } else {
+        Slots::None
     }
 }
 
@@ -173,7 +193,7 @@ fn rolling(max_surge: Option<&IntOrString>, max_unavailable: Option<&IntOrString
             None => Some(Amount::Count(default)),
             Some(IntOrString::Int(count)) => u32::try_from(*count).ok().map(Amount::Count),
             Some(IntOrString::String(text)) => {
-                text.strip_suffix('%').and_then(|it| it.parse().ok()).map(Amount::Percent)
+                text.strip_suffix('%').and_then(|digits| digits.parse().ok()).map(Amount::Percent)
             }
         };
         amount.ok_or_else(|| {

@@ -65,7 +65,7 @@ fn expand_text<'t, 'v>(text: &'t str, lookup: &mut impl FnMut(Placeholder<'t>) -
         out.push_str(escaped.unwrap_or(before));
         let found = escaped.is_none().then(|| leading_placeholder(after)).flatten();
         let (value, remainder) =
-            found.and_then(|(it, remainder)| Some((lookup(it)?, remainder))).unwrap_or(("$(", after));
+            found.and_then(|(placeholder, remainder)| Some((lookup(placeholder)?, remainder))).unwrap_or(("$(", after));
         out.push_str(value);
         rest = remainder;
     }

@@ -87,8 +87,8 @@ fn update_deferred(findings: &Findings<'_, '_>) -> Condition {
 }
 
 fn members_healthy(Findings { pool, members, claims, .. }: &Findings<'_, '_>) -> Condition {
-    let troubled = members.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member);
-    let unreadable: Vec<_> = troubled.chain(members.claimed()).filter(|member| member.unreadable).collect();
+    let suspects = members.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member);
+    let unreadable: Vec<_> = suspects.chain(members.claimed()).filter(|member| member.unreadable).collect();
     let ownerless = pool.observed.companions.iter().filter(|companion| companion.restored);
     let ownerless = some_names(ownerless.map(|companion| companion.name.as_str()));
     let mut troubles = Vec::new();

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::reading::Reading;
 use crate::{
-    api::{ClusterClaimSpec, ClusterClaimStatus, Subject},
+    api::{ClaimPhase, ClusterClaimSpec, ClusterClaimStatus, Subject},
     error::shorten,
     k8s::Key,
 };
@@ -34,7 +34,7 @@ impl ClaimRecord {
         let Parts { spec: raw_spec, status } = serde_json::from_str(reading.raw.json()).unwrap_or_default();
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
         let spec =
-            serde_path_to_error::deserialize::<_, ClusterClaimSpec>(&raw_spec).map_err(|it| format!("spec.{it}"));
+            serde_path_to_error::deserialize::<_, ClusterClaimSpec>(&raw_spec).map_err(|error| format!("spec.{error}"));
         let selector = spec.as_ref().map_err(Clone::clone).and_then(selector);
         let spec = spec.unwrap_or_default();
 
@@ -49,6 +49,8 @@ impl ClaimRecord {
         let token = reading.annotation(Key::TOKEN).map(Into::into);
         claim.named = reading.annotation(Key::MEMBER).map(|member| Pairing::new(member, token));
         claim.shown = text(&status["member"]).map(|member| Pairing::new(member, text(&status["token"])));
+
+        claim.lost = status["phase"] == serde_json::json!(ClaimPhase::Lost);
 
         let settled_pool = claim.shown.as_ref().and_then(|_| text(&status["pool"]));
         Self {

@@ -22,9 +22,8 @@ impl CompanionRecord {
         // A spare always has a slot and a digest. Anything else that lacks a key was not made here.
         let is_spare = companion.key.is_none() && companion.slot.is_some() && companion.retained.is_some();
         companion.restored = !is_owned && !is_spare;
-        if companion.key.is_none() && !is_spare {
-            (companion.key, companion.restored) = (Some(String::new()), true);
-        }
+        companion.foreign = companion.key.is_none() && !is_spare;
+        companion.restored |= companion.foreign;
         companion.deleting = reading.raw.is_deleting();
         Self { companion, member: reading.annotation(Key::MEMBER).unwrap_or_default().into() }
     }

@@ -18,7 +18,10 @@ impl DependencyRecord {
     pub(super) fn read(reading: &Reading<'_>, kind: &Kind) -> Self {
         let may_track = !kind.is_secret() || reading.label(Key::TRACK) == Some("true");
         let object = may_track.then(|| serde_json::from_str(reading.raw.json()).unwrap_or_default());
-        Self { content_digest: object.map(|it| digest(&content(kind, it)).into()), deferred: reading.is_deferred() }
+        Self {
+            content_digest: object.map(|object| digest(&content(kind, object)).into()),
+            deferred: reading.is_deferred(),
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl MemberRecord {
         member.slot = reading.annotation(Key::SLOT).map(|name| Box::new(Slot::new(name, slot_values)));
 
         // A timeout deletes a cluster, so it counts from the latest time that the state could have begun.
-        let phase = |it: &Member| (it.state, it.wanted_awake, it.incomplete, it.throttle.is_some());
+        let phase = |member: &Member| (member.state, member.wanted_awake, member.incomplete, member.throttle.is_some());
         member.since = match previous.map(|previous| &previous.member) {
             Some(previous) if phase(previous) == phase(&member) => previous.since,
             _ if is_live || state == State::Standby => reading.now,

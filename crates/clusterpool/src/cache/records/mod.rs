@@ -19,7 +19,7 @@ pub(crate) use self::{
     dependency::DependencyRecord,
     grant::{GrantRecord, grant_name, secret_rules},
     member::MemberRecord,
-    pool::{ALERTS_CONDITION, PoolRecord},
+    pool::PoolRecord,
     quota::QuotaLine,
     reader::Reader,
     record::{Body, Record},

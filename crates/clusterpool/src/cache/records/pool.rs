@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Backoff, Memory};
+use clusterpool_core::{Backoff, Memory, conditions};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,8 +15,6 @@ use crate::{
     spec::Compiled,
 };
 
-pub(crate) const ALERTS_CONDITION: &str = "AlertsConfigured";
-
 #[derive(Debug, Clone)]
 pub(crate) struct PoolRecord {
     /// An error if the spec can't be read at all.
@@ -29,13 +27,6 @@ pub(crate) struct PoolRecord {
     pub generation: Option<i64>,
     pub deferred: bool,
     pub deleting: bool,
-}
-
-/// Pools are few, so every change to one is simply taken to matter.
-impl PartialEq for PoolRecord {
-    fn eq(&self, _: &Self) -> bool {
-        false
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -78,14 +69,14 @@ impl PoolRecord {
 
     /// Whether it has a PrometheusRule, or should have.
     pub fn involves_alerts(&self) -> bool {
-        self.alerts().is_some() || self.status.condition(ALERTS_CONDITION).is_some()
+        self.alerts().is_some() || self.status.condition(conditions::ALERTS_CONFIGURED).is_some()
     }
 
     pub fn memory(&self) -> Memory {
         let mut memory = Memory::default();
-        memory.backoff = self.status.backoff.as_ref().map(|it| {
-            let (until, newest_failure) = (from_api_time(&it.until), from_api_time(&it.newest_failure));
-            Backoff::new(it.version.as_str().into(), it.failures, until, newest_failure, it.message.clone())
+        memory.backoff = self.status.backoff.as_ref().map(|stored| {
+            let (until, newest_failure) = (from_api_time(&stored.until), from_api_time(&stored.newest_failure));
+            Backoff::new(stored.version.as_str().into(), stored.failures, until, newest_failure, stored.message.clone())
         });
         let failed_slots = self.status.failed_slots.iter();
         memory.failed_slots =

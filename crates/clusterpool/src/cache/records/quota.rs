@@ -25,7 +25,8 @@ impl QuotaLine {
 /// Reads a quantity in the canonical form that the API server writes.
 fn quantity(text: &str) -> Option<f64> {
     let (digits, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let power_in = |suffixes: &[&str]| suffixes.iter().zip(0..).find(|(known, _)| **known == suffix).map(|it| it.1);
+    let power_in =
+        |suffixes: &[&str]| suffixes.iter().zip(0..).find(|(known, _)| **known == suffix).map(|found| found.1);
     let binary = power_in(&["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024_f64.powi(power));
     let decimal = power_in(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power - 3));
     Some(digits.parse::<f64>().ok()? * binary.or(decimal)?)

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Config,
-    cache::Source,
+    cache::{Scope, Source},
     k8s::{Key, Raw},
 };
 
@@ -33,10 +33,10 @@ impl Reader {
         let id = previous.map_or_else(|| raw.id(), |previous| previous.id.clone());
         let previous = previous.filter(|previous| Some(&*previous.uid) == raw.meta.uid.as_deref());
         let reading = Reading { raw, id: &id, domain: &config.domain, now };
-        let mut pool = match source.label() {
-            Some(label) => id.sibling(reading.label(label)?),
-            None if *source == Source::Pools => id.clone(),
-            None => id.lobby(),
+        let mut scope = match source.label() {
+            Some(label) => Scope::Pool(id.sibling(reading.label(label)?)),
+            None if *source == Source::Pools => Scope::Pool(id.clone()),
+            None => Scope::namespace_of(&id),
         };
         let body = match source {
             Source::Pools => {
@@ -44,7 +44,9 @@ impl Reader {
             }
             Source::Claims => {
                 let claim = ClaimRecord::read(&reading);
-                pool = claim.pool.as_ref().map_or(pool, |name| id.sibling(name));
+                if let Some(pool) = &claim.pool {
+                    scope = Scope::Pool(id.sibling(pool));
+                }
                 Body::Claim(Box::new(claim))
             }
             Source::Members(kind) => {
@@ -64,7 +66,7 @@ impl Reader {
             Source::Dependency(kind, _) => Body::Dependency(DependencyRecord::read(&reading, kind)),
         };
         let resource_version = raw.meta.resource_version.as_deref().unwrap_or_default().into();
-        Some(Record { uid: reading.uid().into(), id, resource_version, pool, body })
+        Some(Record { uid: reading.uid().into(), id, resource_version, scope, body })
     }
 
     fn shared_version(&mut self, text: &str) -> Version {

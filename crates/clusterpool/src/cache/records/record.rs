@@ -4,7 +4,7 @@ use std::{
 };
 
 use super::{ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord, QuotaLine};
-use crate::k8s::Id;
+use crate::{cache::Scope, k8s::Id};
 
 /// One object at one resourceVersion.
 #[derive(Clone)]
@@ -12,12 +12,11 @@ pub(crate) struct Record {
     pub id: Id,
     pub uid: Box<str>,
     pub resource_version: Box<str>,
-    /// The pool that it is filed under, or its namespace's lobby.
-    pub pool: Id,
+    pub scope: Scope,
     pub body: Body,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub(crate) enum Body {
     Pool(Box<PoolRecord>),
     Claim(Box<ClaimRecord>),
@@ -51,10 +50,30 @@ impl Record {
         if let Body::Grant(grant) = &self.body { Some(grant) } else { None }
     }
 
-    /// The groups that it is filed under: its pool and, for a claim that may still move, the lobby too.
-    pub fn groups(&self) -> impl Iterator<Item = Id> {
-        let may_move = !self.pool.is_lobby() && self.as_claim().is_some_and(ClaimRecord::may_move);
-        std::iter::once(self.pool.clone()).chain(may_move.then(|| self.pool.lobby()))
+    pub fn quota_lines(&self) -> &[QuotaLine] {
+        if let Body::Quota(lines) = &self.body { lines } else { &[] }
+    }
+
+    /// Where it is filed: under its scope and, for a claim that may still move, under its namespace too.
+    pub fn scopes(&self) -> impl Iterator<Item = Scope> {
+        let may_move = self.scope.pool().is_some() && self.as_claim().is_some_and(ClaimRecord::may_move);
+        std::iter::once(self.scope.clone()).chain(may_move.then(|| Scope::namespace_of(&self.id)))
+    }
+
+    /// Whether a plan would come out the same with either.
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
+        let same_body = match (&self.body, &other.body) {
+            (Body::Claim(a), Body::Claim(b)) => a == b,
+            (Body::Member(a), Body::Member(b)) => a == b,
+            (Body::Companion(a), Body::Companion(b)) => a == b,
+            (Body::Grant(a), Body::Grant(b)) => a == b,
+            (Body::AlertRule(a), Body::AlertRule(b)) => a == b,
+            (Body::Quota(a), Body::Quota(b)) => a == b,
+            (Body::Dependency(a), Body::Dependency(b)) => a == b,
+            // Pools are few, so every change to one is taken to matter.
+            _ => false,
+        };
+        same_body && self.uid == other.uid && self.scope == other.scope
     }
 }
 

@@ -3,12 +3,12 @@
 use chrono::SecondsFormat;
 use clusterpool_core::{Claim, Member, Time};
 
-use super::Writer;
+use super::{Built, Skip, Writer, claim_status::show};
 use crate::{
-    cache::Source,
+    cache::{Scope, Source, moves},
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Task},
+        task::{Lane, Purpose, Subject, Task},
     },
     k8s::Key,
 };
@@ -18,8 +18,8 @@ fn timestamp(time: Time) -> String {
 }
 
 impl Writer<'_> {
-    pub(super) fn bind(&self, member: &Member, claim: &Claim) -> Option<Task> {
-        let (member_record, claim_record) = (self.member(member)?, self.claim(claim)?);
+    pub(super) fn bind(&self, member: &Member, claim: &Claim) -> Built {
+        let (member_record, (claim_record, stored)) = (self.member(member)?.0, self.claim(claim)?);
         let mark = member.mark.as_deref();
         let token = mark.and_then(|mark| mark.token.as_deref()).unwrap_or(&member_record.uid);
         // A lifetime begins anew only if the claim has never been shown its member.
@@ -30,33 +30,34 @@ impl Writer<'_> {
             (Key::MEMBER, Some(member.name.as_str())),
             (Key::TOKEN, Some(token)),
             (Key::BOUND_AT, Some(&timestamp(bound_at))),
-            (Key::POOL, claim_record.as_claim()?.selector.as_ref().map(|_| &*self.id.name)),
+            (Key::POOL, stored.selector.is_some().then_some(self.pool_name()?)),
         ]);
         let committed = match claim.shown {
             None => Purpose::Bound { member: member_record.id.name.clone(), waiting_since: claim.created },
             Some(_) => Purpose::Routine("RepairBinding"),
         };
-        let task = Task::empty(Lane::Urgent, (Source::Claims, claim_record.id.name.clone()))
+        let task = Task::empty(Lane::Urgent, Subject::new(Source::Claims, claim_record.id.name.clone()))
             .then(self.mark(member, claim, token, Some(bound_at))?, Purpose::Routine("Mark"))
             .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
         if claim.shown.is_some() {
-            return Some(task);
+            return Ok(task);
         }
         let expires = self.policy.expiry(claim, bound_at);
-        let status = self.bound_status(claim_record.as_claim()?, member, Some(token), expires, !claim.has_subjects)?;
-        Some(task.then(Self::show(claim_record, &status)?, Purpose::Routine("Show")))
+        let status = self.bound_status(stored, member, Some(token), expires, !claim.has_subjects)?;
+        Ok(task.then(show(claim_record, &status)?, Purpose::Routine("Show")))
     }
 
-    pub(super) fn restore(&self, member: &Member, claim: &Claim) -> Option<Task> {
-        let mark = member.mark.as_ref()?;
-        let request = self.mark(member, claim, mark.token.as_ref()?, mark.bound_at)?;
-        Some(Task::new(Lane::Urgent, request, Purpose::Routine("Restore")))
+    pub(super) fn restore(&self, member: &Member, claim: &Claim) -> Built {
+        let mark = member.mark.as_ref().ok_or_else(|| Skip::missing("the mark"))?;
+        let token = mark.token.as_ref().ok_or_else(|| Skip::missing("the token"))?;
+        let request = self.mark(member, claim, token, mark.bound_at)?;
+        Ok(Task::new(Lane::Urgent, request, Purpose::Routine("Restore")))
     }
 
-    fn mark(&self, member: &Member, claim: &Claim, token: &str, bound_at: Option<Time>) -> Option<Request> {
+    fn mark(&self, member: &Member, claim: &Claim, token: &str, bound_at: Option<Time>) -> Built<Request> {
         let mut patch = self.annotate([
             (Key::CLAIM, Some(claim.name.as_str())),
-            (Key::MEMBER_UID, Some(&self.member(member)?.uid)),
+            (Key::MEMBER_UID, Some(&self.member(member)?.0.uid)),
             (Key::TOKEN, Some(token)),
             (Key::BOUND_AT, bound_at.map(timestamp).as_deref()),
         ]);
@@ -64,13 +65,13 @@ impl Writer<'_> {
         self.on_member(member, Verb::Patch(patch))
     }
 
-    /// In a lobby, gives claims to pools.
-    pub(in crate::engine) fn moves(&self) -> Vec<Task> {
-        let moves = if self.id.is_lobby() { self.index.moves(self.id) } else { Vec::new() };
+    /// For a namespace, gives selector claims to pools.
+    pub fn moves(&self) -> Vec<Task> {
+        let Scope::Namespace(namespace) = self.scope else { return Vec::new() };
         let task = |(claim, pool): (&std::sync::Arc<_>, Option<String>)| {
             let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref())]));
             Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Purpose::Routine("ChoosePool"))
         };
-        moves.into_iter().map(task).collect()
+        moves(self.index, namespace).into_iter().map(task).collect()
     }
 }

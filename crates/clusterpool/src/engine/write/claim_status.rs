@@ -1,6 +1,10 @@
-use clusterpool_core::{Claim, Condition, Member, Standing, State, Time, Wait};
+use clusterpool_core::{
+    Access, Claim, Condition, Member, Standing, Time, Wait, conditions,
+    exhaustive::{HandleStanding, handle_standing},
+    reasons,
+};
 
-use super::{Writer, grants::grant_subject};
+use super::{Built, Skip, Writer, grants::grant_subject};
 use crate::{
     api::{ClaimPhase, ClusterClaimStatus},
     cache::{ClaimRecord, Record, Source},
@@ -14,36 +18,48 @@ use crate::{
 /// Beyond this, places are not told exactly, or each bind would rewrite every claim in the queue.
 const LAST_EXACT_PLACE: usize = 20;
 
-impl Writer<'_> {
-    /// Writes a claim's standing, if its status says otherwise.
-    pub(in crate::engine) fn report(&self, claim: &Claim, standing: &Standing<'_>) -> Option<Task> {
-        let record = self.claim(claim)?;
-        let stored = record.as_claim()?;
-        let status = match *standing {
-            Standing::Bound { member, expires, granted, .. } => {
-                self.bound_status(stored, member, member.mark.as_ref()?.token.as_deref(), expires, granted)?
-            }
-            Standing::Pending { wait, place, .. } => self.pending_status(stored, wait, place),
-            Standing::Lost { expires, .. } => self.lost_status(stored, expires)?,
-            _ => return None,
-        };
-        let request = Self::show(record, &status)?;
-        Some(match standing {
-            Standing::Pending { .. } => Task::new(Lane::Background, request, Purpose::Routine("Waiting")),
-            Standing::Lost { .. } => self.if_unchanged(
-                Task::new(Lane::Urgent, request, Purpose::Lost),
-                self.members()?,
-                &claim.pairing()?.member,
-            ),
-            _ => Task::new(Lane::Urgent, request, Purpose::Routine("Show")),
-        })
+struct Tell<'w, 'a> {
+    writer: &'w Writer<'a>,
+    record: &'w Record,
+    stored: &'w ClaimRecord,
+}
+
+impl HandleStanding for Tell<'_, '_> {
+    type Output = Built;
+
+    fn pending(self, wait: Wait, place: usize) -> Built {
+        let status = self.writer.pending_status(self.stored, wait, place);
+        Ok(Task::new(Lane::Background, show(self.record, &status)?, Purpose::Routine("Waiting")))
     }
 
-    pub(super) fn show(claim: &Record, status: &ClusterClaimStatus) -> Option<Request> {
-        if claim.as_claim()?.status == *status {
-            return None;
-        }
-        Some(Request::on(Source::Claims, claim, Verb::PatchStatus(serde_json::to_value(status).ok()?)))
+    fn bound(self, member: &Member, expires: Option<Time>, granted: bool) -> Built {
+        let token = member.mark.as_ref().and_then(|mark| mark.token.as_deref());
+        let status = self.writer.bound_status(self.stored, member, token, expires, granted)?;
+        Ok(Task::new(Lane::Urgent, show(self.record, &status)?, Purpose::Routine("Show")))
+    }
+
+    fn lost(self, expires: Option<Time>) -> Built {
+        let Self { writer, record, stored } = self;
+        let pairing = stored.claim.pairing().ok_or_else(|| Skip::missing("the member of a lost claim"))?;
+        let named = stored.claim.named.as_ref().unwrap_or(pairing);
+        let task =
+            Task::new(Lane::Urgent, show(record, &writer.lost_status(stored, &named.member, expires))?, Purpose::Lost);
+        Ok(writer.if_unchanged(task, writer.members()?, &pairing.member))
+    }
+}
+
+pub(super) fn show(claim: &Record, status: &ClusterClaimStatus) -> Built<Request> {
+    if claim.as_claim().is_some_and(|stored| stored.status == *status) {
+        return Err(Skip::Done);
+    }
+    Ok(Request::on(Source::Claims, claim, Verb::PatchStatus(serde_json::to_value(status)?)))
+}
+
+impl Writer<'_> {
+    /// Writes a claim's standing, if its status says otherwise.
+    pub fn tell(&self, claim: &Claim, standing: &Standing<'_>) -> Built {
+        let (record, stored) = self.claim(claim)?;
+        handle_standing(standing, Tell { writer: self, record, stored })
     }
 
     fn claim_status(&self, stored: &ClaimRecord, phase: ClaimPhase, ready: &Condition) -> ClusterClaimStatus {
@@ -62,26 +78,22 @@ impl Writer<'_> {
         token: Option<&str>,
         expires: Option<Time>,
         granted: bool,
-    ) -> Option<ClusterClaimStatus> {
-        let kubeconfig = self.member(member)?.as_member()?.kubeconfig.clone();
-        let (reason, message) = match () {
-            () if member.state != State::Ready => {
-                ("MemberNotReady", format!("{} is {}", member.name, member.state.as_str()))
-            }
-            () if granted => ("Bound", format!("{} is ready", member.name)),
-            () if kubeconfig.is_none() => ("GrantingAccess", format!("{} names no kubeconfig Secret", member.name)),
-            () => {
-                let error = self.retries.last_error(&grant_subject(&stored.claim.uid));
-                ("GrantingAccess", error.unwrap_or("letting the subjects read the kubeconfig").to_owned())
-            }
+    ) -> Built<ClusterClaimStatus> {
+        let kubeconfig = self.member(member)?.1.kubeconfig.clone();
+        let access = if granted {
+            Access::Granted
+        } else if kubeconfig.is_none() {
+            Access::NoSecret
+        } else {
+            self.retries.last_error(&grant_subject(&stored.claim.uid)).map_or(Access::Pending, Access::Refused)
         };
-        Some(ClusterClaimStatus {
+        Ok(ClusterClaimStatus {
             member: Some(member.name.clone()),
             token: token.map(Into::into),
             version: member.version.as_ref().map(ToString::to_string),
             kubeconfig_secret_ref: kubeconfig,
             expires_at: expires.map(to_api_time),
-            ..self.claim_status(stored, ClaimPhase::Bound, &Condition::new("Ready", reason == "Bound", reason, message))
+            ..self.claim_status(stored, ClaimPhase::Bound, &Condition::of_bound_claim(member, access))
         })
     }
 
@@ -93,21 +105,24 @@ impl Writer<'_> {
             _ if place > LAST_EXACT_PLACE => format!("{wait}; beyond place {LAST_EXACT_PLACE} in the queue"),
             _ => format!("{wait}; place {place} in the queue"),
         };
-        self.claim_status(stored, ClaimPhase::Pending, &Condition::new("Ready", false, wait.as_str(), message))
+        self.claim_status(
+            stored,
+            ClaimPhase::Pending,
+            &Condition::new(conditions::READY, false, wait.as_str(), message),
+        )
     }
 
-    /// It keeps the member that it was shown, so that it is never shown another.
-    fn lost_status(&self, stored: &ClaimRecord, expires: Option<Time>) -> Option<ClusterClaimStatus> {
-        let named = stored.claim.named.as_ref().or(stored.claim.shown.as_ref())?;
-        let name: String = named.member.chars().take(253).collect();
-        let ready =
-            Condition::new("Ready", false, "MemberLost", format!("{name} is gone, or is not marked for this claim"));
-        Some(ClusterClaimStatus {
+    /// A lost claim keeps the member that it was shown, so that it is never shown another.
+    fn lost_status(&self, stored: &ClaimRecord, named: &str, expires: Option<Time>) -> ClusterClaimStatus {
+        let name: String = named.chars().take(253).collect();
+        let message = format!("{name} is gone, or is not marked for this claim");
+        let ready = Condition::new(conditions::READY, false, reasons::MEMBER_LOST, message);
+        ClusterClaimStatus {
             member: stored.claim.shown.as_ref().map(|shown| shown.member.clone()),
             token: stored.claim.shown.as_ref().and_then(|shown| shown.token.clone()),
             version: stored.status.version.clone(),
             expires_at: expires.map(to_api_time),
             ..self.claim_status(stored, ClaimPhase::Lost, &ready)
-        })
+        }
     }
 }

@@ -1,96 +1,104 @@
-use std::sync::Arc;
-
-use clusterpool_core::{Companion, Member};
+use clusterpool_core::{Companion, CompanionFit, Member};
 use serde_json::Value;
 
-use super::Writer;
+use super::{Built, Skip, Writer};
 use crate::{
     cache::{Record, Source},
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Task},
+        task::{Lane, Purpose, Subject, Task},
     },
     k8s::{Key, Kind},
 };
 
 impl<'a> Writer<'a> {
     /// Makes or takes over each companion, then says on the member that it is whole.
-    pub(super) fn complete(&mut self, member: &Member) -> Option<Task> {
+    pub(super) fn complete(&self, member: &Member) -> Built {
         let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
         let mut finish = self.on_member(member, Verb::Patch(self.annotate([(Key::INCOMPLETE, None)])))?;
-        // Its provisioner is busy writing to it, and nothing that it writes bears on this.
+        // No resourceVersion: the provisioner is busy writing to the member, and nothing that it writes bears on this.
         finish.resource_version = None;
-        let mut task = Task::empty(Lane::Creation { slot: None }, (finish.source.clone(), finish.id.name.clone()));
+        let mut task = Task::empty(Lane::Creation { slot: None }, Subject::of(&finish));
 
         for (mut object, retained) in self.compiled()?.companions(&member.name, slot) {
-            let kind = Kind::of(&object)?;
-            let (source, id) =
-                (Source::Companions(kind.clone()), self.id.sibling(object["metadata"]["name"].as_str()?));
+            let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
+            let (source, id) = (
+                Source::Companions(kind.clone()),
+                self.scope.id_of(object["metadata"]["name"].as_str().unwrap_or_default()),
+            );
             let Some(record) = self.index.get(&source, &id) else {
                 self.attach(&mut object, member)?;
-                self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(&*self.id.name))]);
+                self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(self.pool_name()?))]);
                 self.stamp(&mut object, "annotations", [(Key::SLOT, slot), (Key::RETAINED, retained.as_deref())]);
                 task = task.then(Request::new(source, id, Verb::Create(object)), Purpose::Routine("MakeCompanion"));
                 continue;
             };
-            let found = &record.as_companion()?.companion;
-            let is_its_spare = found.key.is_none() && found.retained == retained && found.slot.as_deref() == slot;
-            if found.deleting || record.pool != *self.id || !(is_its_spare || found.key == member.companion_key) {
-                self.unbuildable =
-                    Some((format!("{kind} {} is in the way of a companion of {}", id.name, member.name), None));
-                return None;
-            } else if is_its_spare {
-                task = task.then(self.hand_over(source, record, member)?, Purpose::Routine("ReuseCompanion"));
+            let ours = record.as_companion().filter(|_| record.scope == *self.scope);
+            match ours.map_or(CompanionFit::InTheWay, |stored| stored.companion.fit_for(member, retained.as_deref())) {
+                CompanionFit::Own => {}
+                CompanionFit::Spare => {
+                    task = task.then(self.hand_over(source, record, member)?, Purpose::Routine("ReuseCompanion"))
+                }
+                CompanionFit::InTheWay => {
+                    return Err(Skip::Unbuildable(format!(
+                        "{kind} {} is in the way of a companion of {}",
+                        id.name, member.name
+                    )));
+                }
             }
         }
-        Some(task.then(finish, Purpose::Routine("Complete")))
+        Ok(task.then(finish, Purpose::Routine("Complete")))
     }
 
     /// With an owner, a companion goes with its member even while no controller runs.
-    fn attach(&self, object: &mut Value, member: &Member) -> Option<()> {
-        object["metadata"]["ownerReferences"] = self.owned_by(&self.members()?, self.member(member)?);
-        let entries =
-            [(Key::MEMBER, Some(member.name.as_str())), (Key::COMPANION_KEY, Some(member.companion_key.as_deref()?))];
+    fn attach(&self, object: &mut Value, member: &Member) -> Built<()> {
+        let key = member.companion_key.as_deref().ok_or_else(|| Skip::missing("the companion key"))?;
+        object["metadata"]["ownerReferences"] = self.owned_by(&self.members()?, self.member(member)?.0);
+        let entries = [(Key::MEMBER, Some(member.name.as_str())), (Key::COMPANION_KEY, Some(key))];
         self.stamp(object, "annotations", entries);
-        Some(())
+        Ok(())
     }
 
-    fn hand_over(&self, source: Source, companion: &Record, member: &Member) -> Option<Request> {
+    fn hand_over(&self, source: Source, companion: &Record, member: &Member) -> Built<Request> {
         let mut patch = Value::Null;
         self.attach(&mut patch, member)?;
-        Some(Request::on(source, companion, Verb::Patch(patch)))
+        Ok(Request::on(source, companion, Verb::Patch(patch)))
     }
 
     /// Makes a companion a spare, owned by the pool.
-    pub(super) fn detach(&self, companion: &Companion) -> Option<Request> {
+    pub(super) fn detach(&self, companion: &Companion) -> Built<Request> {
         let (source, record) = self.companion(companion)?;
         let mut patch = self.annotate([(Key::COMPANION_KEY, None)]);
-        patch["metadata"]["ownerReferences"] = self.owned_by(&Source::Pools, self.pool_record()?);
-        Some(Request::on(source, record, Verb::Patch(patch)))
+        patch["metadata"]["ownerReferences"] = self.owned_by(&Source::Pools, self.pool()?.0);
+        Ok(Request::on(source, record, Verb::Patch(patch)))
     }
 
-    pub(super) fn restore_companion(&self, companion: &Companion, member: &Member) -> Option<Task> {
+    pub(super) fn restore_companion(&self, companion: &Companion, member: &Member) -> Built {
         let (source, record) = self.companion(companion)?;
-        Some(Task::new(Lane::Background, self.hand_over(source, record, member)?, Purpose::Routine("Restore")))
+        Ok(Task::new(Lane::Background, self.hand_over(source, record, member)?, Purpose::Routine("Restore")))
     }
 
-    pub(super) fn delete_companion(&self, companion: &Companion) -> Option<Task> {
+    pub(super) fn delete_companion(&self, companion: &Companion) -> Built {
         let (source, record) = self.companion(companion)?;
         let task =
             Task::new(Lane::Background, Request::on(source, record, Verb::Delete), Purpose::Routine("CompanionUnused"));
         if companion.key.is_none() {
-            return Some(task);
+            return Ok(task);
         }
-        let (members, name) = (self.members()?, &record.as_companion()?.member);
-        // Its member may have been moved to another pool.
-        let holder = self.index.get(&members, &self.id.sibling(name)).and_then(|record| record.as_member());
-        holder.is_none_or(|it| it.member.companion_key != companion.key).then(|| self.if_unchanged(task, members, name))
+        let (members, name) = (self.members()?, record.as_companion().map_or("", |stored| &stored.member));
+        let holder = self.index.get(&members, &self.scope.id_of(name)).and_then(|record| record.as_member());
+        if holder.is_some_and(|holder| companion.belongs_to(&holder.member)) {
+            return Err(Skip::Waiting(format!("the member of companion {} has moved to another pool", companion.name)));
+        }
+        Ok(self.if_unchanged(task, members, name))
     }
 
-    fn companion(&self, companion: &Companion) -> Option<(Source, &'a Arc<Record>)> {
-        let is_its =
-            |source: &&Source| matches!(source, Source::Companions(kind) if kind.to_string() == companion.kind);
-        let id = self.id.sibling(&companion.name);
-        self.index.tables.keys().filter(is_its).find_map(|source| Some((source.clone(), self.index.get(source, &id)?)))
+    /// The record that `plan` was given this very companion from.
+    fn companion(&self, companion: &Companion) -> Built<(Source, &'a Record)> {
+        let is_it = |record: &Record| {
+            record.as_companion().is_some_and(|stored| std::ptr::eq(&raw const stored.companion, companion))
+        };
+        let found = self.index.companions(self.scope).find(|(_, record)| is_it(record));
+        found.map(|(source, record)| (source.clone(), &**record)).ok_or_else(|| Skip::missing(&companion.name))
     }
 }

@@ -3,10 +3,10 @@
 use clusterpool_core::{Claim, Grant, Member};
 use serde_json::{Value, json};
 
-use super::Writer;
+use super::{Built, Skip, Writer};
 use crate::{
-    api::{ClaimPhase, Subject, SubjectKind},
-    cache::{Record, Source, grant_name, secret_rules},
+    api::{SecretKeyRef, Subject, SubjectKind},
+    cache::{Source, grant_name, secret_rules},
     engine::{
         request::{Request, Verb},
         task::{self, Lane, Purpose, Task},
@@ -17,23 +17,21 @@ use crate::{
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub(super) fn grant_subject(claim_uid: &str) -> task::Subject {
-    (Source::Roles, grant_name(claim_uid).into())
+    task::Subject::new(Source::Roles, grant_name(claim_uid))
 }
 
 impl Writer<'_> {
-    pub(super) fn grant(&self, member: &Member, claim: &Claim) -> Option<Task> {
-        let record = self.claim(claim).filter(|_| claim.shown.is_some())?;
-        let secret = &self.member(member)?.as_member()?.kubeconfig.as_ref()?.name;
+    pub(super) fn grant(&self, member: &Member, claim: &Claim) -> Built {
+        let ((record, stored), pool) = (self.claim(claim)?, self.pool_name()?);
+        let Some(SecretKeyRef { name: secret, .. }) = &self.member(member)?.1.kubeconfig else {
+            return Err(Skip::Waiting(format!("{} names no kubeconfig Secret", member.name)));
+        };
         let mut task = Task::empty(Lane::Urgent, grant_subject(&claim.uid));
-        let id = self.id.sibling(&task.subject.1);
+        let id = self.scope.id_of(&task.subject.name);
         let create = |source: Source, mut object: Value| {
             object["apiVersion"] = format!("{RBAC}/v1").into();
             object["metadata"] = json!({"name": *id.name, "ownerReferences": self.owned_by(&Source::Claims, record)});
-            self.stamp(
-                &mut object,
-                "labels",
-                [(Key::MADE_FOR, Some(&*self.id.name)), (Key::CLAIM_UID, Some(&claim.uid))],
-            );
+            self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(pool)), (Key::CLAIM_UID, Some(&claim.uid))]);
             let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
             self.stamp(&mut object, "annotations", [(Key::CLAIM, Some(claim.name.as_str())), (Key::SLOT, slot)]);
             Request::new(source, id.clone(), Verb::Create(object))
@@ -42,11 +40,11 @@ impl Writer<'_> {
         // The Role comes first. If one of that name is not ours, the create fails and nobody is bound to it.
         let role = match self.index.get(&Source::Roles, &id) {
             None => Some(create(Source::Roles, json!({"kind": "Role", "rules": secret_rules(secret)}))),
-            Some(role) if role.as_grant()?.secret.as_ref() == Some(secret) => None,
+            Some(role) if role.as_grant().is_some_and(|role| role.secret.as_ref() == Some(secret)) => None,
             Some(role) => Some(Request::on(Source::Roles, role, Verb::Patch(json!({"rules": secret_rules(secret)})))),
         };
         let subjects: Vec<_> =
-            record.as_claim()?.subjects.iter().map(|it| rbac_subject(it, &self.id.namespace)).collect();
+            stored.subjects.iter().map(|subject| rbac_subject(subject, self.scope.namespace())).collect();
         let role_ref = json!({"apiGroup": RBAC, "kind": "Role", "name": *id.name});
         let binding = json!({"kind": "RoleBinding", "roleRef": role_ref, "subjects": subjects});
         let binding =
@@ -54,25 +52,18 @@ impl Writer<'_> {
         for request in role.into_iter().chain(binding) {
             task = task.then(request, Purpose::Routine("Grant"));
         }
-        Some(task).filter(|task| !task.steps.is_empty())
+        if task.steps.is_empty() { Err(Skip::Done) } else { Ok(task) }
     }
 
-    pub(super) fn revoke(&self, grant: &Grant) -> Option<Task> {
-        // A claim that still stands is first told that it is lost, which takes a live read of its member.
-        let claim =
-            self.index.get(&Source::Claims, &self.id.sibling(&grant.claim)).filter(|it| *it.uid == grant.claim_uid);
-        let claim = claim.map(|record| &**record).and_then(Record::as_claim);
-        if claim.is_some_and(|it| !it.claim.deleting && it.status.phase != Some(ClaimPhase::Lost)) {
-            return None;
-        }
+    pub(super) fn revoke(&self, grant: &Grant) -> Built {
         let mut task = Task::empty(Lane::Urgent, grant_subject(&grant.claim_uid));
-        let id = self.id.sibling(&task.subject.1);
+        let id = self.scope.id_of(&task.subject.name);
         for source in [Source::RoleBindings, Source::Roles] {
             if let Some(record) = self.index.get(&source, &id) {
                 task = task.then(Request::on(source, record, Verb::Delete), Purpose::Routine("Revoke"));
             }
         }
-        (!task.steps.is_empty()).then(|| self.if_unchanged(task, Source::Claims, &grant.claim))
+        if task.steps.is_empty() { Err(Skip::Done) } else { Ok(self.if_unchanged(task, Source::Claims, &grant.claim)) }
     }
 }
 

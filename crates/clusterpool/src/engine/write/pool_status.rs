@@ -1,12 +1,12 @@
 //! Writes to the pool itself: its finalizer and its status.
 
-use clusterpool_core::{Memory, Plan, Scope};
+use clusterpool_core::{Memory, Plan, Scope, conditions::ALERTS_CONFIGURED};
 use serde_json::json;
 
-use super::Writer;
+use super::{Built, Skip, Writer};
 use crate::{
     api::{BackoffStatus, ClusterPoolStatus, FailedSlot},
-    cache::{ALERTS_CONDITION, Source},
+    cache::Source,
     engine::{
         request::{Request, Verb},
         task::{Lane, Purpose, Task},
@@ -15,9 +15,9 @@ use crate::{
 };
 
 impl Writer<'_> {
-    pub(in crate::engine) fn finalizer(&self, plan: &Plan<'_>) -> Option<Task> {
-        let (pool, ours) = (self.pool()?, self.config.domain.key(Key::FINALIZER));
-        let failure = self.members().and_then(|members| self.index.failure(&members));
+    pub fn finalizer(&self, plan: &Plan<'_>) -> Built {
+        let (pool, ours) = (self.pool()?.1, self.config.domain.key(Key::FINALIZER));
+        let failure = self.members().ok().and_then(|members| self.index.failure(&members));
         let nothing_is_left = plan.drained || (pool.deleting && failure.is_some_and(|failure| failure.not_installed));
         let mut finalizers = pool.finalizers.clone();
         let reason = match (finalizers.contains(&ours), pool.deleting) {
@@ -29,26 +29,27 @@ impl Writer<'_> {
                 finalizers.retain(|finalizer| *finalizer != ours);
                 "Drained"
             }
-            _ => return None,
+            _ => return Err(Skip::Done),
         };
         self.on_pool(Verb::Patch(json!({"metadata": {"finalizers": finalizers}})), reason)
     }
 
-    pub(in crate::engine) fn has_stored(&self, memory: &Memory) -> bool {
-        self.pool().is_some_and(|pool| {
+    pub fn has_stored(&self, memory: &Memory) -> bool {
+        self.pool().is_ok_and(|(_, pool)| {
             let knows_kinds = || self.retained_kinds().iter().all(|kind| pool.status.retained_kinds.contains(kind));
             pool.memory() == *memory && (memory.swapping.is_empty() || knows_kinds())
         })
     }
 
-    pub(in crate::engine) fn status(&self, plan: &Plan<'_>) -> Option<Task> {
-        let pool = self.pool()?;
+    pub fn status(&self, plan: &Plan<'_>) -> Built {
+        let pool = self.pool()?.1;
         let (counts, memory, earlier) = (plan.status.counts, &plan.memory, &pool.status.conditions);
         let alerts = self.alerts_condition();
-        let ours = plan.status.conditions.iter().chain(&alerts).map(|it| self.condition(it, earlier, pool.generation));
+        let ours =
+            plan.status.conditions.iter().chain(&alerts).map(|new| self.condition(new, earlier, pool.generation));
         // An embedder may keep conditions of its own in the same list.
         let theirs =
-            earlier.iter().filter(|it| it.type_ != ALERTS_CONDITION && plan.status.condition(&it.type_).is_none());
+            earlier.iter().filter(|old| old.type_ != ALERTS_CONFIGURED && plan.status.condition(&old.type_).is_none());
         let status = ClusterPoolStatus {
             observed_generation: pool.generation,
             version: Some(self.policy.version.to_string()).filter(|version| !version.is_empty()),
@@ -76,16 +77,16 @@ impl Writer<'_> {
             retained_kinds: self.retained_kinds(),
         };
         if status == pool.status {
-            return None;
+            return Err(Skip::Done);
         }
-        self.on_pool(Verb::PatchStatus(serde_json::to_value(status).ok()?), "Status")
+        self.on_pool(Verb::PatchStatus(serde_json::to_value(status)?), "Status")
     }
 
     fn retained_kinds(&self) -> Vec<String> {
         let retained = self
             .index
-            .companions(self.id)
-            .filter(|(_, it)| it.as_companion().is_some_and(|it| it.companion.retained.is_some()));
+            .companions(self.scope)
+            .filter(|(_, record)| record.as_companion().is_some_and(|stored| stored.companion.retained.is_some()));
         let mut sources: Vec<_> = retained.map(|(source, _)| source).collect();
         sources.dedup();
         sources
@@ -95,11 +96,7 @@ impl Writer<'_> {
             .collect()
     }
 
-    fn on_pool(&self, verb: Verb, reason: &'static str) -> Option<Task> {
-        Some(Task::new(
-            Lane::Background,
-            Request::on(Source::Pools, self.pool_record()?, verb),
-            Purpose::Routine(reason),
-        ))
+    fn on_pool(&self, verb: Verb, reason: &'static str) -> Built {
+        Ok(Task::new(Lane::Background, Request::on(Source::Pools, self.pool()?.0, verb), Purpose::Routine(reason)))
     }
 }

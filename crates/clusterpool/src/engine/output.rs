@@ -1,0 +1,71 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use clusterpool_core::{Counts, Plan, Refusal, Scarcity, Standing, Time};
+
+use super::{
+    request::{Request, RequestError},
+    task::Purpose,
+    write::Skip,
+};
+use crate::{
+    cache::{Scope, Source},
+    k8s::Id,
+};
+
+/// Something for the driver to do or to record.
+#[derive(Debug, Clone)]
+pub(crate) enum Output {
+    Watch(Source),
+    Unwatch(Source),
+    Planned(Id, Box<Report>),
+    PoolGone(Id),
+    /// A write took effect.
+    Wrote {
+        scope: Scope,
+        request: Request,
+        purpose: Purpose,
+    },
+    Failed {
+        scope: Scope,
+        request: Request,
+        purpose: Purpose,
+        error: RequestError,
+    },
+    /// Something that was planned is not being written.
+    Skipped {
+        scope: Scope,
+        why: Skip,
+    },
+    /// A create was refused, or could not be sent.
+    Refused {
+        pool: Id,
+        refusal: Refusal,
+    },
+    Provisioned {
+        pool: Id,
+        created: Time,
+    },
+    /// The quotas or the pools of this namespace changed.
+    Quotas(Arc<str>),
+}
+
+/// One plan, for the metrics.
+#[derive(Debug, Clone)]
+pub(crate) struct Report {
+    pub counts: Counts,
+    pub throttled: BTreeMap<(Scarcity, String), u32>,
+    pub rollout_held: bool,
+    pub oldest_pending: Option<Time>,
+}
+
+impl Report {
+    pub(super) fn of(plan: Plan<'_>) -> Self {
+        let pending = plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Pending { .. }));
+        Self {
+            oldest_pending: pending.map(|(claim, _)| claim.created).min(),
+            rollout_held: plan.rollout_held,
+            counts: plan.status.counts,
+            throttled: plan.status.throttled,
+        }
+    }
+}
