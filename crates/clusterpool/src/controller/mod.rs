@@ -112,7 +112,7 @@ impl Controller {
 
     /// Runs until `shutdown` resolves, then waits for the requests in flight and gives up the Lease.
     ///
-    /// Dropping the future is safe too: all state is in the API server.
+    /// Dropping the future is safe too: the next run starts from what is in the API server.
     ///
     /// # Errors
     /// Only at start-up: a bad setting, an API server that can't be reached, or a missing CRD of pools or claims.

@@ -39,6 +39,11 @@ impl WorkQueue {
         Some(scope)
     }
 
+    #[cfg(test)]
+    pub fn has_turns(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
     /// Scopes that wait for a turn, or have a pass under way.
     pub fn depth(&self) -> usize {
         self.accounted_for.len()

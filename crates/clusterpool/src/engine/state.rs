@@ -124,6 +124,10 @@ impl Engine {
 
 #[cfg(test)]
 impl Engine {
+    pub fn has_work(&self, now: Time) -> bool {
+        (self.queue.has_turns() && self.sees_pools_and_claims()) || self.next_wake().is_some_and(|wake| wake <= now)
+    }
+
     /// All that decides what is still sent, if no pool is planned again.
     pub fn passes(&self) -> impl std::hash::Hash {
         &self.dispatcher

@@ -13,6 +13,7 @@ pub const POOL: &str = "ClusterPool";
 pub const CLAIM: &str = "ClusterClaim";
 pub const MEMBER: &str = "Box";
 pub const COMPANION: &str = "ConfigMap";
+pub const QUOTA: &str = "ResourceQuota";
 pub const GRANTS: [&str; 2] = ["Role", "RoleBinding"];
 pub const TIMEOUT_SECONDS: i64 = 3600;
 
@@ -28,6 +29,7 @@ pub fn kind_of(source: &Source) -> &'static str {
         Source::Companions(_) => COMPANION,
         Source::Roles => GRANTS[0],
         Source::RoleBindings => GRANTS[1],
+        Source::Quotas => QUOTA,
         _ => "Other",
     }
 }

@@ -7,7 +7,9 @@ mod fixtures;
 mod histories;
 mod judge;
 mod node;
+mod scripted;
 mod server;
+mod stage;
 mod world;
 
 /// A number from the environment, by which the long form asks for more.

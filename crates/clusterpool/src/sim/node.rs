@@ -31,6 +31,8 @@ pub struct Node {
     pub bases: BTreeMap<Arc<str>, Objects>,
     /// It will finish its pass and never plan again.
     pub is_spent: bool,
+    /// What the engine told its driver, if anyone keeps it.
+    pub outputs: Option<Vec<Output>>,
 }
 
 impl Hash for Node {
@@ -54,6 +56,7 @@ pub enum Watch {
 pub struct Flight {
     pub ticket: Ticket,
     pub request: Request,
+    pub sent_at: Time,
     /// What the controller knew under that name when it sent the request.
     pub knew: Option<Arc<Stored>>,
     /// Set once the server has answered.
@@ -80,6 +83,7 @@ impl Node {
             known,
             bases: BTreeMap::new(),
             is_spent: false,
+            outputs: None,
         };
         node.pump(now);
         node
@@ -90,9 +94,12 @@ impl Node {
         while let Some((ticket, request)) = self.engine.next_request(now) {
             let key = (kind_of(&request.source), request.id.name.clone());
             let knew = self.known.as_ref().and_then(|known| known.latest(&key)).cloned();
-            self.flights.push(Flight { ticket, request, knew, reply: None, news: None });
+            self.flights.push(Flight { ticket, request, sent_at: now, knew, reply: None, news: None });
         }
         for output in self.engine.take_outputs() {
+            if let Some(kept) = &mut self.outputs {
+                kept.push(output.clone());
+            }
             match output {
                 Output::Watch(source) => self.relist(&source, now),
                 Output::Planned(pool, _) => self.bases.extend(self.known.clone().map(|known| (pool.name, known))),

@@ -55,6 +55,8 @@ pub enum Move {
 pub enum Fate {
     Answered,
     Refused(u16),
+    /// Admission refuses it, in these words.
+    Denied(&'static str),
     RequestLost,
     ReplyLost,
 }
@@ -131,7 +133,7 @@ impl World {
         Ok(())
     }
 
-    fn write(&mut self, kind: &'static str, name: &str, verb: Verb) {
+    pub fn write(&mut self, kind: &'static str, name: &str, verb: Verb) {
         self.apply(kind, &Request::new(Source::Pools, Id::new("team", name), verb));
     }
 
@@ -153,6 +155,7 @@ impl World {
             Fate::Answered => self.apply(key.0, &request),
             Fate::ReplyLost => (failed(ErrorKind::NoAnswer), self.apply(key.0, &request).1),
             Fate::RequestLost => (failed(ErrorKind::NoAnswer), None),
+            Fate::Denied(words) => (Reply::Failed(RequestError::new(ErrorKind::Status(403), words)), None),
             Fate::Refused(code) => (failed(ErrorKind::Status(code)), None),
         };
         let node = &mut self.nodes[node];
