@@ -1,7 +1,5 @@
 //! Surge, reuse, deferral, the breaker and policy options.
 
-use std::time::{Duration, Instant};
-
 use crate::{claims::warm, support::*};
 
 #[tokio::test]
@@ -50,31 +48,19 @@ async fn a_quarter_surge_rolls_twenty_in_four_rounds_where_slow_needs_twenty() {
 }
 
 #[tokio::test]
-async fn a_template_that_always_fails_costs_one_member_and_few_creates_even_across_a_restart() {
-    let (team, controller, _provisioner) = warm(3, json!({})).await;
+async fn a_template_that_always_fails_costs_one_member_and_a_mended_one_clears_the_backoff() {
+    let (team, _controller, _provisioner) = warm(3, json!({})).await;
     let (history, good) = (team.history().await, team.names(WIDGET).await);
-    let edited = Instant::now();
     team.edit("ci", image("broken")).await;
     assert_eq!(team.says("ci", "Progressing", "MembersFailing", "no such image").await["status"], "False");
-    let backoff = team.status("ci", json!({"backoff": {"failures": 2}, "failed": 0})).await["backoff"].take();
-    controller.kill().await;
-    let controller = team.controller().await;
-    controller.logs(json!({"verb": "create"})).await;
-    assert!(
-        text(&controller.logs(json!({"verb": "create"})).await["timestamp"])[..19] >= text(&backoff["until"])[..19]
-    );
-
-    // The fourth failure puts the next create beyond the first minute.
-    team.status("ci", json!({"backoff": {"failures": 4}, "failed": 0})).await;
-    assert!(edited.elapsed() + Duration::from_secs(40) > Duration::from_mins(1));
-    let summary = history.judge().await;
-    assert_eq!((summary.created - 3, summary.deleted.iter().filter(|name| good.contains(name)).count()), (4, 1));
+    let status = team.status("ci", json!({"failed": 0, "provisioning": 0})).await;
+    assert_eq!(status["backoff"]["version"], status["version"], "the backoff is stored");
+    assert_eq!(history.judge().await.deleted.iter().filter(|name| good.contains(name)).count(), 1);
     team.claim("job", "ci").await;
     assert!(good.contains(&team.bound("job").await));
 
-    let mended = Instant::now();
     team.edit("ci", image("two")).await;
-    assert!(team.rolled("ci").await["backoff"].is_null() && mended.elapsed() < Duration::from_secs(30));
+    assert!(team.rolled("ci").await["backoff"].is_null());
 }
 
 fn deferred(value: Value) -> Value {

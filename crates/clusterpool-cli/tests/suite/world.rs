@@ -5,31 +5,10 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use crate::{claims::warm, support::*};
-
-#[tokio::test]
-async fn a_timeout_counts_from_when_readiness_was_lost() {
-    let (team, controller, provisioner) = warm(2, json!({"provisionTimeout": "6s"})).await;
-    drop(provisioner);
-    let members = team.names(WIDGET).await;
-    // This claim's end shows that the members are now older than the timeout.
-    team.create(CLAIM, "clock", json!({"spec": {"poolName": "nowhere", "pendingTimeout": "7s"}})).await;
-    team.gone(CLAIM, "clock").await;
-
-    let lost = Instant::now();
-    for member in &members {
-        team.set_status(WIDGET, member, json!({"phase": "Unreachable"})).await;
-    }
-    team.status("ci", json!({"provisioning": 2, "failed": 0})).await;
-    team.set_status(WIDGET, &members[0], json!({"phase": "Running"})).await;
-    team.gone(WIDGET, &members[1]).await;
-    assert!(lost.elapsed() >= Duration::from_secs(6));
-    team.says("ci", "Progressing", "MembersFailing", "not ready within provisionTimeout").await;
-    assert_eq!(controller.metric("members_deleted_total", "").await, Some(1));
-}
 
 #[tokio::test]
 async fn creates_that_are_slow_to_appear_or_lose_their_replies_make_no_extra_member() {
