@@ -87,16 +87,23 @@ async fn the_promises_hold_when_the_controller_is_killed_after_any_write() {
     assert!((30 / stride..150 / stride).contains(&killed));
 }
 
-/// Resident KiB, and open file descriptors.
-async fn footprint(controller: &Controller) -> (u64, usize) {
-    let id = controller.child.id().unwrap().to_string();
-    let resident =
-        run(tokio::process::Command::new("ps").args(["-o", "rss=", "-p", &id])).await.ok().trim().parse().unwrap();
-    (resident, std::fs::read_dir(format!("/proc/{id}/fd")).map_or(0, Iterator::count))
+#[derive(Debug, Clone, Copy)]
+struct Footprint {
+    resident_kib: u64,
+    /// Counted on Linux only.
+    descriptors: Option<usize>,
 }
 
+async fn footprint(controller: &Controller) -> Footprint {
+    let id = controller.child.id().unwrap().to_string();
+    let resident = run(tokio::process::Command::new("ps").args(["-o", "rss=", "-p", &id])).await.ok();
+    let descriptors = cfg!(target_os = "linux").then(|| std::fs::read_dir(format!("/proc/{id}/fd")).unwrap().count());
+    Footprint { resident_kib: resident.trim().parse().unwrap(), descriptors }
+}
+
+/// The bounds do not grow with the run. Two lifecycles catch only a gross leak, and the long form a slow one.
 #[tokio::test]
-async fn the_promises_hold_under_random_faults_with_flat_memory_and_descriptors() {
+async fn the_promises_hold_under_random_faults_within_bounds_on_memory_and_descriptors() {
     let team = Team::new().await;
     let mut rng = fastrand::Rng::with_seed(setting("FAULT_SEED", 4));
     let rule = move |call: &Call| match (call.is_watch(), rng.u8(..40)) {
@@ -123,11 +130,15 @@ async fn the_promises_hold_under_random_faults_with_flat_memory_and_descriptors(
     let errors = controller.metric("errors_total", "").await.unwrap();
     let (early, last) = (footprints[footprints.len() / 10], footprints[footprints.len() - 1]);
     println!(
-        "{} lifecycles and {errors} errors in {:?}; KiB and descriptors {early:?}, then {last:?}",
+        "{} lifecycles and {errors} errors in {:?}; {early:?}, then {last:?}",
         footprints.len(),
         started.elapsed()
     );
-    assert!(errors > 0 && last.0 < early.0 + 4096 && last.1 <= early.1 + 12);
+    assert!(errors > 0, "no fault reached the controller");
+    assert!(last.resident_kib < early.resident_kib + 4096, "memory grew");
+    if let (Some(early), Some(last)) = (early.descriptors, last.descriptors) {
+        assert!(last <= early + 12, "descriptors leaked");
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! `plan`, on files and against a cluster.
 
-use std::time::{Duration, Instant};
+use std::path::Path;
 
 use crate::support::*;
 
@@ -121,12 +121,18 @@ async fn input_past_the_limits_is_refused_quickly() {
         format!("{text}a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","))
     });
     let echoes = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), vec!["*a"; 9000].join(","));
-    let started = Instant::now();
+    // The limit is on processor time, which a busy machine does not stretch.
+    let plan_briefly = async |file: &Path| {
+        let mut shell = command("sh", Path::new("/dev/null"));
+        shell.args(["-c", r#"ulimit -t 10 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_clusterpool"), "plan", "-f"]);
+        run(shell.arg(file)).await
+    };
+    let file = tempfile::NamedTempFile::new().unwrap();
     for content in [laughs, echoes, "[".repeat(100_000), format!("{}{}", "[".repeat(110), "]".repeat(110))] {
-        plan(content, &[]).await.fails_with("limit");
+        std::fs::write(&file, content).unwrap();
+        plan_briefly(file.path()).await.fails_with("limit");
     }
-    run(&mut clusterpool(&["plan", "-f", "/dev/zero"])).await.fails_with("larger than the limit of 256 MiB");
-    assert!(started.elapsed() < Duration::from_mins(1));
+    plan_briefly(Path::new("/dev/zero")).await.fails_with("larger than the limit of 256 MiB");
 }
 
 #[tokio::test]

@@ -39,11 +39,13 @@ async fn sigterm_hands_over_at_once() {
     let mut first = team.controller_with(&team.kubeconfig, &flags).await;
     first.reaches("leader", "", 1).await;
     let second = team.controller_with(&team.kubeconfig, &flags).await;
+    eventually(async || holds(second.get("/readyz").await.0 == 200, "the standby is not ready")).await;
     let asked = Instant::now();
     signal(&first.child, Signal::TERM);
     assert!(first.child.wait().await.unwrap().success());
     second.reaches("leader", "", 1).await;
-    assert!(asked.elapsed() < Duration::from_mins(1));
+    // A standby asks for the Lease every second. The rest is slack for a busy machine.
+    assert!(asked.elapsed() < Duration::from_secs(10), "{:?}", asked.elapsed());
 }
 
 #[tokio::test]

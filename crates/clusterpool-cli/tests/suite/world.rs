@@ -42,13 +42,16 @@ async fn members_that_vanish_during_a_watch_gap_are_replaced() {
         () => Fault::Status(500),
     };
     let proxy = Proxy::new(&team, rule).await;
-    let _controller = proxy.controller(&team, &[]).await;
+    let controller = proxy.controller(&team, &[]).await;
     proxy.sees(1, |call| call.is_watch() && call.url.contains("widgets")).await;
-    for member in team.names(WIDGET).await {
-        team.delete(WIDGET, &member).await;
+    let vanished = team.names(WIDGET).await;
+    for member in &vanished {
+        team.delete(WIDGET, member).await;
     }
     expire.store(true, Ordering::Relaxed);
-    assert_eq!(team.count(WIDGET, 2).await.len(), 2);
+    let replacements = team.count(WIDGET, 2).await;
+    assert!(replacements.iter().all(|member| !vanished.iter().any(|gone| gone == name(member))));
+    controller.reaches("members_created_total", "", 2).await;
 }
 
 #[tokio::test]
@@ -103,8 +106,10 @@ async fn a_deleted_pool_keeps_its_finalizer_while_its_kind_is_served_under_anoth
     team.create(POOL, "ci", json!({"metadata": {"finalizers": ["clusterpool.rs/members"]}, "spec": spec})).await;
     team.delete(POOL, "ci").await;
     let mut command = team.command(&["controller", "--log-format=json", "--metrics-addr=127.0.0.1:0", "--config"]);
-    let _controller = Controller::start(command.arg(config.path())).await;
+    let controller = Controller::start(command.arg(config.path())).await;
     team.says("ci", "Valid", "Invalid", "is served as v1, and not as v0").await;
+    controller.reaches("queue_depth", "", 0).await;
+    assert_eq!(team.get(POOL, "ci").await["metadata"]["finalizers"], json!(["clusterpool.rs/members"]));
 }
 
 #[tokio::test]

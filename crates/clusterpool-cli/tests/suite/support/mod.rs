@@ -14,7 +14,7 @@ pub use serde_json::{Value, json};
 
 pub use self::{
     cluster::*,
-    process::{Controller, Ran, clusterpool, http_get, lines_of, run, signal},
+    process::{Controller, Ran, clusterpool, command, http_get, lines_of, run, signal},
     provisioner::Task,
     proxy::{Call, Fault, Proxy},
     team::*,

@@ -16,7 +16,7 @@ use tokio::{
 
 use super::*;
 
-fn command(program: impl AsRef<std::ffi::OsStr>, kubeconfig: &Path) -> Command {
+pub fn command(program: impl AsRef<std::ffi::OsStr>, kubeconfig: &Path) -> Command {
     let mut command = Command::new(program);
     command.env("KUBECONFIG", kubeconfig).env_remove("KUBERNETES_SERVICE_HOST").stdin(Stdio::null()).kill_on_drop(true);
     for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
