@@ -87,3 +87,15 @@ async fn a_swap_keeps_the_slot_and_its_companion_across_a_restart_but_a_claim_do
     team.patch(WIDGET, &member, let_go).await;
     team.gone(CONFIG_MAP, "data-a").await;
 }
+
+#[tokio::test]
+async fn a_failed_member_on_the_last_slot_is_deleted_then_replaced() {
+    let (team, _controller, provisioner) = warm(1, json!({"inventory": [{"name": "only"}]})).await;
+    drop(provisioner);
+    let failed = team.list(WIDGET).await.remove(0);
+    team.set_status(WIDGET, name(&failed), json!({"phase": "Failed"})).await;
+    let next = team
+        .until(WIDGET, name(&failed), |it| !it.is_null() && it["metadata"]["uid"] != failed["metadata"]["uid"])
+        .await;
+    assert_eq!(tag(&next, "slot"), "only");
+}
