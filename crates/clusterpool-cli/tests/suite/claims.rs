@@ -1,18 +1,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
+use clusterpool_testing::*;
 use futures::{StreamExt, stream};
 use kube::api::DeleteParams;
-
-use crate::support::*;
-
-/// A full pool `ci`, with its controller and provisioner.
-pub async fn warm(size: u32, fields: Value) -> (Team, Controller, Task) {
-    let team = Team::new().await;
-    let (controller, provisioner) = (team.controller().await, team.provisioner());
-    team.pool("ci", widgets(size, fields)).await;
-    team.rolled("ci").await;
-    (team, controller, provisioner)
-}
 
 async fn held(team: &Team, claim: &str) -> String {
     team.claim(claim, "ci").await;
@@ -23,7 +13,7 @@ async fn held(team: &Team, claim: &str) -> String {
 async fn a_binding_takes_three_writes_and_kubectl_can_wait_for_it() {
     let team = Team::new().await;
     let proxy = Proxy::new(&team, |_| Fault::None).await;
-    let (_controller, _provisioner) = (proxy.controller(&team, &[]).await, team.provisioner());
+    let (_controller, _provisioner) = (proxy.controller(&team).await, team.provisioner());
     team.pool("ci", widgets(1, json!({}))).await;
     let version = team.rolled("ci").await["version"].take();
     let writes = || proxy.count(|call| call.is_write() && !call.url.contains("/clusterpools/"));
@@ -52,7 +42,7 @@ async fn a_crash_between_the_two_writes_completes_the_same_pair() {
     controller.kill().await;
     let proxy =
         Proxy::new(&team, |call| if call.is("PATCH", "clusterclaims") { Fault::Hang } else { Fault::None }).await;
-    let controller = proxy.controller(&team, &[]).await;
+    let controller = proxy.controller(&team).await;
     team.claim("job", "ci").await;
     proxy.sees(1, |call| call.is("PATCH", "clusterclaims")).await;
     controller.kill().await;
@@ -157,7 +147,7 @@ async fn a_lagging_watch_of_claims_costs_no_claim_its_member() {
         if call.is_watch() && call.url.contains("clusterclaims") { Fault::Hang } else { Fault::None }
     })
     .await;
-    let _second = proxy.controller(&team, &[]).await;
+    let _second = proxy.controller(&team).await;
     proxy.sees(1, |call| call.is_watch() && call.url.contains("widgets")).await;
     let member = held(&team, "job").await;
     // The second controller sees a marked member, and no claim for it.
@@ -267,7 +257,7 @@ async fn claims_bind_while_creates_fail() {
     controller.kill().await;
     let proxy =
         Proxy::new(&team, |call| if call.is("POST", "widgets") { Fault::Status(500) } else { Fault::None }).await;
-    let _controller = proxy.controller(&team, &[]).await;
+    let _controller = proxy.controller(&team).await;
     held(&team, "first").await;
     team.says("ci", "Progressing", "CreateRefused", "injected").await;
     held(&team, "second").await;
@@ -285,7 +275,7 @@ async fn a_member_told_to_sleep_is_not_given_out_while_it_still_reports_running(
     let proxy =
         Proxy::new(&team, |call| if call.is("PATCH", "widgets") { Fault::Status(429) } else { Fault::None }).await;
     team.claim("job", "ci").await;
-    let _controller = proxy.controller(&team, &[]).await;
+    let _controller = proxy.controller(&team).await;
 
     team.told("job", "MemberWaking", "").await;
     let member = team.list(WIDGET).await.remove(0);

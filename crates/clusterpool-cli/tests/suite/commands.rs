@@ -2,9 +2,10 @@
 
 use std::{os::unix::fs::PermissionsExt, process::Stdio};
 
+use clusterpool_testing::*;
 use rustix::process::Signal;
 
-use crate::{claims::warm, support::*};
+use crate::binary::*;
 
 /// A pool of one, whose member has the given user in its kubeconfig. It builds no other while that is claimed.
 async fn with_kubeconfig(user: Value) -> (Team, Controller, Task) {

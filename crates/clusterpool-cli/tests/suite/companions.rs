@@ -1,10 +1,6 @@
 //! Placeholders, companions and slots. The controller removes companions itself, so these need no garbage collector.
 
-use crate::{claims::warm, support::*};
-
-pub fn config_map(name: &str, retain: bool) -> Value {
-    json!({"object": object(CONFIG_MAP, name, json!({"data": {"for": "$(MEMBER_NAME)"}})), "retain": retain})
-}
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn placeholders_expand_as_text_in_members_and_companions() {
@@ -28,7 +24,7 @@ async fn a_member_is_completed_after_a_crash_and_no_claim_gets_it_sooner() {
     let _provisioner = team.provisioner();
     let proxy =
         Proxy::new(&team, |call| if call.is("POST", "secrets") { Fault::Status(500) } else { Fault::None }).await;
-    let controller = proxy.controller(&team, &[]).await;
+    let controller = proxy.controller(&team).await;
     let companions =
         json!([config_map("$(MEMBER_NAME)", false), {"object": object(SECRET, "$(MEMBER_NAME)", json!({}))}]);
     team.pool("ci", widgets(0, json!({"companions": companions}))).await;

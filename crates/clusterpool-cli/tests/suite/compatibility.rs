@@ -1,30 +1,6 @@
-//! What users stored with each release must open in every later one. Add a file per release, and never edit one.
+//! What users stored with each release must open in every later one.
 
-use crate::support::*;
-
-const RELEASES: &[&str] = &["stored-0.1.yaml"];
-
-#[tokio::test]
-async fn stored_objects_need_no_action() {
-    for release in RELEASES {
-        let arguments = [
-            "plan",
-            "-ojson",
-            "--now=2027-01-01T00:00:00Z",
-            "--config",
-            &test_data("config.yaml"),
-            "-f",
-            &test_data(release),
-        ];
-        let plans = run(&mut clusterpool(&arguments)).await.json();
-        let stored = read_yaml(test_data(release));
-        let pools: Vec<_> = stored["items"].as_array().unwrap().iter().filter(|it| it["kind"] == POOL.1).collect();
-        assert_eq!(plans.as_array().unwrap().len(), pools.len());
-        for (plan, pool) in plans.as_array().unwrap().iter().zip(pools) {
-            assert_eq!((&plan["version"], &plan["actions"]), (&pool["status"]["version"], &json!([])), "{release}");
-        }
-    }
-}
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn a_controller_that_is_given_stored_objects_replaces_nothing_and_keeps_each_binding() {

@@ -1,6 +1,8 @@
 //! The Helm chart. No kubelet runs here, so the test starts the binary with the Deployment's own arguments and token.
 
-use crate::{faults::lifecycle, support::*};
+use clusterpool_testing::*;
+
+use crate::binary::*;
 
 #[tokio::test]
 async fn the_charts_crds_are_those_of_the_code() {
@@ -53,7 +55,8 @@ async fn the_chart_installs_and_its_rights_are_enough_in_both_modes() {
         let arguments = arguments.map(|it| {
             text(it).replace("/etc/clusterpool/config.yaml", config.to_str().unwrap()).replace(":8080", "127.0.0.1:0")
         });
-        let controller = Controller::start(clusterpool(&[]).args(arguments).env("KUBECONFIG", &kubeconfig)).await;
+        let controller =
+            ControllerProcess::start(clusterpool(&[]).args(arguments).env("KUBECONFIG", &kubeconfig)).await;
         lifecycle(if single { &home } else { &other }, async {}).await;
         let log = json!(controller.log()).to_string();
         assert!(!log.contains("forbidden"), "{log}");

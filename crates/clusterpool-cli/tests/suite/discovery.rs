@@ -1,6 +1,6 @@
 //! Member kinds that the API server does not serve, or not yet.
 
-use crate::support::*;
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn a_member_crd_may_be_installed_after_its_pool() {
@@ -22,13 +22,12 @@ async fn a_member_crd_may_be_installed_after_its_pool() {
 #[tokio::test]
 async fn a_deleted_pool_keeps_its_finalizer_while_its_kind_is_served_under_another_version() {
     let team = Team::new().await;
-    let config = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&config, "memberKinds: [{apiVersion: test.example.com/v0, kind: Widget, ready: 'true'}]").unwrap();
+    let kind = json!({"apiVersion": "test.example.com/v0", "kind": "Widget", "ready": "true"});
+    let kind = clusterpool::kinds::CelKind::new(serde_json::from_value(kind).unwrap()).unwrap();
     let spec = widgets(1, json!({"template": {"apiVersion": "test.example.com/v0"}}));
     team.create(POOL, "ci", json!({"metadata": {"finalizers": ["clusterpool.rs/members"]}, "spec": spec})).await;
     team.delete(POOL, "ci").await;
-    let mut command = team.command(&["controller", "--log-format=json", "--metrics-addr=127.0.0.1:0", "--config"]);
-    let controller = Controller::start(command.arg(config.path())).await;
+    let controller = team.controller_builder().config(|config| config.member_kind(kind)).start().await;
     team.says("ci", "Valid", "Invalid", "is served as v1, and not as v0").await;
     controller.reaches("queue_depth", "", 0).await;
     assert_eq!(team.get(POOL, "ci").await["metadata"]["finalizers"], json!(["clusterpool.rs/members"]));

@@ -2,9 +2,8 @@
 
 use clusterpool::{Claims, Config, MemberKind, Observation, api::ClusterClaimSpec};
 use clusterpool_local::Conformance;
+use clusterpool_testing::*;
 use kube::core::GroupVersionKind;
-
-use crate::support::*;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Widgets {

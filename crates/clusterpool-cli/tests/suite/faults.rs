@@ -5,47 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use clusterpool_testing::*;
 use futures::StreamExt;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{companions::config_map, support::*};
+use crate::binary::*;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
-/// Fills, binds, rolls with reuse, releases and deletes a pool. `in_mid_rollout` runs just after the edit.
-pub async fn lifecycle(team: &Team, in_mid_rollout: impl Future<Output = ()>) {
-    let (history, _provisioner) = (team.history().await, team.provisioner());
-    let dependency = json!({"apiVersion": "v1", "kind": "Secret", "name": "install"});
-    let fields = json!({"maxSize": 3, "maxConcurrent": 1, "companions": [config_map("data-$(SLOT)", true)], "dependsOn": [dependency]});
-    team.create(SECRET, "install", json!({})).await;
-    team.pool("ci", widgets(2, fields)).await;
-    team.rolled("ci").await;
-    team.create(CLAIM, "job", json!({"spec": {"poolName": "ci", "subjects": [{"kind": "User", "name": "runner"}]}}))
-        .await;
-    let member = team.bound("job").await;
-    team.status("ci", json!({"ready": 2, "claimed": 1})).await;
-    let data = async || team.list(CONFIG_MAP).await.iter().map(|it| it["metadata"]["uid"].clone()).collect::<Vec<_>>();
-    let before = data().await;
-
-    team.edit("ci", image("two")).await;
-    in_mid_rollout.await;
-    team.rolled("ci").await;
-    assert_eq!((team.bound("job").await, data().await), (member.clone(), before));
-    team.delete(CLAIM, "job").await;
-    team.gone(WIDGET, &member).await;
-    let summary = history.judge().await;
-    assert_eq!((summary.created, summary.most_members, summary.most_busy), (5, 3, 1), "promise 3");
-    assert_eq!(summary.fewest_available_after_a_delete, Some(1), "promise 4");
-
-    team.delete(POOL, "ci").await;
-    team.gone(POOL, "ci").await;
-    for kind in [WIDGET, CONFIG_MAP, ROLE, ROLE_BINDING] {
-        let made = kube::api::ListParams::default().labels(if kind == WIDGET { "" } else { "clusterpool.rs/made-for" });
-        assert!(team.api(kind).list(&made).await.unwrap().items.is_empty(), "promise 6: a {} is leaked", kind.1);
-    }
-    team.delete(SECRET, "install").await;
 }
 
 /// Returns false if the lifecycle had fewer writes than that.
@@ -60,11 +27,11 @@ async fn kill_after_write(nth: u64) -> bool {
         if call.is_write() && writes == nth { Fault::LoseReply(Box::new(kill)) } else { Fault::None }
     })
     .await;
-    let mut first = proxy.controller(&team, &[]).await;
+    let mut first = team.controller_process(proxy.kubeconfig.path(), &[]).await;
     victim.set(Pid::from_raw(first.child.id().unwrap().try_into().unwrap()).unwrap()).unwrap();
     let restart = async {
         first.child.wait().await.unwrap();
-        let _second = proxy.controller(&team, &[]).await;
+        let _second = team.controller_process(proxy.kubeconfig.path(), &[]).await;
         std::future::pending::<()>().await;
     };
     tokio::select! {
@@ -94,7 +61,7 @@ struct Footprint {
     descriptors: Option<usize>,
 }
 
-async fn footprint(controller: &Controller) -> Footprint {
+async fn footprint(controller: &ControllerProcess) -> Footprint {
     let id = controller.child.id().unwrap().to_string();
     let resident = run(tokio::process::Command::new("ps").args(["-o", "rss=", "-p", &id])).await.ok();
     let descriptors = cfg!(target_os = "linux").then(|| std::fs::read_dir(format!("/proc/{id}/fd")).unwrap().count());
@@ -118,7 +85,7 @@ async fn the_promises_hold_under_random_faults_within_bounds_on_memory_and_descr
         _ => Fault::None,
     };
     let proxy = Proxy::new(&team, |_| Fault::None).await;
-    let controller = proxy.controller(&team, &["--request-timeout=2s"]).await;
+    let controller = team.controller_process(proxy.kubeconfig.path(), &["--request-timeout=2s"]).await;
     eventually(async || holds(controller.get("/readyz").await.0 == 200, "not ready")).await;
     proxy.set_rule(rule);
 
@@ -145,6 +112,6 @@ async fn the_promises_hold_under_random_faults_within_bounds_on_memory_and_descr
 async fn the_promises_hold_across_a_restart_of_the_api_server() {
     let mut plane = own_plane().await;
     let team = Team::on(&plane).await;
-    let _controller = team.controller().await;
+    let _controller = team.controller_process(&team.kubeconfig, &[]).await;
     lifecycle(&team, async { plane.resume().await.unwrap() }).await;
 }

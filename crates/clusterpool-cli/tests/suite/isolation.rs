@@ -1,6 +1,6 @@
 //! One bad or busy object does not hold up the others.
 
-use crate::{claims::warm, support::*};
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn a_member_stuck_deleting_counts_against_its_own_pool_only() {

@@ -1,6 +1,6 @@
 //! The built-in kinds, each with its sample pool. A driver writes their status, and no cloud is behind them.
 
-use crate::support::*;
+use clusterpool_testing::*;
 
 async fn fills_binds_rolls_and_releases(
     kind: Kind,
@@ -26,7 +26,7 @@ async fn fills_binds_rolls_and_releases(
     let place = json!({"name": format!("{member}{}", secret.0), "key": secret.1});
     assert_eq!(team.get(CLAIM, "job").await["status"]["kubeconfigSecretRef"], place);
     team.status("ci", json!({"claimed": 1, "size": 2, "provisioning": 0})).await;
-    team.run(&["rollout", "restart", "ci"]).await.ok();
+    team.edit("ci", json!({"rollout": {"restartedAt": "2026-01-01T00:00:00Z"}})).await;
     team.rolled("ci").await;
     assert_eq!(controller.stale_deletions().await, 2);
     assert!(team.names(kind).await.contains(&member));

@@ -2,10 +2,11 @@
 
 use std::{path::Path, process::Stdio};
 
+use clusterpool_testing::*;
 use rustix::process::Signal;
 use tokio::process::{Child, Command};
 
-use crate::support::*;
+use crate::binary::*;
 
 const LOCAL: Kind = ("clusterpool.rs/v1alpha1", "LocalCluster");
 

@@ -7,10 +7,12 @@
     reason = "helpers take json! and fail by panicking"
 )]
 
+mod binary;
 mod claims;
 mod commands;
 mod companions;
 mod compatibility;
+mod controller;
 mod deploy;
 mod discovery;
 mod embedding;
@@ -20,10 +22,11 @@ mod kinds;
 mod local;
 mod monitoring;
 mod plan;
+mod prometheus;
 mod quota;
 mod replicas;
 mod rollout;
+mod rollout_command;
 mod strategies;
-mod support;
 mod validation;
 mod watches;

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use crate::support::*;
+use clusterpool_testing::*;
+
+use crate::binary::*;
 
 const POOL_FILE: &str = "\
 apiVersion: clusterpool.rs/v1alpha1
@@ -177,4 +179,26 @@ async fn a_file_has_the_version_that_the_server_gives_it_and_live_says_what_an_e
         assert!(words.contains(wanted), "{words}");
     }
     assert_eq!(controller.stale_deletions().await, 2, "nothing was applied");
+}
+
+#[tokio::test]
+async fn stored_objects_need_no_action() {
+    for release in RELEASES {
+        let arguments = [
+            "plan",
+            "-ojson",
+            "--now=2027-01-01T00:00:00Z",
+            "--config",
+            &test_data("config.yaml"),
+            "-f",
+            &test_data(release),
+        ];
+        let plans = run(&mut clusterpool(&arguments)).await.json();
+        let stored = read_yaml(test_data(release));
+        let pools: Vec<_> = stored["items"].as_array().unwrap().iter().filter(|it| it["kind"] == POOL.1).collect();
+        assert_eq!(plans.as_array().unwrap().len(), pools.len());
+        for (plan, pool) in plans.as_array().unwrap().iter().zip(pools) {
+            assert_eq!((&plan["version"], &plan["actions"]), (&pool["status"]["version"], &json!([])), "{release}");
+        }
+    }
 }

@@ -1,23 +1,13 @@
 //! With the real quota controller.
 
-use crate::support::*;
-
-pub const COUNT: &str = "count/widgets.test.example.com";
-
-pub async fn limit(team: &Team, hard: Value) {
-    team.create(QUOTA, "q", json!({"spec": {"hard": hard}})).await;
-    team.until(QUOTA, "q", |quota| {
-        quota["status"]["used"].as_object().map(serde_json::Map::len) == hard.as_object().map(serde_json::Map::len)
-    })
-    .await;
-}
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn a_pool_shows_each_resource_that_limits_it_and_fills_once_the_last_is_raised() {
     let team = Team::new().await;
-    limit(&team, json!({COUNT: "1", "requests.storage": "2Gi"})).await;
+    limit_quota(&team, json!({WIDGET_COUNT: "1", "requests.storage": "2Gi"})).await;
     let proxy = Proxy::new(&team, |_| Fault::None).await;
-    let (controller, _provisioner) = (proxy.controller(&team, &[]).await, team.provisioner());
+    let (controller, _provisioner) = (proxy.controller(&team).await, team.provisioner());
     let volume = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
     team.pool(
         "ci",
@@ -33,19 +23,19 @@ async fn a_pool_shows_each_resource_that_limits_it_and_fills_once_the_last_is_ra
             "ci",
             "Throttled",
             "QuotaExceeded",
-            &format!("quota q limits {COUNT} (requested 1, used 1, limited to 1)"),
+            &format!("quota q limits {WIDGET_COUNT} (requested 1, used 1, limited to 1)"),
         )
         .await;
     assert_eq!(throttled["status"], "True");
     team.status("ci", json!({"ready": 1})).await;
-    controller.reaches("throttled_members", &format!("reason=\"quota\",resource=\"{COUNT}\""), 3).await;
+    controller.reaches("throttled_members", &format!("reason=\"quota\",resource=\"{WIDGET_COUNT}\""), 3).await;
     controller.reaches("quota_hard", "requests.storage", 2 << 30).await;
-    controller.reaches("quota_used", COUNT, 1).await;
+    controller.reaches("quota_used", WIDGET_COUNT, 1).await;
 
-    team.patch(QUOTA, "q", json!({"spec": {"hard": {COUNT: "9"}}})).await;
+    team.patch(QUOTA, "q", json!({"spec": {"hard": {WIDGET_COUNT: "9"}}})).await;
     team.says("ci", "Throttled", "QuotaExceeded", "requests.storage (requested 1Gi, used 2Gi, limited to 2Gi)").await;
     controller.reaches("throttled_members", "requests.storage", 2).await;
-    controller.reaches("throttled_members", COUNT, 0).await;
+    controller.reaches("throttled_members", WIDGET_COUNT, 0).await;
 
     let refusals = proxy.count(|call| call.is("POST", "persistentvolumeclaims"));
     assert!(refusals < 20 && controller.metric("quota_refusals_total", "requests.storage").await > Some(0));
@@ -79,7 +69,7 @@ async fn a_members_own_conditions_show_throttling_and_stop_its_timeout() {
 #[tokio::test]
 async fn a_blocked_surge_says_so_and_a_failed_member_gives_up_the_last_of_the_quota() {
     let team = Team::new().await;
-    limit(&team, json!({COUNT: "1"})).await;
+    limit_quota(&team, json!({WIDGET_COUNT: "1"})).await;
     team.member("old", "v1-old", "Running", None).await;
     team.pool("ci", widgets(1, json!({"rollout": {"strategy": "Rolling"}}))).await;
     let _controller = team.controller().await;

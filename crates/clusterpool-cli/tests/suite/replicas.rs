@@ -2,21 +2,22 @@
 
 use std::time::{Duration, Instant};
 
+use clusterpool_testing::*;
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::binary::*;
 
 #[tokio::test]
 async fn killing_the_leader_in_mid_rollout_loses_nothing() {
     let team = Team::new().await;
     let flags = ["--leader-elect", "--lease-duration=12s"];
     let (history, provisioner) = (team.history().await, team.provisioner());
-    let first = team.controller_with(&team.kubeconfig, &flags).await;
+    let first = team.controller_process(&team.kubeconfig, &flags).await;
     team.pool("ci", widgets(4, json!({}))).await;
     team.claim("job", "ci").await;
     let member = team.bound("job").await;
     team.status("ci", json!({"ready": 4, "claimed": 1})).await;
-    let second = team.controller_with(&team.kubeconfig, &flags).await;
+    let second = team.controller_process(&team.kubeconfig, &flags).await;
     eventually(async || holds(second.get("/readyz").await.0 == 200, "the standby is not ready")).await;
 
     drop(provisioner);
@@ -36,9 +37,9 @@ async fn killing_the_leader_in_mid_rollout_loses_nothing() {
 async fn sigterm_hands_over_at_once() {
     let team = Team::new().await;
     let flags = ["--leader-elect", "--lease-duration=5m"];
-    let mut first = team.controller_with(&team.kubeconfig, &flags).await;
+    let mut first = team.controller_process(&team.kubeconfig, &flags).await;
     first.reaches("leader", "", 1).await;
-    let second = team.controller_with(&team.kubeconfig, &flags).await;
+    let second = team.controller_process(&team.kubeconfig, &flags).await;
     eventually(async || holds(second.get("/readyz").await.0 == 200, "the standby is not ready")).await;
     let asked = Instant::now();
     signal(&first.child, Signal::TERM);
@@ -52,7 +53,7 @@ async fn sigterm_hands_over_at_once() {
 async fn a_leader_that_cannot_renew_stops_writing_until_it_leads_again() {
     let team = Team::new().await;
     let proxy = Proxy::new(&team, |_| Fault::None).await;
-    let controller = proxy.controller(&team, &["--leader-elect", "--lease-duration=3s"]).await;
+    let controller = team.controller_process(proxy.kubeconfig.path(), &["--leader-elect", "--lease-duration=3s"]).await;
     controller.reaches("leader", "", 1).await;
     proxy.set_rule(|call| if call.url.contains("leases") { Fault::Hang } else { Fault::None });
     controller.reaches("leader", "", 0).await;
@@ -79,7 +80,7 @@ async fn selectors_split_pools_and_each_shard_has_its_own_lease() {
     for shard in ["a", "b"] {
         assert!(team.get(CLAIM, shard).await["status"].is_null(), "the other shard left it alone");
         controllers.push(
-            team.controller_with(&team.kubeconfig, &["--leader-elect", &format!("--selector=shard={shard}")]).await,
+            team.controller_process(&team.kubeconfig, &["--leader-elect", &format!("--selector=shard={shard}")]).await,
         );
         team.bound(shard).await;
         team.status(shard, json!({"ready": 1, "claimed": 1})).await;
@@ -94,7 +95,7 @@ async fn readyz_waits_for_the_watches() {
     let team = Team::new().await;
     team.pool("ci", widgets(1, json!({}))).await;
     let proxy = Proxy::new(&team, |call| if call.is("GET", "widgets") { Fault::Hang } else { Fault::None }).await;
-    let controller = proxy.controller(&team, &["--request-timeout=3s"]).await;
+    let controller = team.controller_process(proxy.kubeconfig.path(), &["--request-timeout=3s"]).await;
     proxy.sees(1, |call| call.is("GET", "widgets")).await;
     assert_eq!((controller.get("/healthz").await.0, controller.get("/readyz").await.0), (200, 503));
     proxy.set_rule(|_| Fault::None);

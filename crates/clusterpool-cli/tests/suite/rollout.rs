@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::*;
+use clusterpool_testing::*;
 
 /// Makes the pool `ci` over the given members, oldest first, and lets the controller act with no provisioner.
 async fn given(size: u32, members: &[(&str, &str, &str)]) -> (Team, Controller) {
@@ -86,7 +86,7 @@ async fn ten_stale_members_go_one_at_a_time_though_the_watches_lag() {
     let proxy =
         Proxy::new(&team, |call| if call.is_watch() { Fault::Lag(Duration::from_secs(1)) } else { Fault::None }).await;
     team.pool("ci", widgets(10, json!({}))).await;
-    let controller = proxy.controller(&team, &[]).await;
+    let controller = proxy.controller(&team).await;
 
     team.rolled("ci").await;
     let summary = history.judge().await;
@@ -113,7 +113,7 @@ async fn a_claim_gets_the_member_that_turned_stale_while_it_was_built() {
 async fn only_stale_deletes_that_the_server_accepts_move_the_counter() {
     let team = Team::new().await;
     let proxy = Proxy::new(&team, |_| Fault::None).await;
-    let (controller, provisioner) = (proxy.controller(&team, &[]).await, team.provisioner());
+    let (controller, provisioner) = (proxy.controller(&team).await, team.provisioner());
     team.pool("ci", widgets(4, json!({}))).await;
     team.rolled("ci").await;
     assert_eq!(controller.stale_deletions().await, 0);
@@ -143,8 +143,7 @@ async fn only_stale_deletes_that_the_server_accepts_move_the_counter() {
     assert_eq!(controller.stale_deletions().await, 3);
 
     team.delete(POOL, "ci").await;
-    eventually(async || holds(!controller.get("/metrics").await.1.contains("clusterpool_name="), "the series remain"))
-        .await;
+    eventually(async || holds(!controller.scrape().await.contains("clusterpool_name="), "the series remain")).await;
 }
 
 #[tokio::test]
@@ -188,7 +187,7 @@ async fn edits_that_change_no_member_change_no_version() {
 async fn a_tracked_secret_changes_the_version_by_its_content_alone() {
     let team = Team::new().await;
     let (controller, _provisioner) =
-        (team.controller_with(&team.kubeconfig, &["--log-level=trace"]).await, team.provisioner());
+        (team.controller_builder().log_level(tracing::Level::TRACE).start().await, team.provisioner());
     let tracked = json!({"metadata": {"labels": {"clusterpool.rs/track": "true"}}, "stringData": {"key": "hunter2"}});
     team.create(SECRET, "install", json!({"stringData": {"key": "hunter2"}})).await;
     team.pool(

@@ -1,6 +1,6 @@
 //! Surge, reuse, deferral, the breaker and policy options.
 
-use crate::{claims::warm, support::*};
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn a_pool_of_one_rolls_with_surge_and_is_never_empty() {
@@ -63,10 +63,6 @@ async fn a_template_that_always_fails_costs_one_member_and_a_mended_one_clears_t
     assert!(team.rolled("ci").await["backoff"].is_null());
 }
 
-fn deferred(value: Value) -> Value {
-    json!({"metadata": {"annotations": {"clusterpool.rs/deferred": value}}})
-}
-
 #[tokio::test]
 async fn deferred_edits_stack_survive_a_restart_and_apply_once_the_annotation_goes() {
     let (team, controller, _provisioner) = warm(3, json!({})).await;
@@ -120,31 +116,9 @@ async fn a_tracked_dependency_can_defer_its_own_edit() {
     team.rolled("ci").await;
     team.patch(CONFIG_MAP, "install", merged(deferred("".into()), json!({"data": {"a": "2"}}))).await;
     team.says("ci", "UpdateDeferred", "Deferred", "ConfigMap install").await;
-    assert!(team.run(&["rollout", "restart", "ci"]).await.err.contains("warning: updates are deferred"));
-    team.run(&["rollout", "status", "ci"]).await.fails_with("defers updates");
     assert_eq!(controller.stale_deletions().await, 0);
     team.patch(CONFIG_MAP, "install", deferred(Value::Null)).await;
     controller.reaches("stale_members_deleted_total", "", 1).await;
-}
-
-#[tokio::test]
-async fn rollout_pauses_restarts_resumes_and_waits() {
-    let (team, controller, _provisioner) = warm(2, json!({})).await;
-    team.run(&["rollout", "pause", "ci"]).await.ok();
-    assert!(team.run(&["rollout", "restart", "ci"]).await.err.contains("warning: the rollout is paused"));
-    team.run(&["rollout", "status", "ci"]).await.fails_with("2 stale; the rollout is paused");
-    assert!(team.run(&["rollout", "status", "ci", "--watch=false"]).await.ok().contains("paused"));
-    assert_eq!((controller.stale_deletions().await, controller.metric("rollout_held", "").await), (0, Some(1)));
-
-    team.run(&["rollout", "resume", "ci"]).await.ok();
-    assert_eq!(
-        team.run(&["rollout", "status", "ci", "--timeout=60s"]).await.ok(),
-        "pool ci: the rollout is complete\n"
-    );
-    assert_eq!(controller.stale_deletions().await, 2);
-    team.edit("ci", image("endless")).await;
-    team.run(&["rollout", "status", "ci", "--timeout=1s"]).await.fails_with("timed out");
-    team.run(&["rollout", "pause", "absent"]).await.fails_with("\"absent\" not found");
 }
 
 #[tokio::test]
@@ -159,7 +133,8 @@ async fn a_gated_option_makes_a_pool_invalid_until_its_gate_is_on() {
     team.says("typo", "Valid", "Invalid", "did you mean \"trim-stale-first\"").await;
     controller.kill().await;
 
-    let _controller = team.controller_with(&team.kubeconfig, &["--feature-gates=PoolPolicyAlphaOptions=true"]).await;
+    let gates = "PoolPolicyAlphaOptions=true".parse().unwrap();
+    let _controller = team.controller_builder().config(|config| config.feature_gates(gates)).start().await;
     team.status("ci", json!({"ready": 2})).await;
     team.claim("job", "ci").await;
     assert_ne!(team.bound("job").await, "a-stale");

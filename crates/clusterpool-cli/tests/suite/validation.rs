@@ -1,6 +1,6 @@
-//! What the API server refuses, and what the controller says when it can't start.
+//! What the API server refuses.
 
-use crate::support::*;
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn the_api_server_refuses_a_bad_pool_and_names_the_field() {
@@ -46,44 +46,4 @@ async fn kinds_pools_and_subjects_are_immutable_and_size_scales() {
     team.kubectl(&["scale", "cpool/ci", "--replicas=7"]).await.ok();
     let table = team.kubectl(&["get", "cpool"]).await.ok();
     assert!(table.contains("SIZE") && table.lines().nth(1).unwrap().contains(" 7 "), "{table}");
-}
-
-#[tokio::test]
-async fn an_unreachable_server_or_a_missing_crd_gives_a_clear_message() {
-    let team = Team::new().await;
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let closed = Proxy::kubeconfig_for(&format!("http://{closed}"));
-    let (silent, empty) = (Proxy::new(&team, |_| Fault::Hang).await, Proxy::new(&team, |_| Fault::Status(404)).await);
-    for (kubeconfig, words) in [
-        (&closed, "Connection refused"),
-        (&silent.kubeconfig, " 500ms"),
-        (&empty.kubeconfig, "clusterpool crds | kubectl apply"),
-    ] {
-        for command in [&["controller"][..], &["claim", "ci"], &["status"], &["release", "job"]] {
-            let timeout = if kubeconfig.path() == silent.kubeconfig.path() {
-                "--request-timeout=500ms"
-            } else {
-                "--request-timeout=30s"
-            };
-            run(team.command(command).arg(timeout).env("KUBECONFIG", kubeconfig.path())).await.fails_with(words);
-        }
-    }
-    run(clusterpool(&["status"]).env("KUBECONFIG", "/no/such/file")).await.fails_with("/no/such/file");
-}
-
-#[tokio::test]
-async fn bad_settings_are_refused_by_name_before_anything_starts() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    for (config, words) in [
-        (
-            "memberKinds: [{apiVersion: a.io/v1, kind: Box, ready: 'self.status =='}]",
-            "expression ready of member kind Box",
-        ),
-        ("memberKind: []", "unknown field `memberKind`"),
-        ("builtInKinds: [Hive]", "ClusterDeployment.hive.openshift.io"),
-    ] {
-        std::fs::write(&file, config).unwrap();
-        run(clusterpool(&["controller", "--config"]).arg(file.path())).await.fails_with(words);
-    }
-    run(&mut clusterpool(&["controller", "--feature-gates=AllAlfa=true"])).await.fails_with("did you mean AllAlpha");
 }

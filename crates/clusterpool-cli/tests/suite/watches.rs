@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{claims::warm, support::*};
+use clusterpool_testing::*;
 
 #[tokio::test]
 async fn creates_that_are_slow_to_appear_or_lose_their_replies_make_no_extra_member() {
@@ -26,7 +26,7 @@ async fn creates_that_are_slow_to_appear_or_lose_their_replies_make_no_extra_mem
         }
     };
     let proxy = Proxy::new(&team, rule).await;
-    let controller = proxy.controller(&team, &[]).await;
+    let controller = proxy.controller(&team).await;
     team.pool("ci", widgets(6, json!({}))).await;
     team.rolled("ci").await;
     assert_eq!((history.judge().await.created, controller.metric("members_created_total", "").await), (6, Some(6)));
@@ -48,7 +48,7 @@ async fn members_that_vanish_during_a_watch_gap_are_replaced() {
         }
     };
     let proxy = Proxy::new(&team, rule).await;
-    let controller = proxy.controller(&team, &[]).await;
+    let controller = proxy.controller(&team).await;
     proxy.sees(1, |call| call.is_watch() && call.url.contains("widgets")).await;
     let vanished = team.names(WIDGET).await;
     for member in &vanished {

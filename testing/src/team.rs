@@ -10,8 +10,13 @@ use kube::{
     Api, Client,
     api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
 };
+use serde_json::{Value, json};
 
-use super::{cluster::*, *};
+use crate::{
+    cluster::{CLAIM, Kind, POOL, WIDGET, resource, shared_plane},
+    objects::{condition, matches, merged, name, text},
+    wait::{eventually, holds},
+};
 
 #[derive(Clone)]
 pub struct Team {

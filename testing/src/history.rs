@@ -3,12 +3,20 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
+use serde_json::{Value, json};
 
-use super::*;
+use crate::{
+    cluster::{CLAIM, WIDGET},
+    objects::{name, tag, text},
+    provisioner::Task,
+    team::Team,
+    wait::{eventually, holds},
+};
 
 #[derive(Default)]
 struct Log {

@@ -1,12 +1,19 @@
 //! Writes the status that a provisioner would. No cluster stands behind it.
 
+use std::time::Duration;
+
 use futures::StreamExt;
 use kube::{
     api::{Patch, PatchParams},
     runtime::{WatchStreamExt, watcher},
 };
+use serde_json::{Value, json};
 
-use super::*;
+use crate::{
+    cluster::{Kind, WIDGET},
+    objects::{matches, name, text},
+    team::Team,
+};
 
 /// Ends when dropped.
 pub struct Task(tokio::task::AbortHandle);
@@ -48,10 +55,12 @@ impl Team {
                 // A conflict means that another event is on its way. Other errors come while a server restarts.
                 for _ in 0..200 {
                     let (params, patch) = (PatchParams::default(), Patch::Merge(&patch));
-                    let outcome = match () {
-                        () if sets_spec => api.patch(name(&member), &params, &patch).await,
-                        () if sets_status => api.patch_status(name(&member), &params, &patch).await,
-                        () => return,
+                    let outcome = if sets_spec {
+                        api.patch(name(&member), &params, &patch).await
+                    } else if sets_status {
+                        api.patch_status(name(&member), &params, &patch).await
+                    } else {
+                        return;
                     };
                     match outcome {
                         Err(kube::Error::Api(status)) if status.code == 422 => panic!("{status}"),

@@ -3,6 +3,7 @@
 use std::{
     io,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use axum::{
@@ -11,9 +12,15 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, channel::mpsc};
+use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until};
 
-use super::*;
+use crate::{
+    controller::Controller,
+    provisioner::Task,
+    team::Team,
+    wait::{PATIENCE, eventually, holds},
+};
 
 #[derive(Debug, Clone)]
 pub struct Call {
@@ -86,8 +93,8 @@ impl Proxy {
         file
     }
 
-    pub async fn controller(&self, team: &Team, flags: &[&str]) -> Controller {
-        team.controller_with(self.kubeconfig.path(), flags).await
+    pub async fn controller(&self, team: &Team) -> Controller {
+        team.controller_builder().kubeconfig(self.kubeconfig.path()).start().await
     }
 
     pub fn set_rule(&self, rule: impl FnMut(&Call) -> Fault + Send + 'static) {

@@ -6,6 +6,8 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use crate::files::read_yaml;
+
 /// An apiVersion and a kind.
 pub type Kind = (&'static str, &'static str);
 
@@ -42,7 +44,7 @@ pub fn open_crd(kind: Kind) -> CustomResourceDefinition {
 fn provisioners_crd(kind: Kind) -> CustomResourceDefinition {
     let Some(folder) = std::env::var_os("CLUSTERPOOL_UPSTREAM_CRDS") else { return open_crd(kind) };
     let ApiResource { group, plural, .. } = resource(kind);
-    let upstream: Value = super::read_yaml(std::path::Path::new(&folder).join(format!("{group}_{plural}.yaml")));
+    let upstream: Value = read_yaml(std::path::Path::new(&folder).join(format!("{group}_{plural}.yaml")));
     serde_json::from_value(upstream).unwrap()
 }
 

@@ -1,4 +1,4 @@
-# Widgets stand for clusters in the tests. support/provisioner.rs writes their status.
+# Widgets stand for clusters in the tests. src/provisioner.rs writes their status.
 memberKinds:
   - apiVersion: test.example.com/v1
     kind: Widget
