@@ -8,25 +8,12 @@
 )]
 
 mod binary;
-mod claims;
 mod commands;
-mod companions;
-mod compatibility;
 mod controller;
 mod deploy;
-mod discovery;
-mod embedding;
 mod faults;
-mod isolation;
-mod kinds;
 mod local;
-mod monitoring;
 mod plan;
 mod prometheus;
-mod quota;
 mod replicas;
-mod rollout;
 mod rollout_command;
-mod strategies;
-mod validation;
-mod watches;

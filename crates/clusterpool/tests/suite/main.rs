@@ -1,0 +1,22 @@
+//! The library on a real API server. Tests share one control plane, and each has its own namespace.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::needless_pass_by_value,
+    reason = "helpers take json! and fail by panicking"
+)]
+
+mod claims;
+mod companions;
+mod compatibility;
+mod discovery;
+mod embedding;
+mod isolation;
+mod kinds;
+mod monitoring;
+mod quota;
+mod rollout;
+mod strategies;
+mod validation;
+mod watches;
