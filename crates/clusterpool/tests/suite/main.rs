@@ -16,6 +16,7 @@ mod isolation;
 mod kinds;
 mod monitoring;
 mod quota;
+mod released_crds;
 mod rollout;
 mod strategies;
 mod validation;
