@@ -1,13 +1,13 @@
-//! The commands and the flags that they share.
+//! The list of commands, and the call of the one that was asked for.
 
-use std::path::PathBuf;
+use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
-use clusterpool::api::Duration;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    commands::{claim, controller, dev, exec, plan, rollout, status},
-    terminal::Format,
+    args::Global,
+    commands::{claim, controller, crds, demo, dev, exec, plan, rollout, status},
+    logging::Logging,
 };
 
 /// Keeps pools of Kubernetes clusters built ahead of need.
@@ -18,26 +18,6 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub global: Global,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// The kubeconfig to use, in place of KUBECONFIG or ~/.kube/config
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, global = true)]
-    pub context: Option<String>,
-    /// The namespace. For `controller`, the only one to serve
-    #[arg(short, long, global = true, value_parser = object_name)]
-    pub namespace: Option<String>,
-    /// Print data for programs
-    #[arg(short, long, global = true, value_name = "FORMAT")]
-    pub output: Option<Format>,
-    /// How long to wait for one answer from the API server
-    #[arg(long, global = true, value_name = "DURATION", default_value = "15s")]
-    pub request_timeout: Duration,
 }
 
 #[derive(Subcommand)]
@@ -75,9 +55,26 @@ pub enum Command {
     },
 }
 
-/// Names go into URLs and selectors.
-pub fn object_name(text: &str) -> Result<String, String> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_name = text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || "-.".contains(c));
-    if is_name { Ok(text.into()) } else { Err("a name has only lower-case letters, digits, '-' and '.'".into()) }
+pub async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
+    if !matches!(command, Command::Dev(_) | Command::Controller(_)) {
+        Logging::WARNINGS.install();
+    }
+    match command {
+        Command::Demo => return demo::run().await,
+        Command::Claim(args) => return claim::run(&global, args).await,
+        Command::Exec(args) => return Box::pin(exec::run(&global, args)).await,
+        Command::Dev(args) => dev::run(args).await?,
+        Command::Controller(args) => controller::run(&global, args).await?,
+        Command::Crds => crds::run(global.output)?,
+        Command::Plan(args) => plan::run(&global, args).await?,
+        Command::Release { names } => claim::release(&global, &names).await?,
+        Command::Status(args) => status::run(&global, args).await?,
+        Command::Rollout(command) => rollout::run(&global, command).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "clusterpool", &mut script);
+            _ = std::io::Write::write_all(&mut std::io::stdout(), &script);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }

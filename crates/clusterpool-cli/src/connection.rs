@@ -9,7 +9,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::cli::Global;
+use crate::args::Global;
 
 pub const INSTALL_CRDS: &str = "install the CRDs with `clusterpool crds | kubectl apply -f -`";
 

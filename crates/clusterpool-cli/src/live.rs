@@ -27,7 +27,7 @@ impl Live<'_> {
 
     /// The pool's members, and the claims that it serves or that its members are marked for.
     pub async fn members_and_claims(&self, pool: &Value) -> anyhow::Result<Vec<Value>> {
-        let name = crate::cli::object_name(pool["metadata"]["name"].as_str().unwrap_or_default())
+        let name = crate::args::object_name(pool["metadata"]["name"].as_str().unwrap_or_default())
             .map_err(anyhow::Error::msg)?;
         let mut objects = self.list(&ApiResource::erase::<ClusterClaim>(&()), ListParams::default()).await?;
         objects.retain(|claim| {
@@ -55,7 +55,7 @@ impl Live<'_> {
         let api_version = sample["apiVersion"].as_str().unwrap_or_default();
         let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
         let gvk = GroupVersionKind::gvk(group, version, sample["kind"].as_str().unwrap_or_default());
-        if api_version.split('/').any(|part| crate::cli::object_name(part).is_err()) {
+        if api_version.split('/').any(|part| crate::args::object_name(part).is_err()) {
             return Ok(Vec::new());
         }
         let discover = async {
@@ -92,6 +92,6 @@ impl Live<'_> {
 }
 
 fn named(name: &str) -> anyhow::Result<ListParams> {
-    let name = crate::cli::object_name(name).map_err(|cause| anyhow::anyhow!("{name:?}: {cause}"))?;
+    let name = crate::args::object_name(name).map_err(|cause| anyhow::anyhow!("{name:?}: {cause}"))?;
     Ok(ListParams::default().fields(&format!("metadata.name={name}")))
 }

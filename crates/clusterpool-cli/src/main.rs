@@ -1,5 +1,6 @@
 //! The `clusterpool` command.
 
+mod args;
 mod cli;
 mod commands;
 mod connection;
@@ -19,7 +20,7 @@ fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let outcome = runtime.block_on(commands::run(cli));
+        let outcome = runtime.block_on(cli::run(cli));
         // An install that was interrupted is not worth waiting for.
         runtime.shutdown_background();
         outcome

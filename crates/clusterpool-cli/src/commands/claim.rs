@@ -16,7 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use tempfile::NamedTempFile;
 
 use crate::{
-    cli::{Global, object_name},
+    args::{Global, object_name},
     connection::Connection,
     signals::{Signals, exit_code},
     terminal::{Progress, note, plain, print, print_data, with_progress},
@@ -41,7 +41,7 @@ pub struct Request {
     #[arg(value_parser = object_name, required_unless_present = "selector")]
     pool: Option<String>,
     /// Take from any pool whose labels match, in place of POOL
-    #[arg(short = 'l', long, value_parser = super::selector::parse, conflicts_with = "pool")]
+    #[arg(short = 'l', long, value_parser = crate::args::selector::parse, conflicts_with = "pool")]
     selector: Option<LabelSelector>,
     /// The claim's name [default: a random one]
     #[arg(long, value_parser = object_name)]

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
 use crate::{
-    cli::Global,
+    args::Global,
     connection::{self, Connection, INSTALL_CRDS},
     logging::Logging,
     serve::Endpoint,
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     metrics_addr: Option<String>,
     /// Serve only the pools whose labels match
-    #[arg(short = 'l', long, value_parser = super::selector::parse)]
+    #[arg(short = 'l', long, value_parser = crate::args::selector::parse)]
     selector: Option<LabelSelector>,
     /// Write only while holding a Lease
     #[arg(long)]

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::claim::{KubeconfigFile, Request, give_back};
 use crate::{
-    cli::Global,
+    args::Global,
     connection::Connection,
     signals::{Signals, exit_code},
     terminal::note,

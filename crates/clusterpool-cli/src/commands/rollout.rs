@@ -12,7 +12,7 @@ use kube::{
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{Global, object_name},
+    args::{Global, object_name},
     connection::Connection,
     manifest::DOMAIN,
     terminal::{Progress, note, plain, print, print_data, with_progress},

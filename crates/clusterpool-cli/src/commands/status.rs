@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{Global, object_name},
+    args::{Global, object_name},
     connection::Connection,
     live::Live,
     manifest::identity,

@@ -39,7 +39,7 @@ pub async fn try_against_cluster(
     let [mut before, mut after] = [(); 2].map(|()| Snapshot::new(config.clone(), now));
     for pool in manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(object)) {
         let [.., namespace, name] = identity(pool).map(String::from);
-        let live = Live { connection, namespace: &crate::cli::object_name(&namespace).map_err(anyhow::Error::msg)? };
+        let live = Live { connection, namespace: &crate::args::object_name(&namespace).map_err(anyhow::Error::msg)? };
         let stored = live.pool(&name).await?;
         let mut objects = live.members_and_claims(stored.as_ref().unwrap_or(pool)).await?;
         objects.extend(live.dependencies(pool).await?);

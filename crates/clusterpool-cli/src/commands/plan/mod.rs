@@ -9,7 +9,7 @@ use clusterpool::{Snapshot, core::Time};
 
 use self::explain::Explanation;
 use crate::{
-    cli::Global,
+    args::Global,
     connection::Connection,
     manifest::{self, Manifest, identity, is_pool},
     settings::Settings,

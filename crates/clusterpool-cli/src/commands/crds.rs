@@ -1,0 +1,11 @@
+use serde_json::json;
+
+use crate::terminal::{Format, print, print_data};
+
+pub fn run(format: Option<Format>) -> anyhow::Result<()> {
+    let crds = clusterpool::Config::default().crds();
+    if format == Some(Format::Json) {
+        return print_data(Format::Json, &json!({"apiVersion": "v1", "kind": "List", "items": crds}));
+    }
+    print(&serde_saphyr::to_string_multiple(&crds)?)
+}
