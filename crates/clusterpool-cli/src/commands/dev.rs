@@ -6,8 +6,10 @@ use std::{
 use anyhow::{Context, ensure};
 use clusterpool_local::{ControlPlane, Dev, Program};
 
-use super::claim::KubeconfigFile;
-use crate::{logging::Logging, serve::Endpoint, settings::Settings, signals::Signals, terminal::note};
+use crate::{
+    kubeconfig_file::KubeconfigFile, logging::Logging, serve::Endpoint, settings::Settings, signals::Signals,
+    terminal::note,
+};
 
 #[derive(clap::Args)]
 pub struct Args {

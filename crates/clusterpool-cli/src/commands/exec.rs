@@ -11,10 +11,11 @@ use anyhow::ensure;
 use clusterpool::{Claim, api};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::claim::{KubeconfigFile, Request, give_back};
+use super::claim_request::{Request, give_back};
 use crate::{
     args::Global,
     connection::Connection,
+    kubeconfig_file::KubeconfigFile,
     signals::{Signals, exit_code},
     terminal::note,
 };

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod claim;
+mod claim_request;
 pub mod controller;
 pub mod crds;
 pub mod demo;
