@@ -3,7 +3,7 @@
 use anyhow::{bail, ensure};
 use serde_json::Value;
 
-use super::{DOMAIN, identity};
+use super::identity::{DOMAIN, identity};
 
 const METADATA_FIELDS: &[&str] = &[
     "annotations",

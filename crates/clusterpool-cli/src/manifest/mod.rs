@@ -2,6 +2,7 @@
 
 mod decode;
 mod fields;
+mod identity;
 
 use std::{
     fs::{self, File},
@@ -9,9 +10,10 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use clusterpool::Snapshot;
 use serde_json::Value;
 
-pub const DOMAIN: &str = "clusterpool.rs";
+pub use self::identity::{DOMAIN, identity, is_pool};
 
 /// One object, and where it was found.
 pub struct Manifest {
@@ -25,17 +27,6 @@ impl Manifest {
         let [_, kind, _, name] = identity(&self.object);
         crate::terminal::plain(format!("{}: {kind} {name}", self.origin).trim_end())
     }
-}
-
-/// An object's group, kind, namespace and name.
-pub fn identity(object: &Value) -> [&str; 4] {
-    let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-    let group = text("/apiVersion").rsplit_once('/').map_or("", |(group, _)| group);
-    [group, text("/kind"), text("/metadata/namespace"), text("/metadata/name")]
-}
-
-pub fn is_pool(object: &Value) -> bool {
-    matches!(identity(object), [DOMAIN, "ClusterPool", ..])
 }
 
 /// Reads files, folders and `-`. Objects that name no namespace are put in `namespace`.
@@ -65,6 +56,13 @@ pub fn read(paths: &[PathBuf], recursive: bool, namespace: &str) -> anyhow::Resu
         }
     }
     Ok(manifests)
+}
+
+pub fn insert_all(snapshot: &mut Snapshot, manifests: Vec<Manifest>) -> anyhow::Result<()> {
+    manifests.into_iter().try_for_each(|manifest| {
+        let place = manifest.describe();
+        snapshot.insert(manifest.object).context(place)
+    })
 }
 
 fn name_of(path: &Path) -> String {
@@ -150,7 +148,7 @@ mod tests {
     /// How many pools the text holds, having planned each.
     fn plan_all(text: &[u8]) -> anyhow::Result<usize> {
         let (now, schemas) = (chrono::DateTime::UNIX_EPOCH, fields::Schemas::new()?);
-        let mut snapshot = clusterpool::Snapshot::new(clusterpool::Config::default(), now);
+        let mut snapshot = Snapshot::new(clusterpool::Config::default(), now);
         let mut objects = Vec::new();
         for document in decode::documents(text)? {
             flatten(document, &mut objects);

@@ -1,103 +1,26 @@
-//! `plan --live`: what applying the files would do to the pools in the cluster. It only reads.
+//! How a pool in a file differs from the one in the cluster.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    fmt,
-};
+use std::{collections::BTreeSet, fmt};
 
-use clusterpool::{Config, Snapshot, core::Time};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{explain::Explanation, insert_all};
-use crate::{
-    connection::Connection,
-    live::Live,
-    manifest::{Manifest, identity, is_pool},
-    terminal::{plain, short_version},
-};
+use crate::terminal::{plain, short_version};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Edit {
     /// Unset if the pool is new.
-    live_version: Option<String>,
-    changes_version: bool,
-    changed_fields: Vec<String>,
+    pub live_version: Option<String>,
+    pub changes_version: bool,
+    pub changed_fields: Vec<String>,
     /// Unclaimed members that would be stale.
-    would_replace: u32,
-    already_stale: u32,
-    claimed_untouched: u32,
+    pub would_replace: u32,
+    pub already_stale: u32,
+    pub claimed_untouched: u32,
 }
 
-pub async fn try_against_cluster(
-    connection: &Connection,
-    config: &Config,
-    mut manifests: Vec<Manifest>,
-    now: Time,
-) -> anyhow::Result<Vec<Explanation>> {
-    let [mut before, mut after] = [(); 2].map(|()| Snapshot::new(config.clone(), now));
-    for pool in manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(object)) {
-        let [.., namespace, name] = identity(pool).map(String::from);
-        let live = Live { connection, namespace: &crate::args::object_name(&namespace).map_err(anyhow::Error::msg)? };
-        let stored = live.pool(&name).await?;
-        let mut objects = live.members_and_claims(stored.as_ref().unwrap_or(pool)).await?;
-        objects.extend(live.dependencies(pool).await?);
-        if let Some(stored) = stored {
-            objects.extend(live.dependencies(&stored).await?);
-            carry_over(&stored, pool)?;
-            before.insert(stored)?;
-        }
-        for object in objects {
-            // The controller passes over a claim that it can't read, and so does this.
-            _ = before.insert(object.clone());
-            _ = after.insert(object);
-        }
-    }
-    insert_all(&mut after, manifests)?;
-
-    let earlier = before.map_pools(|pool| (Explanation::new(&pool, now), pool.version_inputs));
-    let earlier: HashMap<_, _> = earlier.iter().map(|(it, inputs)| (&it.pool, (it, inputs))).collect();
-    Ok(after.map_pools(|pool| {
-        let mut explanation = Explanation::new(&pool, now);
-        let earlier = earlier.get(&explanation.pool);
-        let changed = earlier.filter(|(earlier, _)| earlier.version != explanation.version);
-        explanation.edit = Some(Edit {
-            live_version: earlier.map(|(earlier, _)| earlier.version.clone()),
-            changes_version: changed.is_some(),
-            changed_fields: changed.map(|(_, inputs)| changed_fields(inputs, &pool.version_inputs)).unwrap_or_default(),
-            would_replace: explanation.counts.stale,
-            already_stale: earlier.map_or(0, |(earlier, _)| earlier.counts.stale),
-            claimed_untouched: explanation.counts.claimed,
-        });
-        explanation
-    }))
-}
-
-/// `kubectl apply` keeps what other commands set, such as a restart, a pause or a deferral.
-fn carry_over(stored: &Value, edited: &mut Value) -> anyhow::Result<()> {
-    let group_and_kind = |pool: &Value| identity(&pool["spec"]["template"])[..2].join("/");
-    anyhow::ensure!(
-        !edited["spec"]["template"].is_object() || group_and_kind(stored) == group_and_kind(edited),
-        "pool {}: the template's group and kind are immutable",
-        identity(stored)[3]
-    );
-    let applied = stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
-    let applied: Value = applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let deferred = format!("{}/deferred", crate::manifest::DOMAIN);
-    for [part, map, key] in
-        [["spec", "rollout", "restartedAt"], ["spec", "rollout", "paused"], ["metadata", "annotations", &deferred]]
-    {
-        let can_hold_it = edited[part].is_object() && (edited[part][map].is_null() || edited[part][map].is_object());
-        if can_hold_it && applied[part][map].get(key).is_none() && edited[part][map].get(key).is_none() {
-            edited[part][map][key] = stored[part][map][key].clone();
-        }
-    }
-    edited["status"] = stored["status"].clone();
-    Ok(())
-}
-
-fn changed_fields(before: &Value, after: &Value) -> Vec<String> {
+pub fn changed_fields(before: &Value, after: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     for (input, field) in
         [("template", "spec.template"), ("companions", "spec.companions"), ("restartedAt", "spec.rollout.restartedAt")]

@@ -1,9 +1,10 @@
+mod against_cluster;
 mod edit;
 mod explain;
 
 use std::{collections::HashMap, path::PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use chrono::Utc;
 use clusterpool::{Snapshot, core::Time};
 
@@ -11,7 +12,7 @@ use self::explain::Explanation;
 use crate::{
     args::Global,
     connection::Connection,
-    manifest::{self, Manifest, identity, is_pool},
+    manifest::{self, Manifest, identity, insert_all, is_pool},
     settings::Settings,
     terminal::{note, print, print_data},
 };
@@ -52,19 +53,12 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
             insert_all(&mut snapshot, manifests)?;
             snapshot.map_pools(|pool| Explanation::new(&pool, now))
         }
-        Some(connection) => edit::try_against_cluster(connection, &config, manifests, now).await?,
+        Some(connection) => against_cluster::try_against_cluster(connection, &config, manifests, now).await?,
     };
     match global.output {
         Some(format) => print_data(format, &explanations),
         None => print(&explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")),
     }
-}
-
-fn insert_all(snapshot: &mut Snapshot, manifests: Vec<Manifest>) -> anyhow::Result<()> {
-    manifests.into_iter().try_for_each(|manifest| {
-        let place = manifest.describe();
-        snapshot.insert(manifest.object).context(place)
-    })
 }
 
 /// The later one wins, as with `kubectl apply`.
