@@ -20,10 +20,10 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    Program,
     error::{Doing, Error},
     pki::Pki,
     process::{Process, Scratch},
+    programs::Program,
 };
 
 const START_TIMEOUT: Duration = Duration::from_mins(3);

@@ -10,7 +10,11 @@ use clusterpool::{
 use kube::{Api, CustomResourceExt, api::PostParams};
 use tokio::task::JoinSet;
 
-use crate::{ControlPlane, Error, LocalCluster, LocalKind, local_cluster::provision};
+use crate::{
+    control_plane::ControlPlane,
+    error::Error,
+    local_cluster::{LocalCluster, LocalKind, provision},
+};
 
 /// A local management cluster, with the pool controller and the [`LocalCluster`] provisioner running as tasks.
 ///

@@ -22,8 +22,12 @@ use kube::{
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{KUBECONFIG_KEY, LocalCluster, LocalClusterStatus, Phase, PowerState};
-use crate::{ControlPlane, ControlPlaneBuilder, Error, process::Scratch};
+use super::resource::{KUBECONFIG_KEY, LocalCluster, LocalClusterStatus, Phase, PowerState};
+use crate::{
+    control_plane::{ControlPlane, ControlPlaneBuilder},
+    error::Error,
+    process::Scratch,
+};
 
 /// Each holds about 300 MB, and a slip in `size` should not take the machine down.
 const MOST_RUNNING: usize = 24;

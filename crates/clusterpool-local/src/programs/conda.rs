@@ -6,7 +6,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-use super::{KUBERNETES_VERSION, executable_in, progress};
+use super::{program::KUBERNETES_VERSION, progress::progress, search::executable_in};
 
 const ETCD_VERSION: &str = "3.4.16";
 

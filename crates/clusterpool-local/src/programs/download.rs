@@ -17,7 +17,10 @@ use ureq::{
     tls::{RootCerts, TlsConfig},
 };
 
-use super::{KUBERNETES_VERSION, Program, progress};
+use super::{
+    program::{KUBERNETES_VERSION, Program},
+    progress::progress,
+};
 
 pub(super) const ENVTEST_VERSION: &str = "v1.34.1";
 const LARGEST: u64 = 1 << 30;

@@ -2,56 +2,24 @@
 
 mod conda;
 mod download;
+mod program;
+mod progress;
+mod search;
 #[cfg(test)]
 mod tests;
 
 use std::{
     env,
     fs::{self, File},
-    io::Write,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
-use self::download::Releases;
+pub use self::program::Program;
+use self::{download::Releases, program::KUBERNETES_VERSION, search::executable_in};
 use crate::error::{Doing, Error};
 
-const KUBERNETES_VERSION: &str = "1.34.3";
-
-/// A program of the control plane.
-///
-/// It is looked for in `KUBEBUILDER_ASSETS`, on `PATH`, then in the cache: `CLUSTERPOOL_CACHE`, or else `clusterpool`
-/// in the user's cache folder. Failing that, a pinned version is installed there with micromamba, mamba or conda, or
-/// is downloaded from its makers and checked against their checksum. Progress goes to standard error.
-///
-/// ```
-/// let kubectl = clusterpool_local::Program::Kubectl.locate()?;
-/// assert!(kubectl.ends_with("kubectl"));
-/// # anyhow::Ok(())
-/// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Program {
-    /// `etcd`
-    Etcd,
-    /// `kube-apiserver`
-    ApiServer,
-    /// `kube-controller-manager`. Its makers publish it for Linux only.
-    ControllerManager,
-    /// `kubectl`
-    Kubectl,
-}
-
 impl Program {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Etcd => "etcd",
-            Self::ApiServer => "kube-apiserver",
-            Self::ControllerManager => "kube-controller-manager",
-            Self::Kubectl => "kubectl",
-        }
-    }
-
     /// Its path, if it is already on this machine.
     pub fn find(self) -> Option<PathBuf> {
         Places::from_environment().find(self)
@@ -126,17 +94,6 @@ impl Places {
     }
 }
 
-fn executable_in<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, name: &str) -> Option<PathBuf> {
-    let is_executable =
-        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    // Absolute, because programs run in folders of their own.
-    folders
-        .into_iter()
-        .map(|folder| folder.join(name))
-        .find(is_executable)
-        .and_then(|path| std::path::absolute(path).ok())
-}
-
 /// Moves whole programs into the cache, so that an interrupted install leaves nothing to be found.
 fn publish(folder: &Path, cache: &Path) -> anyhow::Result<()> {
     for name in [Program::Etcd, Program::ApiServer, Program::ControllerManager, Program::Kubectl].map(Program::name) {
@@ -146,9 +103,4 @@ fn publish(folder: &Path, cache: &Path) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Not `eprintln!`, which the test harness would hide for the minutes that an install can take.
-fn progress(message: &str) {
-    _ = writeln!(std::io::stderr(), "clusterpool: {message}");
 }

@@ -1,0 +1,82 @@
+//! The LocalCluster resource.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(super) const KUBECONFIG_KEY: &str = "kubeconfig";
+
+/// What to run. It can't name a program or a path, and an empty one is valid.
+#[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "clusterpool.rs",
+    version = "v1alpha1",
+    kind = "LocalCluster",
+    doc = "An etcd and a kube-apiserver on loopback.",
+    namespaced,
+    status = "LocalClusterStatus",
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Endpoint", "type": "string", "jsonPath": ".status.endpoint"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LocalClusterSpec {
+    /// Running, the default, or Hibernating: the processes stop and the data stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power_state: Option<PowerState>,
+    /// The range of Service addresses. Read when the cluster is first started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^[0-9a-fA-F.:]+/[0-9]{1,3}$"))]
+    pub service_cidr: Option<String>,
+    /// The API server's feature gates. Read when the cluster is first started.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub feature_gates: BTreeMap<String, bool>,
+    /// A PersistentVolumeClaim in the same namespace. The data lasts as long as that object, and not as this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^[a-z0-9][-a-z0-9.]{0,252}$"))]
+    pub data_volume_claim: Option<String>,
+}
+
+/// Whether a cluster should run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum PowerState {
+    /// Its processes run.
+    Running,
+    /// Its processes are stopped.
+    Hibernating,
+}
+
+/// What is running.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LocalClusterStatus {
+    /// The generation that this status describes.
+    pub observed_generation: Option<i64>,
+    /// Pending, Running, Hibernating or Failed.
+    pub phase: Option<Phase>,
+    /// Why it is pending, or has failed.
+    pub message: Option<String>,
+    /// The API server's address.
+    pub endpoint: Option<String>,
+    /// The Secret that holds an administrator's kubeconfig, under the key `kubeconfig`.
+    pub kubeconfig_secret: Option<String>,
+}
+
+/// Where a local cluster is in its life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Phase {
+    /// It waits for something.
+    Pending,
+    /// Its API server is ready.
+    Running,
+    /// Its processes are stopped.
+    Hibernating,
+    /// A process would not start, or has died.
+    Failed,
+}
