@@ -21,7 +21,7 @@ use crate::{
     args::{Global, object_name},
     connection::Connection,
     live::Live,
-    manifest::identity,
+    manifest::{Identity, identity},
     settings::Settings,
     terminal::{self, age, note, plain, print, print_data, short_version, table, words},
 };
@@ -109,7 +109,7 @@ fn status_of(pool: &Value) -> ClusterPoolStatus {
 
 fn pool_table(pools: &[Value]) -> String {
     let row = |pool: &Value| {
-        let (status, [.., namespace, name]) = (status_of(pool), identity(pool));
+        let (status, Identity { namespace, name, .. }) = (status_of(pool), identity(pool));
         let counts =
             [status.ready, status.standby, status.provisioning, status.stale, status.claimed, status.pending_claims];
         let progress = status.condition("Progressing").map_or("NoControllerYet", |it| &it.reason);
@@ -121,7 +121,7 @@ fn pool_table(pools: &[Value]) -> String {
 }
 
 fn summary(pool: &Value) -> Value {
-    let [.., namespace, name] = identity(pool);
+    let Identity { namespace, name, .. } = identity(pool);
     json!({"pool": format!("{namespace}/{name}"), "size": pool["spec"]["size"], "status": pool["status"]})
 }
 
@@ -139,7 +139,7 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
     let objects = live.members_and_claims(&pool).await?;
     let claim_row = |claim: &Value| {
         let message = &claim["status"]["conditions"][0]["message"];
-        json!({"name": identity(claim)[3], "phase": claim["status"]["phase"], "message": message})
+        json!({"name": identity(claim).name, "phase": claim["status"]["phase"], "message": message})
     };
     let claims: Vec<_> = objects.iter().filter(|object| object["kind"] == "ClusterClaim").map(claim_row).collect();
 

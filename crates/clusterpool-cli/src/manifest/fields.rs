@@ -3,7 +3,7 @@
 use anyhow::{bail, ensure};
 use serde_json::Value;
 
-use super::identity::{DOMAIN, identity};
+use super::identity::{DOMAIN, Identity, identity};
 
 const METADATA_FIELDS: &[&str] = &[
     "annotations",
@@ -35,7 +35,7 @@ impl Schemas {
 
     pub fn check(&self, object: &Value) -> anyhow::Result<()> {
         ensure!(object.is_object(), "a document is not a Kubernetes object");
-        let [group, kind, ..] = identity(object);
+        let Identity { group, kind, .. } = identity(object);
         if kind.is_empty() || !object["apiVersion"].is_string() {
             let is_near = |key: &&String| ["apiVersion", "kind"].iter().any(|it| (1..=2).contains(&distance(it, key)));
             keys(object).filter(is_near).try_for_each(|key| known("", key, TOP_FIELDS))?;

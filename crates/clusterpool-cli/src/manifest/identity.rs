@@ -4,13 +4,21 @@ use serde_json::Value;
 
 pub const DOMAIN: &str = "clusterpool.rs";
 
-/// An object's group, kind, namespace and name.
-pub fn identity(object: &Value) -> [&str; 4] {
+/// A part that the object lacks is empty.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Identity<'a> {
+    pub group: &'a str,
+    pub kind: &'a str,
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+pub fn identity(object: &Value) -> Identity<'_> {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     let group = text("/apiVersion").rsplit_once('/').map_or("", |(group, _)| group);
-    [group, text("/kind"), text("/metadata/namespace"), text("/metadata/name")]
+    Identity { group, kind: text("/kind"), namespace: text("/metadata/namespace"), name: text("/metadata/name") }
 }
 
 pub fn is_pool(object: &Value) -> bool {
-    matches!(identity(object), [DOMAIN, "ClusterPool", ..])
+    matches!(identity(object), Identity { group: DOMAIN, kind: "ClusterPool", .. })
 }

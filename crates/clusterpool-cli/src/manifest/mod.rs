@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use clusterpool::Snapshot;
 use serde_json::Value;
 
-pub use self::identity::{DOMAIN, identity, is_pool};
+pub use self::identity::{DOMAIN, Identity, identity, is_pool};
 
 /// One object, and where it was found.
 pub struct Manifest {
@@ -24,7 +24,7 @@ pub struct Manifest {
 impl Manifest {
     /// Such as `pools.yaml: ClusterPool ci`.
     pub fn describe(&self) -> String {
-        let [_, kind, _, name] = identity(&self.object);
+        let Identity { kind, name, .. } = identity(&self.object);
         crate::terminal::plain(format!("{}: {kind} {name}", self.origin).trim_end())
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     connection::Connection,
     live::Live,
-    manifest::{Manifest, identity, insert_all, is_pool},
+    manifest::{Identity, Manifest, identity, insert_all, is_pool},
 };
 
 pub async fn try_against_cluster(
@@ -23,9 +23,9 @@ pub async fn try_against_cluster(
 ) -> anyhow::Result<Vec<Explanation>> {
     let [mut before, mut after] = [(); 2].map(|()| Snapshot::new(config.clone(), now));
     for pool in manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(object)) {
-        let [.., namespace, name] = identity(pool).map(String::from);
-        let live = Live { connection, namespace: &crate::args::object_name(&namespace).map_err(anyhow::Error::msg)? };
-        let stored = live.pool(&name).await?;
+        let Identity { namespace, name, .. } = identity(pool);
+        let live = Live { connection, namespace: &crate::args::object_name(namespace).map_err(anyhow::Error::msg)? };
+        let stored = live.pool(name).await?;
         let mut objects = live.members_and_claims(stored.as_ref().unwrap_or(pool)).await?;
         objects.extend(live.dependencies(pool).await?);
         if let Some(stored) = stored {
@@ -61,11 +61,11 @@ pub async fn try_against_cluster(
 
 /// `kubectl apply` keeps what other commands set, such as a restart, a pause or a deferral.
 fn carry_over(stored: &Value, edited: &mut Value) -> anyhow::Result<()> {
-    let group_and_kind = |pool: &Value| identity(&pool["spec"]["template"])[..2].join("/");
+    let (old, new) = (identity(&stored["spec"]["template"]), identity(&edited["spec"]["template"]));
     anyhow::ensure!(
-        !edited["spec"]["template"].is_object() || group_and_kind(stored) == group_and_kind(edited),
+        !edited["spec"]["template"].is_object() || (old.group, old.kind) == (new.group, new.kind),
         "pool {}: the template's group and kind are immutable",
-        identity(stored)[3]
+        identity(stored).name
     );
     let applied = stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
     let applied: Value = applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();

@@ -64,7 +64,7 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
 /// The later one wins, as with `kubectl apply`.
 fn note_repeats(manifests: &[Manifest]) {
     let mut seen = HashMap::new();
-    for manifest in manifests.iter().filter(|manifest| !identity(&manifest.object)[3].is_empty()) {
+    for manifest in manifests.iter().filter(|manifest| !identity(&manifest.object).name.is_empty()) {
         if let Some(earlier) =
             seen.insert(identity(&manifest.object), manifest).filter(|it| it.object != manifest.object)
         {
