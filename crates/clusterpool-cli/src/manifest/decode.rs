@@ -1,8 +1,8 @@
 //! Bytes to documents, read as kubectl reads them, within limits.
 
-use std::io::Read;
+use std::{borrow::Cow, io::Read};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use serde_json::Value;
 
 /// Ten thousand members of 20 KB fit.
@@ -16,7 +16,7 @@ pub(super) fn documents(source: impl Read) -> anyhow::Result<Vec<Value>> {
     let mut bytes = Vec::new();
     source.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MOST_BYTES, "it is larger than the limit of {} MiB", MOST_BYTES >> 20);
-    let text = text(bytes)?;
+    let text = text(&bytes)?;
     // Files that were joined with `cat` have a BOM at the start of each.
     let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
 
@@ -28,20 +28,14 @@ pub(super) fn documents(source: impl Read) -> anyhow::Result<Vec<Value>> {
     Ok(documents)
 }
 
-/// PowerShell's `>` writes UTF-16.
-fn text(bytes: Vec<u8>) -> anyhow::Result<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                anyhow!("line {} is not UTF-8 text; save the file as UTF-8", valid.split(|byte| *byte == b'\n').count())
-            });
-        }
-    };
-    let (pairs, []) = bytes.as_chunks() else { bail!("it is not valid UTF-16") };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().context("it is not valid UTF-16")
+/// UTF-8, unless a BOM says UTF-16, which PowerShell's `>` writes.
+fn text(bytes: &[u8]) -> anyhow::Result<Cow<'_, str>> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let line = 1 + text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER).filter(|c| *c == '\n').count();
+        bail!("line {line} is not {} text; save the file as UTF-8", encoding.name());
+    }
+    Ok(text)
 }
 
 fn yaml(text: &str) -> anyhow::Result<Vec<Value>> {
@@ -77,5 +71,29 @@ fn depth(value: &Value) -> usize {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
         _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn utf_8_and_utf_16_with_a_bom_are_read() {
+        for bytes in [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xff\xfe\xe9\0", b"\xfe\xff\0\xe9"] {
+            assert_eq!(documents(bytes).unwrap(), ["é"]);
+        }
+    }
+
+    #[test]
+    fn malformed_text_is_refused_with_its_line() {
+        for (bytes, words) in [
+            (&b"a: b\nc: \xe9\n"[..], "line 2 is not UTF-8 text"),
+            (b"\xff\xfea\0b", "line 1 is not UTF-16LE text"),
+            (b"\xfe\xff\0\n\xd8\0\0a", "line 2 is not UTF-16BE text"),
+        ] {
+            let error = documents(bytes).unwrap_err().to_string();
+            assert!(error.starts_with(words), "{error}");
+        }
     }
 }
