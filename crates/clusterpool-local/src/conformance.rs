@@ -75,10 +75,10 @@ impl<K: MemberKind> Conformance<K> {
         let (gvk, can_sleep) = (self.kind.gvk(), self.kind.power_patch(false).is_some());
         let mut template = if self.template.is_object() { self.template } else { json!({}) };
         (template["apiVersion"], template["kind"]) = (gvk.api_version().into(), gvk.kind.as_str().into());
-        inspect(&self.kind, &template).map_err(at("inspect"))?;
+        let sample = inspect(&self.kind, &template).map_err(at("inspect"))?;
 
         let config = Config::new(DOMAIN).member_kind(self.kind);
-        let run = Run::new(&client, &config, &gvk, self.patience).await.map_err(at("inspect"))?;
+        let run = Run::new(&client, &config, &gvk, sample, self.patience).await.map_err(at("inspect"))?;
         let stages = async {
             run.fill(template).await.map_err(at("fill"))?;
             let (claim, member) = run.claim().await.map_err(at("claim"))?;
@@ -96,8 +96,8 @@ impl<K: MemberKind> Conformance<K> {
     }
 }
 
-/// What can be checked with no provisioner.
-fn inspect<K: MemberKind>(kind: &K, template: &Value) -> anyhow::Result<()> {
+/// Checks what needs no provisioner, and returns a member built from the template.
+fn inspect<K: MemberKind>(kind: &K, template: &Value) -> anyhow::Result<Value> {
     let mut new = template.clone();
     new["metadata"] = json!({"name": "new", "namespace": "default"});
     kind.build(&mut new).map_err(|error| error.context("build fails on the template"))?;
@@ -115,7 +115,7 @@ fn inspect<K: MemberKind>(kind: &K, template: &Value) -> anyhow::Result<()> {
         kind.power_patch(true).is_some() == kind.power_patch(false).is_some(),
         "power_patch must give a patch both to sleep and to wake, or neither"
     );
-    Ok(())
+    Ok(new)
 }
 
 struct Run {
@@ -123,12 +123,20 @@ struct Run {
     pools: Api<DynamicObject>,
     pool_resource: ApiResource,
     members: Api<DynamicObject>,
+    /// A member built from the template, for dry runs.
+    sample: Value,
     name: String,
     patience: Duration,
 }
 
 impl Run {
-    async fn new(client: &Client, config: &Config, gvk: &GroupVersionKind, patience: Duration) -> anyhow::Result<Self> {
+    async fn new(
+        client: &Client,
+        config: &Config,
+        gvk: &GroupVersionKind,
+        sample: Value,
+        patience: Duration,
+    ) -> anyhow::Result<Self> {
         let discovered = kube::discovery::pinned_kind(client, gvk).await;
         let (members, _) =
             discovered.map_err(|_| anyhow::anyhow!("the API server does not serve {gvk:?}: check gvk, and the CRD"))?;
@@ -141,6 +149,7 @@ impl Run {
             name: format!("conformance-{}", fastrand::u32(..)),
             client: client.clone(),
             pool_resource,
+            sample,
             patience,
         })
     }
@@ -215,6 +224,14 @@ impl Run {
         self.pools.patch(&self.name, &PatchParams::default(), &Patch::Merge(json!({"spec": spec}))).await.map(drop)
     }
 
+    /// Tells a refusal that will last from one that may pass, such as a quota's or a restarting webhook's.
+    async fn server_finds_members_invalid(&self) -> anyhow::Result<bool> {
+        let mut member: DynamicObject = serde_json::from_value(self.sample.clone())?;
+        member.metadata.namespace = None;
+        let answer = self.members.create(&PostParams { dry_run: true, ..PostParams::default() }, &member).await;
+        Ok(matches!(answer, Err(kube::Error::Api(status)) if status.is_invalid()))
+    }
+
     async fn until(&self, advice: &str, done: impl Fn(&ClusterPoolStatus) -> bool) -> anyhow::Result<()> {
         let started = Instant::now();
         loop {
@@ -223,14 +240,13 @@ impl Run {
             if status.observed_generation == pool.metadata.generation && done(&status) {
                 return Ok(());
             }
-            let is_trouble = |reason: &str| matches!(reason, "Invalid" | "Unreadable" | "MembersFailing");
-            let refused = |it: &str| it.contains("is invalid") || it.contains("cannot build");
-            if let Some(trouble) = status
-                .conditions
-                .iter()
-                .find(|it| is_trouble(&it.reason) && it.type_ != "Ready" || refused(&it.message))
-            {
-                anyhow::bail!("{}", trouble.message);
+            for condition in status.conditions.iter().filter(|condition| condition.type_ != "Ready") {
+                let is_trouble = match condition.reason.as_str() {
+                    "Invalid" | "Unreadable" | "MembersFailing" => true,
+                    "CreateRefused" => self.server_finds_members_invalid().await?,
+                    _ => false,
+                };
+                anyhow::ensure!(!is_trouble, "{}", condition.message);
             }
             if started.elapsed() > self.patience {
                 let ours = ListParams::default().labels(&format!("{DOMAIN}/pool={}", self.name));
