@@ -53,7 +53,7 @@ impl Connection {
         let ClaimError::Api(cause) = &error else { return error.into() };
         match &**cause {
             kube::Error::Api(status)
-                if status.code == 404 && status.details.as_ref().is_none_or(|it| it.name.is_empty()) =>
+                if status.code == 404 && status.details.as_ref().is_none_or(|details| details.name.is_empty()) =>
             {
                 anyhow!("the API server at {} does not know this kind: {INSTALL_CRDS}", self.server)
             }
@@ -63,7 +63,7 @@ impl Connection {
     }
 }
 
-/// A kubeconfig that is named but unusable is an error. It never falls back on another cluster.
+/// A kubeconfig that is named but unusable is an error. This never falls back on another cluster.
 pub async fn load(global: &Global) -> anyhow::Result<kube::Config> {
     let home = env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());

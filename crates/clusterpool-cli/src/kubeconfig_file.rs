@@ -6,7 +6,7 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use tempfile::NamedTempFile;
 
-/// A file that appears whole and with mode 0600. It is made ready first, so that a bad path costs no cluster.
+/// A file that appears whole and with mode 0600. `prepare` comes before the claim, so that a bad path costs no cluster.
 pub struct KubeconfigFile {
     path: PathBuf,
     draft: NamedTempFile,

@@ -22,7 +22,7 @@ fn main() -> ExitCode {
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let outcome = runtime.block_on(cli::run(cli));
-        // An install that was interrupted is not worth waiting for.
+        // Do not wait for a blocking task, such as an interrupted install of etcd.
         runtime.shutdown_background();
         outcome
     };

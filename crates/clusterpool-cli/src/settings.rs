@@ -76,6 +76,11 @@ fn configure(file: File) -> anyhow::Result<Config> {
     for spec in file.member_kinds.into_iter().flatten() {
         config = config.member_kind(CelKind::new(spec)?);
     }
-    config = file.companion_kinds.into_iter().fold(config, Config::companion_kinds);
-    Ok(file.dependency_kinds.into_iter().fold(config, Config::dependency_kinds))
+    if let Some(kinds) = file.companion_kinds {
+        config = config.companion_kinds(kinds);
+    }
+    if let Some(kinds) = file.dependency_kinds {
+        config = config.dependency_kinds(kinds);
+    }
+    Ok(config)
 }

@@ -21,9 +21,12 @@ impl Signals {
 
     pub async fn next(&mut self) -> Signal {
         std::future::poll_fn(|context| {
-            let caught =
-                self.0.iter_mut().find_map(|(signal, stream)| stream.poll_recv(context).is_ready().then_some(*signal));
-            caught.map_or(Poll::Pending, Poll::Ready)
+            for (signal, stream) in &mut self.0 {
+                if stream.poll_recv(context).is_ready() {
+                    return Poll::Ready(*signal);
+                }
+            }
+            Poll::Pending
         })
         .await
     }

@@ -20,15 +20,16 @@ fn is_unsafe(c: char) -> bool {
 }
 
 fn escape(text: &str, keep_newlines: bool) -> String {
-    text.chars().fold(String::with_capacity(text.len()), |mut out, c| {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
         if is_unsafe(c) && !(keep_newlines && c == '\n') {
-            // This form is also valid inside a JSON string.
+            // The `\u` form is also valid inside a JSON string.
             _ = write!(out, "\\u{:04x}", u32::from(c));
         } else {
             out.push(c);
         }
-        out
-    })
+    }
+    out
 }
 
 /// Text from an object, made safe to put on one line.
@@ -38,7 +39,7 @@ pub fn plain(text: &str) -> String {
 
 pub fn print(text: &str) -> anyhow::Result<()> {
     match writeln!(stdout().lock(), "{}", escape(text.trim_end_matches('\n'), true)) {
-        // As with `| head`.
+        // The reader has seen enough, as with `| head`.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => Ok(other?),
     }
@@ -116,7 +117,7 @@ impl Progress {
 
     pub fn redraw(&self) {
         if self.is_terminal {
-            // Wrapping is off while it is drawn, so that a long line can be erased as one.
+            // Wrapping is off while the line is drawn, so that a long one can be erased as one.
             _ = write!(stderr(), "\r\x1b[2K\x1b[?7l[{}s] {}\x1b[?7h", self.started.elapsed().as_secs(), self.message);
         }
     }

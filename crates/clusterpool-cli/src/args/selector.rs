@@ -3,18 +3,34 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 pub fn parse(text: &str) -> Result<LabelSelector, String> {
-    let mut in_set = false;
-    let terms = text.split(|c| {
-        in_set = c == '(' || (in_set && c != ')');
-        c == ',' && !in_set
-    });
-    let requirements =
-        terms.map(|term| requirement(term.trim()).ok_or_else(|| format!("{term:?} is not a label requirement")));
+    let requirements = terms(text)
+        .into_iter()
+        .map(|term| requirement(term.trim()).ok_or_else(|| format!("{term:?} is not a label requirement")));
     Ok(LabelSelector { match_expressions: Some(requirements.collect::<Result<_, _>>()?), match_labels: None })
 }
 
+/// Splits at each comma that is not inside parentheses.
+fn terms(text: &str) -> Vec<&str> {
+    let (mut terms, mut start, mut in_set) = (Vec::new(), 0, false);
+    for (at, character) in text.char_indices() {
+        match character {
+            '(' => in_set = true,
+            ')' => in_set = false,
+            ',' if !in_set => {
+                terms.push(&text[start..at]);
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    terms.push(&text[start..]);
+    terms
+}
+
 fn requirement(term: &str) -> Option<LabelSelectorRequirement> {
-    let (key, operator, values) = if let Some((head, set)) = term.strip_suffix(')').and_then(|it| it.split_once('(')) {
+    let (key, operator, values) = if let Some((head, set)) =
+        term.strip_suffix(')').and_then(|rest| rest.split_once('('))
+    {
         let (key, word) = head.trim().split_once(char::is_whitespace)?;
         let (_, operator) = [("in", "In"), ("notin", "NotIn")].into_iter().find(|(known, _)| *known == word.trim())?;
         (key, operator, Some(set.split(',').collect()))
@@ -27,10 +43,10 @@ fn requirement(term: &str) -> Option<LabelSelectorRequirement> {
     };
     let key = key.trim();
     let values: Option<Vec<String>> =
-        values.map(|values: Vec<&str>| values.iter().map(|it| it.trim().into()).collect());
+        values.map(|values: Vec<&str>| values.iter().map(|value| value.trim().into()).collect());
     let is_made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
     let is_valid =
-        !key.is_empty() && is_made_of(key, "-_./") && values.iter().flatten().all(|it| is_made_of(it, "-_."));
+        !key.is_empty() && is_made_of(key, "-_./") && values.iter().flatten().all(|value| is_made_of(value, "-_."));
     is_valid.then(|| LabelSelectorRequirement { key: key.into(), operator: operator.into(), values })
 }
 

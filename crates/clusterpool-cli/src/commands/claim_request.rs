@@ -70,9 +70,9 @@ impl Request {
     pub async fn wait(&self, connection: &Connection, claim: &Claim) -> anyhow::Result<ClusterClaimStatus> {
         let progress = RefCell::new(Progress::new());
         let has_no_pool =
-            |status: &ClusterClaimStatus| status.ready_condition().is_some_and(|it| it.reason == "NoSuchPool");
+            |status: &ClusterClaimStatus| status.ready_condition().is_some_and(|ready| ready.reason == "NoSuchPool");
         let settled = claim.wait_until(|status| {
-            let waits_for = status.ready_condition().map_or("waiting for the controller", |it| &it.message);
+            let waits_for = status.ready_condition().map_or("waiting for the controller", |ready| &ready.message);
             progress.borrow_mut().set(&format!("claim {}: {waits_for}", claim.name()));
             status.is_ready() || has_no_pool(status)
         });

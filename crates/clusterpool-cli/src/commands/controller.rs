@@ -50,15 +50,19 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
 
     let mut controller = Controller::new(connection.client.clone(), config).request_timeout(connection.timeout);
     if args.leader_elect {
-        // Controllers that serve different pools must not wait for each other.
-        let shard = selector.iter().map(|it| format!("-{}", &clusterpool::core::digest(&it.to_string().into())[..8]));
-        let name = args.lease_name.unwrap_or_else(|| std::iter::once("clusterpool".to_owned()).chain(shard).collect());
-        let election = LeaderElection::new(args.lease_namespace.as_ref().unwrap_or(&connection.namespace), name);
-        let election = std::env::var("HOSTNAME").into_iter().fold(election, LeaderElection::identity);
+        let name = args.lease_name.unwrap_or_else(|| default_lease_name(selector.as_ref()));
+        let mut election = LeaderElection::new(args.lease_namespace.as_ref().unwrap_or(&connection.namespace), name);
+        if let Ok(host) = std::env::var("HOSTNAME") {
+            election = election.identity(host);
+        }
         controller = controller.leader_election(election.duration(args.lease_duration.into()));
     }
-    controller = global.namespace.iter().fold(controller, Controller::namespace);
-    controller = selector.into_iter().fold(controller, Controller::selector);
+    if let Some(namespace) = &global.namespace {
+        controller = controller.namespace(namespace);
+    }
+    if let Some(selector) = selector {
+        controller = controller.selector(selector);
+    }
     if let Some(address) = &args.metrics_addr {
         controller = Endpoint::bind(address).await?.attach(controller);
     }
@@ -73,4 +77,12 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
         Error::Unreachable { .. } => anyhow!("{}: {error}", connection.server),
         other => other.into(),
     })
+}
+
+/// Controllers that serve different pools must not wait for each other, so each selector has its own Lease.
+fn default_lease_name(selector: Option<&Selector>) -> String {
+    match selector {
+        Some(selector) => format!("clusterpool-{}", &clusterpool::core::digest(&selector.to_string().into())[..8]),
+        None => "clusterpool".into(),
+    }
 }

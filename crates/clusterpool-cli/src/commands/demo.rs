@@ -44,7 +44,9 @@ pub async fn run() -> anyhow::Result<ExitCode> {
     print("Starting a management cluster: a real etcd and kube-apiserver, on loopback.")?;
     let endpoint = Endpoint::bind("127.0.0.1:0").await?;
     let metrics = endpoint.address;
-    let start = async { Dev::on(ControlPlane::start().await?, Config::default(), |it| endpoint.attach(it)).await };
+    let start = async {
+        Dev::on(ControlPlane::start().await?, Config::default(), |controller| endpoint.attach(controller)).await
+    };
     let dev = tokio::select! {
         dev = start => dev?,
         signal = signals.next() => return Ok(exit_code(signal.as_raw())),
@@ -113,17 +115,18 @@ impl Story {
         loop {
             let pool = self.pools().get(POOL).await?;
             let status = pool.status.unwrap_or_default();
-            let mut earlier = std::mem::take(&mut self.members);
+            let earlier = std::mem::take(&mut self.members);
             let members =
                 Api::<LocalCluster>::default_namespaced(self.client.clone()).list(&ListParams::default()).await?;
-            self.members = members.iter().filter(|it| it.metadata.deletion_timestamp.is_none()).map(describe).collect();
+            self.members =
+                members.iter().filter(|member| member.metadata.deletion_timestamp.is_none()).map(describe).collect();
             for gone in earlier.keys().filter(|name| !self.members.contains_key(*name)) {
                 self.say(&format!("{gone} is deleted"))?;
             }
-            for (name, state) in
-                self.members.iter().filter(|(name, state)| earlier.remove(*name).as_ref() != Some(state))
-            {
-                self.say(&format!("{name} is {state}"))?;
+            for (name, state) in &self.members {
+                if earlier.get(name) != Some(state) {
+                    self.say(&format!("{name} is {state}"))?;
+                }
             }
             if let Some(backoff) = &status.backoff {
                 anyhow::bail!("{}", backoff.message);

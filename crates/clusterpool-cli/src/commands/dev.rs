@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let start = async {
         let plane = ControlPlane::builder().inside(&folder).start().await?;
         let mut dev = Dev::on(plane, config, |controller| endpoint.attach(controller)).await?;
-        // Pools don't need it, so it is not worth a download.
+        // Pools work without kube-controller-manager, so it is not worth a download.
         if Program::ControllerManager.find().is_some() {
             dev.plane_mut().run_controllers(&["garbagecollector", "namespace", "resourcequota"]).await?;
         }

@@ -83,9 +83,9 @@ async fn supervise(
             status = child.wait() => break status?,
             signal = signals.next() => signal,
         };
-        // A terminal sends these to the command itself, and many commands take a second one as an order to abort.
+        // A terminal sends INT and QUIT to the command too, and many commands abort on a second one.
         let came_to_both = matches!(signal, Signal::INT | Signal::QUIT) && std::io::stdin().is_terminal();
-        if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).filter(|_| !came_to_both) {
+        if !came_to_both && let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
             _ = kill_process(pid, signal);
         }
     };

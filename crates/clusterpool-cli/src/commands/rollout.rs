@@ -71,17 +71,21 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
         }
     };
     pool.metadata.managed_fields = None;
-    global
-        .output
-        .map_or_else(|| print(&plain(&format!("pool {}: {said}", pool.name_any()))), |it| print_data(it, &pool))
+    match global.output {
+        Some(format) => print_data(format, &pool),
+        None => print(&plain(&format!("pool {}: {said}", pool.name_any()))),
+    }
 }
 
 fn warn_if_held(pool: &ClusterPool) {
     if pool.spec.rollout.as_ref().is_some_and(|rollout| rollout.paused) {
         note("warning: the rollout is paused, so no member is replaced before `clusterpool rollout resume`");
     }
-    let deferral =
-        pool.status.as_ref().and_then(|it| it.condition("UpdateDeferred")).filter(|it| it.reason != "NotDeferred");
+    let deferral = pool
+        .status
+        .as_ref()
+        .and_then(|status| status.condition("UpdateDeferred"))
+        .filter(|condition| condition.reason != "NotDeferred");
     let is_annotated = pool.annotations().get(&format!("{DOMAIN}/deferred")).is_some_and(|value| value != "false");
     if is_annotated || deferral.is_some() {
         note(&format!("warning: updates are deferred by the annotation {DOMAIN}/deferred, so running members stay"));

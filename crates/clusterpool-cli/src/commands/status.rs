@@ -112,7 +112,7 @@ fn pool_table(pools: &[Value]) -> String {
         let (status, Identity { namespace, name, .. }) = (status_of(pool), identity(pool));
         let counts =
             [status.ready, status.standby, status.provisioning, status.stale, status.claimed, status.pending_claims];
-        let progress = status.condition("Progressing").map_or("NoControllerYet", |it| &it.reason);
+        let progress = status.condition("Progressing").map_or("NoControllerYet", |condition| &condition.reason);
         let start = [namespace.to_owned(), name.to_owned(), pool["spec"]["size"].to_string()];
         start.into_iter().chain(counts.map(|count| count.to_string())).chain([progress.to_owned()]).collect()
     };
@@ -127,7 +127,7 @@ fn summary(pool: &Value) -> Value {
 
 async fn all_pools(connection: &Connection, api: &Api<DynamicObject>) -> anyhow::Result<(Value, String)> {
     let pools: Vec<Value> =
-        connection.call(api.list(&ListParams::default())).await?.iter().map(|it| json!(it)).collect();
+        connection.call(api.list(&ListParams::default())).await?.iter().map(|pool| json!(pool)).collect();
     let text = if pools.is_empty() { "No pools found.".into() } else { pool_table(&pools) };
     Ok((pools.iter().map(summary).collect(), text))
 }
@@ -157,21 +157,23 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
         "Throttled" | "UpdateDeferred" => is_true,
         _ => !is_true && kind != "Ready",
     };
-    let conditions = status.conditions.iter().filter(|it| is_news(&it.type_, it.status == "True"));
+    let conditions = status.conditions.iter().filter(|condition| is_news(&condition.type_, condition.status == "True"));
     sections.push(
         conditions
-            .map(|it| plain(&format!("{}={}: {}", it.type_, it.status, it.message)) + "\n")
+            .map(|condition| plain(&format!("{}={}: {}", condition.type_, condition.status, condition.message)) + "\n")
             .collect::<Vec<_>>()
             .concat(),
     );
-    sections.push(members.as_ref().map_or_else(
-        || "To list members of this kind, pass the controller's --config.\n".into(),
-        |it| member_table(it, now),
-    ));
+    sections.push(match &members {
+        Some(members) => member_table(members, now),
+        None => "To list members of this kind, pass the controller's --config.\n".into(),
+    });
     let cells =
         |claim: &Value| ["name", "phase", "message"].map(|key| claim[key].as_str().unwrap_or("-").to_owned()).to_vec();
     let rows: Vec<_> = [words("CLAIM PHASE MESSAGE")].into_iter().chain(claims.iter().map(cells)).collect();
-    sections.extend((!claims.is_empty()).then(|| table("", &rows)));
+    if !claims.is_empty() {
+        sections.push(table("", &rows));
+    }
     sections.retain(|section| !section.is_empty());
 
     let mut data = summary(&pool);
@@ -181,7 +183,8 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
 
 /// `None` if members of this kind can't be read here.
 fn member_rows(view: &PoolView<'_>, version: Option<&str>, now: Time) -> Option<Vec<MemberRow>> {
-    // The controller's word counts: it can read the pool's dependencies, and knows when each timeout began.
+    // Take the version from the status and apply no timeout: only the controller has read the pool's dependencies, and
+    // knows when each timeout began.
     let mut policy = Some(view.policy.clone()).filter(|policy| policy.scope == Scope::Everything)?;
     policy.version = version.map_or(policy.version, Into::into);
     (policy.provision_timeout, policy.resume_timeout) = (None, None);
@@ -190,8 +193,8 @@ fn member_rows(view: &PoolView<'_>, version: Option<&str>, now: Time) -> Option<
     let order: std::collections::HashMap<_, _> = members.stale().map(|(member, _)| &member.name).zip(1..).collect();
     let unclaimed = members.unclaimed().map(|(member, state)| (member, state.as_str()));
     let all = unclaimed
-        .chain(members.claimed().map(|it| (it, "claimed")))
-        .chain(members.deleting().map(|it| (it, "deleting")));
+        .chain(members.claimed().map(|member| (member, "claimed")))
+        .chain(members.deleting().map(|member| (member, "deleting")));
     let row = |(member, state): (&Member, _)| MemberRow {
         name: member.name.clone(),
         state,

@@ -23,7 +23,10 @@ pub(super) fn documents(source: impl Read) -> anyhow::Result<Vec<Value>> {
     let json = || serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>().ok();
     let as_json = text.trim_start().starts_with(['{', '[']).then(json).flatten();
     let mut documents = as_json.map_or_else(|| yaml(&text), Ok)?;
-    ensure!(documents.iter().all(|it| depth(it) <= MOST_DEPTH), "its nesting is deeper than the limit of {MOST_DEPTH}");
+    ensure!(
+        documents.iter().all(|document| depth(document) <= MOST_DEPTH),
+        "its nesting is deeper than the limit of {MOST_DEPTH}"
+    );
     documents.retain(|document| !document.is_null());
     Ok(documents)
 }

@@ -37,7 +37,8 @@ impl Schemas {
         ensure!(object.is_object(), "a document is not a Kubernetes object");
         let Identity { group, kind, .. } = identity(object);
         if kind.is_empty() || !object["apiVersion"].is_string() {
-            let is_near = |key: &&String| ["apiVersion", "kind"].iter().any(|it| (1..=2).contains(&distance(it, key)));
+            let is_near =
+                |key: &&String| ["apiVersion", "kind"].iter().any(|field| (1..=2).contains(&distance(field, key)));
             keys(object).filter(is_near).try_for_each(|key| known("", key, TOP_FIELDS))?;
             bail!("a document has no apiVersion or no kind");
         }

@@ -5,6 +5,7 @@ mod fields;
 mod identity;
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     path::{Path, PathBuf},
 };
@@ -41,8 +42,9 @@ pub fn read(paths: &[PathBuf], recursive: bool, namespace: &str) -> anyhow::Resu
                 flatten(document, &mut objects);
             }
             // A folder may also hold files such as Helm values.
-            objects
-                .retain(|it| !is_folder || ["kind", "apiVersion", "metadata"].iter().any(|key| it.get(key).is_some()));
+            if is_folder {
+                objects.retain(|object| ["kind", "apiVersion", "metadata"].iter().any(|key| object.get(key).is_some()));
+            }
             for object in objects {
                 let mut manifest = Manifest { origin: name_of(&file), object };
                 schemas.check(&manifest.object).with_context(|| manifest.describe())?;
@@ -84,17 +86,20 @@ fn files_in(folder: &Path, recursive: bool) -> anyhow::Result<Vec<PathBuf>> {
     let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(&folder).with_context(|| folder.display().to_string())? {
-            let (path, entry) = entry.map(|entry| (entry.path(), entry))?;
-            let extension = path.extension().and_then(|it| it.to_str()).map(str::to_ascii_lowercase);
-            match () {
-                // Editors and macOS leave hidden files about.
-                () if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
-                // Links to folders are not followed, so there can be no loop.
-                () if entry.file_type()?.is_dir() => folders.extend(recursive.then_some(path)),
-                () if matches!(extension.as_deref(), Some("yaml" | "yml" | "json")) && path.is_file() => {
-                    files.push(path)
+            let entry = entry?;
+            let path = entry.path();
+            // Editors and macOS leave hidden files about.
+            if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            let extension = path.extension().and_then(OsStr::to_str).map(str::to_ascii_lowercase);
+            // Links to folders are not followed, so there can be no loop.
+            if entry.file_type()?.is_dir() {
+                if recursive {
+                    folders.push(path);
                 }
-                () => {}
+            } else if matches!(extension.as_deref(), Some("yaml" | "yml" | "json")) && path.is_file() {
+                files.push(path);
             }
         }
     }

@@ -21,7 +21,7 @@ pub async fn try_against_cluster(
     mut manifests: Vec<Manifest>,
     now: Time,
 ) -> anyhow::Result<Vec<Explanation>> {
-    let [mut before, mut after] = [(); 2].map(|()| Snapshot::new(config.clone(), now));
+    let (mut before, mut after) = (Snapshot::new(config.clone(), now), Snapshot::new(config.clone(), now));
     for pool in manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(object)) {
         let Identity { namespace, name, .. } = identity(pool);
         let live = Live { connection, namespace: &crate::args::object_name(namespace).map_err(anyhow::Error::msg)? };
@@ -34,7 +34,7 @@ pub async fn try_against_cluster(
             before.insert(stored)?;
         }
         for object in objects {
-            // The controller passes over a claim that it can't read, and so does this.
+            // The controller passes over a claim that it can't read, and so does `plan`.
             _ = before.insert(object.clone());
             _ = after.insert(object);
         }
@@ -42,7 +42,8 @@ pub async fn try_against_cluster(
     insert_all(&mut after, manifests)?;
 
     let earlier = before.map_pools(|pool| (Explanation::new(&pool, now), pool.version_inputs));
-    let earlier: HashMap<_, _> = earlier.iter().map(|(it, inputs)| (&it.pool, (it, inputs))).collect();
+    let earlier: HashMap<_, _> =
+        earlier.iter().map(|(explanation, inputs)| (&explanation.pool, (explanation, inputs))).collect();
     Ok(after.map_pools(|pool| {
         let mut explanation = Explanation::new(&pool, now);
         let earlier = earlier.get(&explanation.pool);

@@ -51,7 +51,9 @@ fn differences(before: &Value, after: &Value, path: &str, paths: &mut Vec<String
         }
         _ => {
             let [a, b] = [before, after].map(clusterpool::core::canonical_json);
-            paths.extend((a != b).then(|| path.to_owned()));
+            if a != b {
+                paths.push(path.to_owned());
+            }
         }
     }
 }

@@ -67,11 +67,11 @@ impl Explanation {
         let members = Collection::new(pool.policy, pool.observed.members.iter().copied(), now);
         let why = why_stale_members_wait(pool, &plan);
         let waiting = members.stale().filter(|(member, _)| !leaving.contains(&member.name));
-        let condition = |it: &clusterpool::core::Condition| Condition {
-            r#type: it.kind,
-            status: it.status.map_or("Unknown", |status| if status { "True" } else { "False" }),
-            reason: it.reason,
-            message: it.message.clone(),
+        let condition = |condition: &clusterpool::core::Condition| Condition {
+            r#type: condition.kind,
+            status: condition.status.map_or("Unknown", |status| if status { "True" } else { "False" }),
+            reason: condition.reason,
+            message: condition.message.clone(),
         };
         Self {
             pool: format!("{}/{}", pool.namespace, pool.name),
@@ -143,7 +143,8 @@ fn step(action: &Action<'_>, pool: &PoolView<'_>, plan: &Plan<'_>) -> Step {
 }
 
 fn why_stale_members_wait(pool: &PoolView<'_>, plan: &Plan<'_>) -> String {
-    let replaces = plan.actions.iter().any(|it| matches!(it, Action::Delete { reason: DeleteReason::Stale, .. }));
+    let replaces =
+        plan.actions.iter().any(|action| matches!(action, Action::Delete { reason: DeleteReason::Stale, .. }));
     let is_slow = pool.policy.strategy == Strategy::Slow;
     match plan.status.condition("Progressing") {
         Some(progress) if progress.reason != "Replacing" => &progress.message,
@@ -164,7 +165,7 @@ impl fmt::Display for Explanation {
             "  {ready} ready, {standby} standby, {provisioning} provisioning, {failed} failed, {deleting} deleting, \
              {claimed} claimed; {stale} stale; {pending_claims} claims waiting"
         )?;
-        for condition in self.conditions.iter().filter(|it| it.status == "False") {
+        for condition in self.conditions.iter().filter(|condition| condition.status == "False") {
             match (condition.r#type, condition.reason) {
                 ("Valid", _) => writeln!(f, "  Invalid: {}", plain(&condition.message))?,
                 ("Progressing" | "MembersHealthy", reason) if reason != "Invalid" => {
@@ -195,8 +196,11 @@ impl fmt::Display for Explanation {
         )?;
 
         if let Some(first) = self.stale_members_waiting.first() {
-            let rows: Vec<_> =
-                self.stale_members_waiting.iter().map(|it| vec![it.member.clone(), it.cause.clone()]).collect();
+            let rows: Vec<_> = self
+                .stale_members_waiting
+                .iter()
+                .map(|waiting| vec![waiting.member.clone(), waiting.cause.clone()])
+                .collect();
             write!(f, "\n  Stale, but not replaced yet ({}):\n{}", plain(&first.why), table("    ", &rows))?;
         }
         Ok(())

@@ -42,9 +42,13 @@ fn time(text: &str) -> Result<Time, &'static str> {
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
     let (config, now) = (args.settings.load_with_local_kind()?, args.now.unwrap_or_else(Utc::now));
     let connection = if args.live { Some(Connection::open(global).await?) } else { None };
-    let namespace = connection.as_ref().map(|it| &it.namespace).or(global.namespace.as_ref());
+    let namespace = connection.as_ref().map(|connection| &connection.namespace).or(global.namespace.as_ref());
     let manifests = manifest::read(&args.files, args.recursive, namespace.map_or("default", String::as_str))?;
-    ensure!(manifests.iter().any(|it| is_pool(&it.object)), "the input has no ClusterPool of {}", manifest::DOMAIN);
+    ensure!(
+        manifests.iter().any(|manifest| is_pool(&manifest.object)),
+        "the input has no ClusterPool of {}",
+        manifest::DOMAIN
+    );
     note_repeats(&manifests);
 
     let explanations = match &connection {
@@ -61,12 +65,13 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
     }
 }
 
-/// The later one wins, as with `kubectl apply`.
+/// Of two objects with one identity the later wins, as with `kubectl apply`.
 fn note_repeats(manifests: &[Manifest]) {
     let mut seen = HashMap::new();
     for manifest in manifests.iter().filter(|manifest| !identity(&manifest.object).name.is_empty()) {
-        if let Some(earlier) =
-            seen.insert(identity(&manifest.object), manifest).filter(|it| it.object != manifest.object)
+        let replaced = seen.insert(identity(&manifest.object), manifest);
+        if let Some(earlier) = replaced
+            && earlier.object != manifest.object
         {
             note(&format!("note: {} replaces the one in {}", manifest.describe(), earlier.origin));
         }
