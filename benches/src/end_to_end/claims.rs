@@ -88,8 +88,10 @@ async fn bind_plainly(
     name: String,
     to: String,
 ) -> Result<()> {
-    let (params, tags) =
-        (PatchParams::default(), |it: &DynamicObject| json!({"annotations": it.annotations(), "labels": it.labels()}));
+    let (params, tags) = (
+        PatchParams::default(),
+        |object: &DynamicObject| json!({"annotations": object.annotations(), "labels": object.labels()}),
+    );
     let merge = |patch: Value| Patch::Merge(patch);
     new_claim(space, "ci", &name).await?;
     space.members.patch(&to, &params, &merge(json!({"metadata": tags(member)}))).await?;
@@ -115,8 +117,10 @@ pub async fn measure(rig: &Rig) -> Result<()> {
 
     let claim = space.claims.list(&ListParams::default().limit(1)).await?.items.remove(0);
     let member = space.members.get(claim.data["status"]["member"].as_str().unwrap_or_default()).await?;
-    let (model, mut unused) =
-        ((claim, member), plain.members.list(&ListParams::default()).await?.into_iter().map(|it| it.name_any()));
+    let (model, mut unused) = (
+        (claim, member),
+        plain.members.list(&ListParams::default()).await?.into_iter().map(|member| member.name_any()),
+    );
     let mut samples = Vec::new();
     for (n, member) in (0..SAMPLES).zip(unused.by_ref()) {
         samples.push(until_ready(&plain, 1, bind_plainly(&plain, &model, format!("single-{n}"), member)).await?);

@@ -17,7 +17,7 @@ use crate::rig::Rig;
 async fn main() -> Result<()> {
     anyhow::ensure!(!cfg!(debug_assertions), "build with --release");
     let parts: Vec<String> = std::env::args().skip(1).collect();
-    let wants = |part: &str| parts.is_empty() || parts.iter().any(|it| it == part);
+    let wants = |part: &str| parts.is_empty() || parts.iter().any(|asked| asked == part);
     println!("| Figure | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|");
     let rig = Rig::start().await?;
     if wants("claims") {

@@ -54,13 +54,17 @@ async fn roll(space: &Space, pool: &str, rollout: Value) -> Result<Samples> {
             }
             Event::Apply(member) => {
                 let is_building = member.data["status"].is_null();
-                installs.extend(is_building.then(|| install(member.name_any())));
+                if is_building {
+                    installs.push(install(member.name_any()));
+                }
                 layers.insert(member.name_any(), 1 + usize::from(is_building));
             }
             Event::Delete(member) => _ = layers.remove(&member.name_any()),
         }
-        let counts = [0, 1, 2].map(|layer| layers.values().map(|it| u32::from(*it == layer)).sum());
-        samples.extend(edited.map(|edited| (edited.elapsed().as_secs_f64(), counts)));
+        let counts = [0, 1, 2].map(|layer| layers.values().map(|member_layer| u32::from(*member_layer == layer)).sum());
+        if let Some(edited) = edited {
+            samples.push((edited.elapsed().as_secs_f64(), counts));
+        }
     }
     Ok(samples)
 }

@@ -102,7 +102,8 @@ impl Rig {
         let request = kube::core::Request::new("").get("metrics", &kube::api::GetParams::default())?;
         let text = self.client.request_text(request).await?;
         let is_wanted = |line: &&str| {
-            resources.iter().any(|it| line.contains(&format!(",resource=\"{it}\""))) && !line.contains("WATCH")
+            resources.iter().any(|resource| line.contains(&format!(",resource=\"{resource}\"")))
+                && !line.contains("WATCH")
         };
         Ok(sum(text.lines().filter(is_wanted), "apiserver_request_total"))
     }
@@ -151,7 +152,7 @@ impl Controller {
         Ok(names.map(|name| sum(text.lines(), &format!("clusterpool_{name}"))))
     }
 
-    /// Waits until it has listed everything and planned it once.
+    /// Waits until the controller has listed everything and planned it once.
     pub async fn ready(&self) -> Result<()> {
         until(async || Ok(self.agent.get(self.url.replace("metrics", "readyz")).call().is_ok())).await
     }

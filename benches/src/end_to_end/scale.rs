@@ -143,7 +143,7 @@ pub async fn measure(rig: &Rig, with_large_members: bool, with_many_pools: bool)
     row("Claim created to Ready in a pool of 10,000", in_large, (in_small, "in a pool of 50"), 1.5);
     drop((few, tenth, whole));
 
-    // Each gets a server of its own, since a list pays for all the objects of its kind.
+    // Each measurement gets a server of its own, since a list pays for all the objects of its kind.
     if with_large_members {
         let rig = Rig::start().await?;
         let space = rig.space("heavy").await?;

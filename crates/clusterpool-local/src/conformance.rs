@@ -158,8 +158,8 @@ impl Run {
         let pool = DynamicObject::new(&self.name, &self.pool_resource)
             .data(json!({"spec": {"size": 1, "template": template}}));
         self.pools.create(&PostParams::default(), &pool).await?;
-        self.until("no member became ready: is the provisioner running, and does observe know its status?", |it| {
-            it.ready == 1
+        self.until("no member became ready: is the provisioner running, and does observe know its status?", |status| {
+            status.ready == 1
         })
         .await
     }
@@ -180,26 +180,33 @@ impl Run {
             place.name,
             place.key
         );
-        self.until("the pool did not refill", |it| it.ready == 1 && it.claimed == 1).await?;
+        self.until("the pool did not refill", |status| status.ready == 1 && status.claimed == 1).await?;
         Ok((claim, self.members.get(&status.member.unwrap_or_default()).await?))
     }
 
     async fn sleep_and_wake(&self) -> anyhow::Result<()> {
         self.edit(json!({"runningCount": 0})).await?;
-        self.until("no member went to standby: observe must call told_to_sleep once power_patch is applied", |it| {
-            it.standby == 1
-        })
+        self.until(
+            "no member went to standby: observe must call told_to_sleep once power_patch is applied",
+            |status| status.standby == 1,
+        )
         .await?;
         self.edit(json!({"runningCount": null})).await?;
-        self.until("the member did not wake: does power_patch(true) undo power_patch(false)?", |it| it.ready == 1).await
+        self.until("the member did not wake: does power_patch(true) undo power_patch(false)?", |status| {
+            status.ready == 1
+        })
+        .await
     }
 
     async fn roll(&self, claimed: &DynamicObject) -> anyhow::Result<()> {
         self.edit(json!({"rollout": {"restartedAt": "2001-01-01T00:00:00Z"}})).await?;
         let advice = "the rollout did not finish: does the provisioner keep members' labels and annotations?";
-        self.until(advice, |it| it.ready == 1 && it.stale == 0).await?;
-        let now =
-            self.members.get_opt(&claimed.name_any()).await?.filter(|it| it.metadata.deletion_timestamp.is_none());
+        self.until(advice, |status| status.ready == 1 && status.stale == 0).await?;
+        let now = self
+            .members
+            .get_opt(&claimed.name_any())
+            .await?
+            .filter(|member| member.metadata.deletion_timestamp.is_none());
         anyhow::ensure!(
             now.is_some_and(|now| now.uid() == claimed.uid()),
             "the claimed member was deleted or replaced"
@@ -210,8 +217,8 @@ impl Run {
     async fn release(&self, claim: &clusterpool::Claim) -> anyhow::Result<()> {
         claim.release().await?;
         self.edit(json!({"size": 0})).await?;
-        self.until("deleted members stay: does the provisioner remove its finalizers?", |it| {
-            it.size + it.claimed + it.deleting == 0
+        self.until("deleted members stay: does the provisioner remove its finalizers?", |status| {
+            status.size + status.claimed + status.deleting == 0
         })
         .await?;
         self.pools.delete(&self.name, &DeleteParams::default()).await?;
@@ -255,8 +262,9 @@ impl Run {
                     .list(&ours)
                     .await?
                     .into_iter()
-                    .map(|it| format!("{}: {}", it.name_any(), it.data["status"]));
-                let progress = status.condition("Progressing").map(|it| it.message.as_str()).unwrap_or_default();
+                    .map(|member| format!("{}: {}", member.name_any(), member.data["status"]));
+                let progress =
+                    status.condition("Progressing").map(|condition| condition.message.as_str()).unwrap_or_default();
                 anyhow::bail!(
                     "{advice} The pool says: {progress}. Members' status: {}",
                     members.collect::<Vec<_>>().join("; ")

@@ -220,7 +220,12 @@ impl ControlPlane {
 
     /// If etcd or the API server has died, its last words.
     pub(crate) fn exited(&mut self) -> Option<String> {
-        [&mut self.etcd, &mut self.api_server].into_iter().flatten().find_map(Process::exited)
+        for process in [&mut self.etcd, &mut self.api_server].into_iter().flatten() {
+            if let Some(last_words) = process.exited() {
+                return Some(last_words);
+            }
+        }
+        None
     }
 
     async fn wait_until_ready(&mut self) -> Result<(), Error> {
@@ -300,10 +305,13 @@ async fn locate(program: Program) -> Result<PathBuf, Error> {
 /// Below the range that kernels hand to outgoing connections, so that a port stays free while its cluster sleeps.
 fn free_port(preferred: u16) -> std::io::Result<u16> {
     let drawn = std::iter::repeat_with(|| fastrand::u16(20_000..32_000)).take(100);
-    let mut candidates = (preferred != 0).then_some(preferred).into_iter().chain(drawn);
-    candidates
-        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
-        .ok_or(std::io::ErrorKind::AddrInUse.into())
+    let candidates = (preferred != 0).then_some(preferred).into_iter().chain(drawn);
+    for port in candidates {
+        if TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok() {
+            return Ok(port);
+        }
+    }
+    Err(std::io::ErrorKind::AddrInUse.into())
 }
 
 pub(crate) async fn install(

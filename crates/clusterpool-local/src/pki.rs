@@ -25,7 +25,7 @@ impl Pki {
         ca.distinguished_name.push(DnType::CommonName, "clusterpool-local-ca");
         ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        // Its key is never stored, so nothing more can ever be signed.
+        // The CA's key is never stored, so nothing more can ever be signed.
         let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
         let issue = |mut params: CertificateParams, name: &str, purpose| {
             params.distinguished_name.push(DnType::CommonName, name);

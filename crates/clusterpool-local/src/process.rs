@@ -39,7 +39,7 @@ struct Guard(Child);
 impl Guard {
     fn command(script: &str) -> Command {
         let mut command = Command::new("/bin/sh");
-        // Its own group, so that Ctrl-C reaches the owner, which stops things in order.
+        // The shell gets its own process group, so that Ctrl-C reaches the owner, which stops things in order.
         command.args(["-c", script, "clusterpool-guard"]).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         command
@@ -48,7 +48,7 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        // This closes the pipe first.
+        // `wait` closes the pipe first, which is what makes the shell act.
         _ = self.0.wait();
     }
 }
@@ -98,7 +98,7 @@ impl Process {
         Ok(Self { name, log, guard: Guard(child) })
     }
 
-    /// If it has exited, its last words.
+    /// If the program has exited, the end of its log.
     pub fn exited(&mut self) -> Option<String> {
         self.guard.0.try_wait().ok()??;
         Some(format!("{} exited: {}", self.name, self.last_words()))

@@ -20,8 +20,8 @@ use super::{
 
 async fn until(fleets: &Api<Fleet>, name: &str, done: impl Fn(&ClusterPoolStatus) -> bool) {
     let holds = |fleet: Option<&Fleet>| {
-        fleet.is_some_and(|it| {
-            it.status.iter().any(|status| status.observed_generation == it.metadata.generation && done(status))
+        fleet.is_some_and(|fleet| {
+            fleet.status.iter().any(|status| status.observed_generation == fleet.metadata.generation && done(status))
         })
     };
     tokio::time::timeout(Duration::from_mins(1), await_condition(fleets.clone(), name, holds)).await.unwrap().unwrap();
@@ -42,20 +42,23 @@ async fn the_operator_fills_binds_rolls_and_releases_beside_its_provisioner() {
                 .await
                 .unwrap();
         }
-        until(&fleets, "broken", |it| it.condition("Valid").is_some_and(|it| it.message == "spec.image is empty"))
-            .await;
-        until(&fleets, "ci", |it| (it.ready, it.standby) == (1, 1)).await;
+        until(&fleets, "broken", |status| {
+            status.condition("Valid").is_some_and(|valid| valid.message == "spec.image is empty")
+        })
+        .await;
+        until(&fleets, "ci", |status| (status.ready, status.standby) == (1, 1)).await;
 
         let claim = Claims::new(client.clone(), "default")
             .domain(DOMAIN)
             .create(ClusterClaimSpec::for_pool("ci"))
             .await
             .unwrap();
-        until(&fleets, "ci", |it| (it.ready, it.standby, it.claimed) == (1, 1, 1)).await;
+        until(&fleets, "ci", |status| (status.ready, status.standby, status.claimed) == (1, 1, 1)).await;
         fleets.patch("ci", &PatchParams::default(), &Patch::Merge(json!({"spec": {"image": "two"}}))).await.unwrap();
-        until(&fleets, "ci", |it| (it.ready, it.standby, it.stale, it.claimed) == (1, 1, 0, 1)).await;
+        until(&fleets, "ci", |status| (status.ready, status.standby, status.stale, status.claimed) == (1, 1, 0, 1))
+            .await;
         claim.release().await.unwrap();
-        until(&fleets, "ci", |it| it.claimed == 0).await;
+        until(&fleets, "ci", |status| status.claimed == 0).await;
 
         let scrape = prometheus::TextEncoder::new().encode_to_string(&registry.gather()).unwrap();
         assert!(
@@ -68,7 +71,7 @@ async fn the_operator_fills_binds_rolls_and_releases_beside_its_provisioner() {
         Conformance::new(Sandboxes, json!({"spec": {"image": "one"}})).run(client.clone()).await.unwrap();
         drop(stop);
     };
-    // It returns only if both controllers obey the one signal.
+    // `run` returns only if both controllers obey the one signal.
     let (ran, ()) = tokio::join!(run(client.clone(), &registry, async { _ = stopped.await }), story);
     ran.unwrap();
 }

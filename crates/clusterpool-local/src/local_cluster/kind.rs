@@ -25,13 +25,16 @@ impl MemberKind for LocalKind {
         let message = status.message.unwrap_or_default();
         let observation = match status.phase {
             Some(Phase::Running) if status.observed_generation == cluster.metadata.generation => Observation::ready(),
-            // If it was told to sleep and then to wake, it may yet stop.
+            // Running, but for an older spec: a cluster told to sleep and then to wake may yet stop.
             Some(Phase::Running | Phase::Hibernating) => Observation::asleep().condition("", &message),
             Some(Phase::Failed) => Observation::failed(message),
             Some(Phase::Pending) | None => Observation::provisioning().condition("", &message).message(message),
         };
         let observation = observation.told_to_sleep(cluster.spec.power_state == Some(PowerState::Hibernating));
-        Ok(status.kubeconfig_secret.into_iter().fold(observation, |it, secret| it.kubeconfig(secret, KUBECONFIG_KEY)))
+        Ok(match status.kubeconfig_secret {
+            Some(secret) => observation.kubeconfig(secret, KUBECONFIG_KEY),
+            None => observation,
+        })
     }
 
     fn build(&self, member: &mut Value) -> anyhow::Result<()> {

@@ -29,7 +29,7 @@ use crate::{
     process::Scratch,
 };
 
-/// Each holds about 300 MB, and a slip in `size` should not take the machine down.
+/// Each running cluster holds about 300 MB, and a slip in `size` should not take the machine down.
 const MOST_RUNNING: usize = 24;
 const MOST_STARTING: usize = 2;
 const HEALTH_CHECK: Duration = Duration::from_secs(1);
@@ -125,11 +125,15 @@ impl Provisioner {
     }
 
     async fn tend(&self, cluster: &LocalCluster, machine: &mut Machine) -> kube::Result<LocalClusterStatus> {
-        machine.failure = machine.failure.take().or_else(|| machine.plane.as_mut()?.exited());
+        if machine.failure.is_none() {
+            machine.failure = machine.plane.as_mut().and_then(ControlPlane::exited);
+        }
         let should_run = machine.failure.is_none() && cluster.spec.power_state != Some(PowerState::Hibernating);
         let mut waits_for = None;
         if !should_run {
-            machine.plane.iter_mut().for_each(ControlPlane::stop);
+            if let Some(plane) = &mut machine.plane {
+                plane.stop();
+            }
         } else if !machine.plane.as_ref().is_some_and(ControlPlane::is_running) {
             waits_for = self.start(cluster, machine).await?;
         }
@@ -148,11 +152,13 @@ impl Provisioner {
         })
     }
 
-    /// Returns what it waits for, if it can't be started yet.
+    /// Returns what the cluster waits for, if it can't be started yet.
     async fn start(&self, cluster: &LocalCluster, machine: &mut Machine) -> kube::Result<Option<String>> {
         let _turn = self.starting.acquire().await;
-        let running =
-            lock(&self.machines).values().filter(|it| it.plane.as_ref().is_some_and(ControlPlane::is_running)).count();
+        let running = lock(&self.machines)
+            .values()
+            .filter(|other| other.plane.as_ref().is_some_and(ControlPlane::is_running))
+            .count();
         if running >= MOST_RUNNING {
             return Ok(Some(format!("Insufficient memory: about {MOST_RUNNING} local clusters run at once")));
         }
@@ -192,7 +198,7 @@ impl Provisioner {
         Ok(Ok(settings))
     }
 
-    /// `None` if there is no Secret of its name.
+    /// `None` if no Secret has the name of the cluster's.
     async fn owns_secret(&self, cluster: &LocalCluster) -> kube::Result<Option<bool>> {
         let secret = self.api::<Secret>(cluster).get_metadata_opt(&secret_name(cluster)).await?;
         Ok(secret.map(|secret| {

@@ -113,7 +113,9 @@ fn unpack(archive: &Path, folder: &Path) -> anyhow::Result<PathBuf> {
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(File::open(archive)?)).entries()? {
         let mut entry = entry?;
         let name = entry.path()?.file_name().map(ToOwned::to_owned);
-        if let Some(name) = name.filter(|_| entry.header().entry_type().is_file()) {
+        if let Some(name) = name
+            && entry.header().entry_type().is_file()
+        {
             std::io::copy(&mut entry, &mut File::create(folder.join(name))?)?;
         }
     }

@@ -51,7 +51,9 @@ impl Places {
         let cache = folder("CLUSTERPOOL_CACHE").or_else(|| Some(user_cache?.join("clusterpool")));
         Self {
             assets: folder("KUBEBUILDER_ASSETS"),
-            path: env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|it| it.is_absolute()).collect(),
+            path: env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .filter(|entry| entry.is_absolute())
+                .collect(),
             cache: cache.map(|cache| cache.join(format!("kubernetes-{KUBERNETES_VERSION}"))),
             releases: Releases::official(),
         }

@@ -28,7 +28,7 @@ fn releases(tampered: bool) -> Releases {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().take(16).map(Result::unwrap) {
             let head: Vec<_> =
-                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
             let body = match head[0].split(' ').nth(1).unwrap() {
                 "/index" => index.clone().into_bytes(),
                 path if path.ends_with("manager.sha256") => hex::encode(Sha256::digest("downloaded")).into_bytes(),
