@@ -69,8 +69,10 @@ async fn a_members_own_conditions_show_throttling_and_stop_its_timeout() {
 #[tokio::test]
 async fn a_blocked_surge_says_so_and_a_failed_member_gives_up_the_last_of_the_quota() {
     let team = Team::new().await;
-    limit_quota(&team, json!({WIDGET_COUNT: "1"})).await;
     team.member("old", "v1-old", "Running", None).await;
+    limit_quota(&team, json!({WIDGET_COUNT: "1"})).await;
+    // The quota controller counts from a cache, which may lack so new a member, and it does not recount on a create.
+    team.set_status(QUOTA, "q", json!({"used": {WIDGET_COUNT: "1"}})).await;
     team.pool("ci", widgets(1, json!({"rollout": {"strategy": "Rolling"}}))).await;
     let _controller = team.controller().await;
     team.says("ci", "Progressing", "WaitingForQuota", "the surge is held back").await;
