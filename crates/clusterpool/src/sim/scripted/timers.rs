@@ -90,3 +90,20 @@ fn refusals_over_quota_grow_rare_and_a_looser_quota_ends_the_wait_at_once() {
     assert!(*creates(&stage).last().unwrap() - raised < TimeDelta::milliseconds(100));
     assert_eq!(stage.pool("p")["ready"], 1);
 }
+
+#[test]
+fn a_member_whose_companion_waits_for_quota_outlives_its_timeout() {
+    let companion =
+        json!({"object": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "$(MEMBER_NAME)"}}});
+    let mut stage = Stage::warm(0, &json!({"companions": [companion]}));
+    stage.admit(|request| match (&request.source, &request.verb) {
+        (Source::Companions(_), Verb::Create(_)) => Some(Fate::Denied("exceeded quota: q")),
+        _ => Some(Fate::Answered),
+    });
+    stage.claim("c");
+    stage.run(7200);
+    let waiting = stage.members();
+    stage.admit(|_| Some(Fate::Answered));
+    stage.run(301);
+    assert_eq!((stage.wrote("Fill"), Vec::from_iter(stage.member_of("c"))), (1, waiting));
+}
