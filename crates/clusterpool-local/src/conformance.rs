@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use clusterpool::{
     Claims, Config, Controller, MemberKind,
     api::{ClusterClaimSpec, ClusterPoolStatus},
-    core::State,
+    core::{State, conditions, reasons},
 };
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
@@ -247,10 +247,10 @@ impl Run {
             if status.observed_generation == pool.metadata.generation && done(&status) {
                 return Ok(());
             }
-            for condition in status.conditions.iter().filter(|condition| condition.type_ != "Ready") {
+            for condition in status.conditions.iter().filter(|condition| condition.type_ != conditions::READY) {
                 let is_trouble = match condition.reason.as_str() {
-                    "Invalid" | "Unreadable" | "MembersFailing" => true,
-                    "CreateRefused" => self.server_finds_members_invalid().await?,
+                    reasons::INVALID | reasons::UNREADABLE | reasons::MEMBERS_FAILING => true,
+                    reasons::CREATE_REFUSED => self.server_finds_members_invalid().await?,
                     _ => false,
                 };
                 anyhow::ensure!(!is_trouble, "{}", condition.message);
@@ -263,8 +263,10 @@ impl Run {
                     .await?
                     .into_iter()
                     .map(|member| format!("{}: {}", member.name_any(), member.data["status"]));
-                let progress =
-                    status.condition("Progressing").map(|condition| condition.message.as_str()).unwrap_or_default();
+                let progress = status
+                    .condition(conditions::PROGRESSING)
+                    .map(|condition| condition.message.as_str())
+                    .unwrap_or_default();
                 anyhow::bail!(
                     "{advice} The pool says: {progress}. Members' status: {}",
                     members.collect::<Vec<_>>().join("; ")

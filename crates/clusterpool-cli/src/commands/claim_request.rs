@@ -6,6 +6,7 @@ use anyhow::{anyhow, ensure};
 use clusterpool::{
     Claim,
     api::{ClusterClaimSpec, ClusterClaimStatus, Duration, Subject, SubjectKind},
+    core::Wait,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
@@ -69,8 +70,9 @@ impl Request {
 
     pub async fn wait(&self, connection: &Connection, claim: &Claim) -> anyhow::Result<ClusterClaimStatus> {
         let progress = RefCell::new(Progress::new());
-        let has_no_pool =
-            |status: &ClusterClaimStatus| status.ready_condition().is_some_and(|ready| ready.reason == "NoSuchPool");
+        let has_no_pool = |status: &ClusterClaimStatus| {
+            status.ready_condition().is_some_and(|ready| ready.reason == Wait::NoSuchPool.as_str())
+        };
         let settled = claim.wait_until(|status| {
             let waits_for = status.ready_condition().map_or("waiting for the controller", |ready| &ready.message);
             progress.borrow_mut().set(&format!("claim {}: {waits_for}", claim.name()));

@@ -2,7 +2,10 @@ use std::{cell::RefCell, pin::pin, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use chrono::{SecondsFormat, Utc};
-use clusterpool::api::{self, ClusterPool};
+use clusterpool::{
+    api::{self, ClusterPool},
+    core::{conditions, reasons},
+};
 use futures::StreamExt;
 use kube::{
     ResourceExt,
@@ -84,8 +87,8 @@ fn warn_if_held(pool: &ClusterPool) {
     let deferral = pool
         .status
         .as_ref()
-        .and_then(|status| status.condition("UpdateDeferred"))
-        .filter(|condition| condition.reason != "NotDeferred");
+        .and_then(|status| status.condition(conditions::UPDATE_DEFERRED))
+        .filter(|condition| condition.reason != reasons::NOT_DEFERRED);
     let is_annotated = pool.annotations().get(&format!("{DOMAIN}/deferred")).is_some_and(|value| value != "false");
     if is_annotated || deferral.is_some() {
         note(&format!("warning: updates are deferred by the annotation {DOMAIN}/deferred, so running members stay"));
@@ -95,9 +98,11 @@ fn warn_if_held(pool: &ClusterPool) {
 /// The reason of `Progressing`, and a line for people.
 fn standing(pool: &ClusterPool) -> (&str, String) {
     let status = pool.status.as_ref().filter(|status| status.observed_generation == pool.metadata.generation);
-    match status.and_then(|status| Some((status, status.condition("Progressing")?))) {
+    match status.and_then(|status| Some((status, status.condition(conditions::PROGRESSING)?))) {
         None => ("", "waiting for the controller to see the spec".into()),
-        Some((_, progress)) if progress.reason == "Complete" => ("Complete", "the rollout is complete".into()),
+        Some((_, progress)) if progress.reason == reasons::COMPLETE => {
+            (reasons::COMPLETE, "the rollout is complete".into())
+        }
         Some((status, progress)) => (&progress.reason, format!("{} stale; {}", status.stale, progress.message)),
     }
 }
@@ -113,8 +118,10 @@ async fn wait(connection: &Connection, name: &str, timeout: Option<api::Duration
             };
             let pool = pool.with_context(|| format!("pool {name} was deleted"))?;
             match standing(&pool) {
-                ("Complete", _) => return Ok(pool),
-                ("Paused" | "Deferred" | "Invalid" | "Deleting", message) => bail!("pool {name}: {}", plain(&message)),
+                (reasons::COMPLETE, _) => return Ok(pool),
+                (reasons::PAUSED | reasons::DEFERRED | reasons::INVALID | reasons::DELETING, message) => {
+                    bail!("pool {name}: {}", plain(&message))
+                }
                 (_, message) => progress.borrow_mut().set(&message),
             }
         }

@@ -5,7 +5,7 @@ use chrono::Utc;
 use clusterpool::{
     Config, PoolView, Snapshot,
     api::{self, ClusterPool, ClusterPoolStatus},
-    core::{Collection, Member, Scope, Time},
+    core::{Collection, Member, Scope, Time, conditions},
 };
 use futures::{FutureExt, StreamExt};
 use kube::{
@@ -112,7 +112,8 @@ fn pool_table(pools: &[Value]) -> String {
         let (status, Identity { namespace, name, .. }) = (status_of(pool), identity(pool));
         let counts =
             [status.ready, status.standby, status.provisioning, status.stale, status.claimed, status.pending_claims];
-        let progress = status.condition("Progressing").map_or("NoControllerYet", |condition| &condition.reason);
+        let progress =
+            status.condition(conditions::PROGRESSING).map_or("NoControllerYet", |condition| &condition.reason);
         let start = [namespace.to_owned(), name.to_owned(), pool["spec"]["size"].to_string()];
         start.into_iter().chain(counts.map(|count| count.to_string())).chain([progress.to_owned()]).collect()
     };
@@ -153,9 +154,9 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
 
     let mut sections = vec![pool_table(std::slice::from_ref(&pool))];
     let is_news = |kind: &str, is_true: bool| match kind {
-        "Progressing" => true,
-        "Throttled" | "UpdateDeferred" => is_true,
-        _ => !is_true && kind != "Ready",
+        conditions::PROGRESSING => true,
+        conditions::THROTTLED | conditions::UPDATE_DEFERRED => is_true,
+        _ => !is_true && kind != conditions::READY,
     };
     let conditions = status.conditions.iter().filter(|condition| is_news(&condition.type_, condition.status == "True"));
     sections.push(

@@ -4,11 +4,11 @@ use std::{collections::HashSet, fmt};
 
 use clusterpool::{
     PoolView,
-    core::{Action, Collection, Counts, DeleteReason, Plan, Strategy, Time, plan},
+    core::{Action, Collection, Counts, DeleteReason, Plan, Strategy, Time, conditions, plan, reasons},
 };
 use serde::Serialize;
 
-use super::edit::Edit;
+use super::{edit::Edit, step::Step};
 use crate::terminal::{plain, short_version, table};
 
 #[derive(Serialize)]
@@ -24,23 +24,6 @@ pub struct Explanation {
     pub edit: Option<Edit>,
     #[serde(skip)]
     pub counts: Counts,
-}
-
-#[derive(Default, Serialize)]
-struct Step {
-    action: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    member: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    claim: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    companion: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    slot: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'static str>,
-    #[serde(skip)]
-    why: String,
 }
 
 #[derive(Serialize)]
@@ -61,7 +44,7 @@ struct Condition {
 impl Explanation {
     pub fn new(pool: &PoolView<'_>, now: Time) -> Self {
         let plan = plan(pool.policy, &pool.observed, now);
-        let actions: Vec<_> = plan.actions.iter().map(|action| step(action, pool, &plan)).collect();
+        let actions: Vec<_> = plan.actions.iter().map(|action| Step::of(action, &plan)).collect();
         let leaving = actions.iter().filter(|step| matches!(step.action, "bind" | "delete"));
         let leaving: HashSet<_> = leaving.filter_map(|step| step.member.as_ref()).collect();
         let members = Collection::new(pool.policy, pool.observed.members.iter().copied(), now);
@@ -91,63 +74,12 @@ impl Explanation {
     }
 }
 
-fn step(action: &Action<'_>, pool: &PoolView<'_>, plan: &Plan<'_>) -> Step {
-    let on = |action, member: Option<&String>, claim: Option<&String>, why: &str| Step {
-        action,
-        member: member.cloned(),
-        claim: claim.cloned(),
-        why: why.into(),
-        ..Step::default()
-    };
-    match action {
-        Action::Bind { member, claim, .. } => {
-            let why =
-                if member.mark.is_some() { "their binding is half made" } else { "the claim is next in the queue" };
-            on("bind", Some(&member.name), Some(&claim.name), why)
-        }
-        Action::Restore { member, claim, .. } => {
-            on("restore", Some(&member.name), Some(&claim.name), "both came from a backup")
-        }
-        Action::Grant { member, claim, .. } => {
-            on("grant", Some(&member.name), Some(&claim.name), "its subjects lack access")
-        }
-        Action::Revoke { grant, .. } => on("revoke", None, Some(&grant.claim), "the claim has ended"),
-        Action::Expire { claim, reason, .. } => {
-            Step { reason: Some(reason.as_str()), ..on("expire", None, Some(&claim.name), &reason.to_string()) }
-        }
-        Action::Create { slot, .. } => {
-            let counts = plan.status.counts;
-            let wanted = u64::from(pool.policy.size) + u64::from(counts.pending_claims);
-            let surge = if u64::from(counts.unclaimed()) >= wanted { ", and a surge" } else { "" };
-            let why = format!("the pool has {} unclaimed, and wants {wanted}{surge}", counts.unclaimed());
-            Step { slot: slot.clone(), ..on("create", None, None, &why) }
-        }
-        Action::Complete { member, .. } => on("complete", Some(&member.name), None, "it lacks companions"),
-        Action::Delete { member, reason, keep, .. } => {
-            let kept = keep.iter().map(|companion| format!("; {} {} is kept", companion.kind, companion.name));
-            let why: String = std::iter::once(reason.to_string()).chain(kept).collect();
-            Step { reason: Some(reason.as_str()), ..on("delete", Some(&member.name), None, &why) }
-        }
-        Action::Hibernate { member, .. } => on("hibernate", Some(&member.name), None, "runningCount is met without it"),
-        Action::Resume { member, .. } => on("resume", Some(&member.name), None, "runningCount or a claim needs it"),
-        Action::DeleteCompanion { companion, .. } => Step {
-            companion: Some(companion.name.clone()),
-            ..on("deleteCompanion", None, None, "no member will use it")
-        },
-        Action::RestoreCompanion { companion, member, .. } => Step {
-            companion: Some(companion.name.clone()),
-            ..on("restoreCompanion", Some(&member.name), None, "both came from a backup")
-        },
-        _ => on("other", None, None, ""),
-    }
-}
-
 fn why_stale_members_wait(pool: &PoolView<'_>, plan: &Plan<'_>) -> String {
     let replaces =
         plan.actions.iter().any(|action| matches!(action, Action::Delete { reason: DeleteReason::Stale, .. }));
     let is_slow = pool.policy.strategy == Strategy::Slow;
-    match plan.status.condition("Progressing") {
-        Some(progress) if progress.reason != "Replacing" => &progress.message,
+    match plan.status.condition(conditions::PROGRESSING) {
+        Some(progress) if progress.reason != reasons::REPLACING => &progress.message,
         _ if replaces && is_slow => "one stale member goes per quiet reconcile",
         _ if replaces => "no more can go within maxUnavailable and maxConcurrent",
         _ if is_slow => "the pool is not quiet: it must first reach its size, with every member built",
@@ -167,8 +99,8 @@ impl fmt::Display for Explanation {
         )?;
         for condition in self.conditions.iter().filter(|condition| condition.status == "False") {
             match (condition.r#type, condition.reason) {
-                ("Valid", _) => writeln!(f, "  Invalid: {}", plain(&condition.message))?,
-                ("Progressing" | "MembersHealthy", reason) if reason != "Invalid" => {
+                (conditions::VALID, _) => writeln!(f, "  Invalid: {}", plain(&condition.message))?,
+                (conditions::PROGRESSING | conditions::MEMBERS_HEALTHY, reason) if reason != reasons::INVALID => {
                     writeln!(f, "  {reason}: {}", plain(&condition.message))?;
                 }
                 _ => {}

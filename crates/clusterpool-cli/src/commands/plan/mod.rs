@@ -1,6 +1,7 @@
 mod against_cluster;
 mod edit;
 mod explain;
+mod step;
 
 use std::{collections::HashMap, path::PathBuf};
 
