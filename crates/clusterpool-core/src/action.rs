@@ -72,12 +72,12 @@ impl<'a> Action<'a> {
         Self::Delete { member, reason, keep: Vec::new() }
     }
 
-    /// The member that this takes out of the pool, by binding or deleting it.
-    pub(crate) fn taken_member(&self) -> Option<&'a Member> {
-        match self {
-            Self::Bind { member, .. } | Self::Delete { member, .. } => Some(member),
-            _ => None,
-        }
+    pub(crate) fn bound_member(&self) -> Option<&'a Member> {
+        if let Self::Bind { member, .. } = self { Some(member) } else { None }
+    }
+
+    pub(crate) fn deleted_member(&self) -> Option<&'a Member> {
+        if let Self::Delete { member, .. } = self { Some(member) } else { None }
     }
 }
 

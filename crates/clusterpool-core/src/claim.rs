@@ -16,6 +16,8 @@ pub struct Claim {
     pub priority: i32,
     /// How long it may hold a member.
     pub lifetime: Option<Duration>,
+    /// Set while its holder keeps renewing it: how much each renewal asks for.
+    pub renewal: Option<Duration>,
     /// How long it may wait for one.
     pub pending_timeout: Option<Duration>,
     /// The member that its annotations name. Its owner can edit this.
@@ -24,6 +26,8 @@ pub struct Claim {
     pub shown: Option<Pairing>,
     /// Its status says that it has lost its member.
     pub lost: bool,
+    /// The expiry that its status gives, once it is bound. An edit of the pool can only shorten it from now on.
+    pub told: Option<Expiry>,
     /// When its lifetime began. The member's [`Mark`](crate::Mark) takes precedence.
     pub bound_at: Option<Time>,
     /// It has subjects, who are to read its member's kubeconfig.
@@ -43,10 +47,12 @@ impl Claim {
             created,
             priority: 0,
             lifetime: None,
+            renewal: None,
             pending_timeout: None,
             named: None,
             shown: None,
             lost: false,
+            told: None,
             bound_at: None,
             has_subjects: false,
             deleting: false,
@@ -63,6 +69,15 @@ impl Claim {
     pub(crate) fn queue_key(&self) -> impl Ord + use<'_> {
         (std::cmp::Reverse(self.priority), self.created.timestamp(), self.name.as_str())
     }
+}
+
+/// When a bound claim ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Expiry {
+    /// At this time.
+    At(Time),
+    /// Only when it is deleted.
+    Never,
 }
 
 /// A claim's half of a binding.
@@ -140,6 +155,8 @@ pub enum Wait {
     MemberWaking,
     /// Its own spec can't be used.
     ClaimInvalid,
+    /// The API server refuses the writes that would bind it, or does not answer.
+    BindRefused,
 }
 
 impl Wait {
@@ -158,6 +175,7 @@ impl Wait {
             Self::PoolFailing => ("PoolFailing", "the pool is failing to build clusters, and will try again"),
             Self::MemberProvisioning => ("MemberProvisioning", "a cluster is being built"),
             Self::MemberWaking => ("MemberWaking", "a cluster is being woken"),
+            Self::BindRefused => ("BindRefused", "the claim cannot be bound yet"),
             Self::ClaimInvalid => ("ClaimInvalid", "the claim is invalid"),
         }
     }

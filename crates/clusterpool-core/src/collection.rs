@@ -5,7 +5,7 @@ use std::{borrow::Borrow, collections::HashSet, fmt};
 use crate::{
     Action, Member, Policy, Slots, State, Time,
     order::OldestFirst,
-    policy::SlotIndex,
+    slot::SlotIndex,
     time::{Timer, after},
 };
 
@@ -59,6 +59,11 @@ pub(crate) struct Entry<'a> {
     /// It waits for companions or for resources, or can't be read. Copied here so that scans touch no member.
     pub troubled: bool,
     pub wanted_awake: bool,
+    pub proven: bool,
+    /// It had worked, and has timed out. Such members go one at a time.
+    pub lapsed: bool,
+    /// It is stale, never worked and can't finish, so it is no loss.
+    pub stuck: bool,
 }
 
 impl Borrow<Member> for Entry<'_> {
@@ -68,6 +73,15 @@ impl Borrow<Member> for Entry<'_> {
 }
 
 impl Entry<'_> {
+    pub fn name(&self) -> &str {
+        &self.member.name
+    }
+
+    /// Whether a rollout can count on it.
+    pub fn is_available(&self) -> bool {
+        self.proven && self.state.is_provisioned()
+    }
+
     pub fn has_current_version(&self) -> bool {
         !matches!(self.stale, Some(Staleness::UnknownVersion | Staleness::OtherVersion))
     }
@@ -123,7 +137,7 @@ impl<'a> Collection<'a> {
         }
         let unclaimed = unclaimed.sorted();
         if let Some(max_age) = policy.max_age
-            && let Some(next) = unclaimed.iter().find(|entry| !entry.overdue)
+            && let Some(next) = unclaimed.iter().find(|entry| !assessor.is_past_max_age(entry.member))
         {
             timer.wake_at(after(next.member.created, max_age));
         }
@@ -132,18 +146,23 @@ impl<'a> Collection<'a> {
 
     /// Takes the members that these actions bind or delete out of the unclaimed, so that later steps pass over them.
     pub(crate) fn apply(&mut self, actions: &[Action<'a>]) {
-        let taken = actions.iter().filter_map(Action::taken_member).filter(|member| member.mark.is_none());
-        let taken: HashSet<_> = taken.map(std::ptr::from_ref).collect();
-        if !taken.is_empty() {
-            self.unclaimed.retain(|entry| !taken.contains(&std::ptr::from_ref(entry.member)));
+        self.withdraw(actions.iter().filter_map(Action::bound_member));
+        self.remove(actions.iter().filter_map(Action::deleted_member));
+    }
+
+    /// Counts these members as claimed.
+    pub(crate) fn withdraw(&mut self, members: impl Iterator<Item = &'a Member>) {
+        let removed = self.remove(members);
+        self.claimed.extend(removed);
+    }
+
+    fn remove(&mut self, members: impl Iterator<Item = &'a Member>) -> Vec<&'a Member> {
+        let taken: HashSet<_> = members.filter(|member| member.mark.is_none()).map(std::ptr::from_ref).collect();
+        if taken.is_empty() {
+            return Vec::new();
         }
-        for action in actions {
-            if let Action::Bind { member, .. } = action
-                && member.mark.is_none()
-            {
-                self.claimed.push(member);
-            }
-        }
+        let removed = self.unclaimed.extract_if(.., |entry| taken.contains(&std::ptr::from_ref(entry.member)));
+        removed.map(|entry| entry.member).collect()
     }
 
     /// Unclaimed members that are not deleting, each with its state after timeouts.
@@ -196,17 +215,28 @@ impl<'p> Assessor<'p> {
         Self { policy, slots: SlotIndex::new(&policy.slots), oldest_allowed }
     }
 
+    fn is_past_max_age(&self, member: &Member) -> bool {
+        self.oldest_allowed.is_some_and(|limit| member.created <= limit)
+    }
+
     fn entry<'a>(&self, member: &'a Member, timer: &mut Timer) -> Entry<'a> {
-        let too_old = self.oldest_allowed.is_some_and(|limit| member.created <= limit);
+        let proven = member.is_proven();
+        // With a maxAge below the time to build, no member would ever be finished.
+        let too_old = proven && self.is_past_max_age(member);
         let slot = self.slot_staleness(member);
         let outdated = match &member.version {
             None => Some(Staleness::UnknownVersion),
             Some(version) if *version != self.policy.version => Some(Staleness::OtherVersion),
             Some(_) => slot,
         };
+        let state = self.state(member, outdated.is_some(), timer);
+        let cannot_finish = member.throttle.is_some() || member.needs_edit;
         Entry {
             member,
-            state: self.state(member, outdated.is_some(), timer),
+            state,
+            proven,
+            lapsed: state == State::Failed && member.state != State::Failed && member.proven == Some(true),
+            stuck: state == State::Provisioning && outdated.is_some() && !proven && cannot_finish,
             stale: outdated.or(too_old.then_some(Staleness::TooOld)),
             overdue: too_old || slot == Some(Staleness::SlotWithdrawn),
             troubled: member.incomplete || member.unreadable || member.throttle.is_some(),
@@ -225,13 +255,19 @@ impl<'p> Assessor<'p> {
     }
 
     fn state(&self, member: &Member, outdated: bool, timer: &mut Timer) -> State {
+        // A throttle is no excuse for a stale member that has worked, or it could hold a rollout for ever.
+        let is_excused = || {
+            member.unreadable
+                || member.paused
+                || (member.throttle.is_some() && !(outdated && member.proven == Some(true)))
+        };
         let timeout = match member.state {
             State::Failed => None,
             // The spec of its missing companions is gone, so it can never be finished.
             _ if member.incomplete && outdated && self.policy.is_valid() => return State::Failed,
             _ if member.incomplete => return State::Provisioning,
-            State::Provisioning if member.throttle.is_none() => self.policy.provision_timeout,
-            State::Standby if member.wanted_awake && member.throttle.is_none() => self.policy.resume_timeout,
+            State::Provisioning if !is_excused() => self.policy.provision_timeout,
+            State::Standby if member.wanted_awake && !is_excused() => self.policy.resume_timeout,
             _ => None,
         };
         let timed_out = timeout.is_some_and(|timeout| timer.reached(after(member.since, timeout)));

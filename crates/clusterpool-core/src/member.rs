@@ -54,6 +54,12 @@ pub struct Member {
     pub retiring: bool,
     /// Its state could not be read, and `message` says why.
     pub unreadable: bool,
+    /// Whether it has ever been seen ready. If unset, it counts as proven only while it is ready or standby.
+    pub proven: Option<bool>,
+    /// Its provisioner reports an error that only an edit can mend.
+    pub needs_edit: bool,
+    /// Its provisioner has been told to leave it alone, so it can't time out.
+    pub paused: bool,
     /// What it was built from, if known.
     pub version: Option<Version>,
     /// The claim that holds it.
@@ -80,6 +86,9 @@ impl Member {
             incomplete: false,
             retiring: false,
             unreadable: false,
+            proven: None,
+            needs_edit: false,
+            paused: false,
             version: None,
             mark: None,
             slot: None,
@@ -101,6 +110,13 @@ impl Member {
     pub fn with_mark(mut self, mark: Mark) -> Self {
         self.mark = Some(Box::new(mark));
         self
+    }
+
+    /// Whether it is known to have worked.
+    pub fn is_proven(&self) -> bool {
+        let works =
+            !self.incomplete && (self.state == State::Ready || (self.state == State::Standby && self.proven.is_none()));
+        works || self.proven == Some(true) || self.mark.is_some()
     }
 
     pub(crate) fn slot_name(&self) -> Option<&str> {

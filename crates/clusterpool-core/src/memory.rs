@@ -16,6 +16,53 @@ pub struct Memory {
     pub failed_slots: BTreeMap<String, Time>,
     /// Slots whose stale member was deleted, and whose replacement has yet to be made.
     pub swapping: BTreeSet<String>,
+    /// Set from the deletion of a member for losing readiness until a replacement has worked.
+    pub lapse: Option<Lapse>,
+    /// What need not outlive the process. Hand it on until the pool is edited, but don't store it.
+    pub recent: Recent,
+}
+
+/// The one member that may be deleted for losing readiness.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Lapse {
+    /// Its name.
+    pub member: String,
+    /// The creation time of the newest member that had been ready by then. A newer one is a replacement.
+    pub newest_proven: Time,
+}
+
+impl Lapse {
+    /// A lapse as it was stored.
+    pub fn new(member: impl Into<String>, newest_proven: Time) -> Self {
+        Self { member: member.into(), newest_proven }
+    }
+}
+
+/// Counts of recent events, which only `plan` reads.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Recent {
+    pub(crate) churn: Option<Churn>,
+    pub(crate) starvation: Starvation,
+}
+
+/// How long claims have kept a rollout from moving, by taking its replacements.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Starvation {
+    pub stale_members: usize,
+    /// Claims that got a current member while that many stayed stale.
+    pub claims: usize,
+}
+
+/// Members that were lost soon after they became ready.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Churn {
+    pub members: u32,
+    pub latest: Time,
+    /// What became of the latest.
+    pub message: String,
+    /// The latest went by the pool's own rollout, so it is enough to hold that.
+    pub by_rollout: bool,
 }
 
 /// A pause in creation after members failed.
@@ -53,12 +100,14 @@ pub struct Refusal {
     pub retry_at: Time,
     /// Slots on which creates were refused, latest last. They are tried last.
     pub slots: Vec<String>,
+    /// The server only asked for fewer requests. Nothing is wrong with the member.
+    pub rate_limited: bool,
 }
 
 impl Refusal {
     /// Reads a refusal's message for signs of quota.
     pub fn new(message: impl Into<String>, retry_at: Time) -> Self {
         let message = message.into();
-        Self { throttle: Throttle::parse(&message), message, retry_at, slots: Vec::new() }
+        Self { throttle: Throttle::parse(&message), message, retry_at, slots: Vec::new(), rate_limited: false }
     }
 }

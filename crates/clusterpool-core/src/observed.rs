@@ -1,4 +1,6 @@
-use crate::{Claim, Companion, Grant, Member, Memory, Refusal};
+use std::time::Duration;
+
+use crate::{Claim, Companion, DeleteReason, Grant, Hindrance, Member, Memory, Refusal, Time};
 
 /// Everything seen of one pool. It must include the caller's own earlier writes.
 #[derive(Debug, Clone, Default)]
@@ -18,11 +20,65 @@ pub struct Observed<'a> {
     pub memory: Memory,
     /// Set while creates are refused.
     pub refusal: Option<&'a Refusal>,
+    /// Writes that are under way or have failed.
+    pub hindrances: Vec<&'a Hindrance>,
+    /// Members that were created, but not stored as sent. They are not among `members`.
+    pub strays: Vec<&'a Stray>,
+    /// Unclaimed members that have gone, or begun to, since the last reconcile.
+    pub departures: Vec<&'a Departure>,
+    /// Members with no mark, which a claim names by name and token.
+    pub named_members: Vec<&'a Member>,
+    /// The UIDs of claims that were seen to be deleted. No namesake takes their members back.
+    pub ended_claims: Vec<&'a str>,
+    /// Slots whose member is absent, but is named by a claim and may yet be restored.
+    pub promised_slots: Vec<&'a str>,
+    /// Slots on which creates were refused, latest last. They are tried last.
+    pub refused_slots: Vec<&'a str>,
+    /// When the caller started, or last regained the API server after losing it.
+    pub api_regained: Option<Time>,
+    /// What the API server warned of when it last accepted a member.
+    pub warning: Option<&'a str>,
 }
 
 impl<'a> Observed<'a> {
     /// A pool that has only members and claims.
     pub fn new(members: impl IntoIterator<Item = &'a Member>, claims: impl IntoIterator<Item = &'a Claim>) -> Self {
         Self { members: members.into_iter().collect(), claims: claims.into_iter().collect(), ..Self::default() }
+    }
+}
+
+/// A member that lacks a label or annotation that it was sent with. While there is one, the pool builds no other.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Stray {
+    /// Its name.
+    pub name: String,
+    /// What it lacks.
+    pub message: String,
+}
+
+impl Stray {
+    /// A stray of the given name.
+    pub fn new(name: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { name: name.into(), message: message.into() }
+    }
+}
+
+/// The end of a member that no claim ever had.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Departure {
+    /// As it was last seen.
+    pub member: Member,
+    /// Why the pool deleted it. Unset if something else did.
+    pub reason: Option<DeleteReason>,
+    /// How long ago it was first seen ready, if that is known.
+    pub proven_for: Option<Duration>,
+}
+
+impl Departure {
+    /// A member that something else deleted.
+    pub fn new(member: Member) -> Self {
+        Self { member, reason: None, proven_for: None }
     }
 }

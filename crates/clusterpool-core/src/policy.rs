@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Claim, Options, Time, Version, time::after};
+use crate::{Claim, Expiry, Options, Slots, Time, Version, time::after};
 
 /// What a pool's owner asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -75,6 +75,27 @@ impl Policy {
         Some(after(bound_at, lifetime))
     }
 
+    /// Like [`expiry`](Self::expiry), but a limit that the pool has since added or lowered counts from now.
+    pub(crate) fn present_expiry(&self, claim: &Claim, bound_at: Time, now: Time) -> Option<Time> {
+        // A spec that can't be read may ask for any lifetime.
+        if claim.problem.is_some() {
+            return None;
+        }
+        let told = match claim.told {
+            None => return self.expiry(claim, bound_at),
+            Some(Expiry::At(time)) => Some(time),
+            Some(Expiry::Never) => None,
+        };
+        let own = claim.lifetime.map(|lifetime| after(bound_at, lifetime));
+        let default = self.default_lifetime.filter(|_| own.is_none());
+        let Some(limit) = default.into_iter().chain(self.maximum_lifetime).min() else {
+            // While the pool's limits are unknown, the claim keeps what it was told.
+            return own.or(told.filter(|_| self.scope != Scope::Everything));
+        };
+        let since_the_edit = after(now, limit).min(told.unwrap_or(Time::MAX_UTC));
+        Some(after(bound_at, limit).max(since_the_edit).min(own.unwrap_or(Time::MAX_UTC)))
+    }
+
     pub(crate) fn is_valid(&self) -> bool {
         self.problems.is_empty()
     }
@@ -92,11 +113,17 @@ pub enum Scope {
     PendingClaims,
     /// There is no pool: only answer pending claims.
     NoPool,
+    /// There is no pool, but it has left members: release them with their claims.
+    Orphans,
 }
 
 impl Scope {
     pub(crate) fn sees_members(self) -> bool {
-        matches!(self, Self::Everything | Self::Claims)
+        matches!(self, Self::Everything | Self::Claims | Self::Orphans)
+    }
+
+    pub(crate) fn has_pool(self) -> bool {
+        !matches!(self, Self::NoPool | Self::Orphans)
     }
 }
 
@@ -147,57 +174,5 @@ impl Amount {
             Self::Count(count) => count.into(),
             Self::Percent(percent) => i64::from(size).saturating_mul(percent.into()).saturating_add(rounding) / 100,
         }
-    }
-}
-
-/// Something that at most one member holds at a time.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Slot {
-    /// Its name or number.
-    pub name: String,
-    /// A digest of its values.
-    pub values: String,
-    /// In a policy, the digests of the retained companions that belong on it.
-    pub retained: Vec<String>,
-}
-
-impl Slot {
-    /// A slot with no retained companions.
-    pub fn new(name: impl Into<String>, values: impl Into<String>) -> Self {
-        Self { name: name.into(), values: values.into(), retained: Vec::new() }
-    }
-}
-
-/// The slots of a pool.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Slots {
-    /// Members hold none.
-    None,
-    /// `0`, `1` and so on, each like the given slot but for its name.
-    Numbered(Slot),
-    /// These, in order of preference.
-    Inventory(Vec<Slot>),
-}
-
-/// Finds a pool's slots by name.
-pub(crate) struct SlotIndex<'a> {
-    numbered: Option<&'a Slot>,
-    named: std::collections::HashMap<&'a str, &'a Slot>,
-}
-
-impl<'a> SlotIndex<'a> {
-    pub fn new(slots: &'a Slots) -> Self {
-        let (numbered, inventory) = match slots {
-            Slots::None => (None, &[][..]),
-            Slots::Numbered(each) => (Some(each), &[][..]),
-            Slots::Inventory(inventory) => (None, &inventory[..]),
-        };
-        Self { numbered, named: inventory.iter().map(|slot| (slot.name.as_str(), slot)).collect() }
-    }
-
-    pub fn get(&self, name: &str) -> Option<&'a Slot> {
-        self.numbered.filter(|_| name.parse::<u32>().is_ok()).or_else(|| self.named.get(name).copied())
     }
 }

@@ -92,3 +92,21 @@ pub const MEMBER_NOT_READY: &str = "MemberNotReady";
 pub const GRANTING_ACCESS: &str = "GrantingAccess";
 /// A claim's `Ready`: its member is gone, or is not marked for it.
 pub const MEMBER_LOST: &str = "MemberLost";
+/// `Progressing`, `MembersHealthy`: a member was created, but not stored as it was sent.
+pub const NOT_STORED: &str = "NotStored";
+/// `Progressing`, `MembersHealthy`: a member can't be deleted.
+pub const DELETE_REFUSED: &str = "DeleteRefused";
+/// `Progressing`, `MembersHealthy`: another write is refused.
+pub const WRITE_REFUSED: &str = "WriteRefused";
+/// `Progressing`, `MembersHealthy`: the API server has not answered a write.
+pub const WAITING_FOR_API: &str = "WaitingForApi";
+/// `Progressing`: the API server asks for fewer creates.
+pub const RATE_LIMITED: &str = "RateLimited";
+/// `Progressing`: members are lost soon after they become ready.
+pub const MEMBERS_CHURNING: &str = "MembersChurning";
+/// `MembersHealthy`: members that lost readiness are kept until a replacement has worked.
+pub const READINESS_LOST: &str = "ReadinessLost";
+/// `MembersHealthy`: a claim names a member that has no mark.
+pub const MARK_MISSING: &str = "MarkMissing";
+/// Any condition that is about members: they can't be listed.
+pub const MEMBERS_UNKNOWN: &str = "MembersUnknown";

@@ -1,8 +1,6 @@
 //! Gives each claim that has a selector to one pool.
 
-use std::cmp::Reverse;
-
-use crate::{Claim, Member, Policy, Slots, State};
+use crate::{Claim, Collection, Member, Policy, Slots, State, Time};
 
 /// What one pool could do for another claim.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,41 +12,101 @@ pub struct Offer {
     pub ready: i64,
     /// Its other unclaimed members, plus as many as it may still create.
     pub room: i64,
+    /// How much of `room` is members that are asleep.
+    pub asleep: i64,
+    /// How much of `room` is members that are being built.
+    pub building: i64,
+    /// Whether it can build members.
+    pub outlook: Outlook,
+}
+
+/// Whether a pool can build members, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Outlook {
+    /// As far as is known.
+    Sound,
+    /// Its last try failed, and it may try again.
+    Failing,
+    /// It is invalid, or waits out a backoff.
+    Stopped,
+}
+
+/// From best to worst.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Ready,
+    Asleep,
+    Building,
+    Room,
+    Full,
+    CannotBuild(Outlook),
 }
 
 impl Offer {
     /// An offer from the named pool.
     pub fn new(pool: impl Into<String>, ready: i64, room: i64) -> Self {
-        Self { pool: pool.into(), ready, room }
+        Self { pool: pool.into(), ready, room, asleep: 0, building: 0, outlook: Outlook::Sound }
     }
 
     /// What a pool offers, with these members and this many claims that name it and wait.
-    pub fn of<'a>(pool: &str, policy: &Policy, members: impl IntoIterator<Item = &'a Member>, queued: u32) -> Self {
-        let (mut total, mut ready, mut coming) = (0_i64, 0, 0);
-        for member in members {
-            total += 1;
-            match member.state {
-                _ if member.mark.is_some() => {}
-                State::Deleting => {}
-                State::Ready if !member.incomplete && !member.retiring => ready += 1,
-                _ => coming += 1,
-            }
-        }
+    ///
+    /// Lower its `outlook` if a recent plan said that it [`cannot_build`](crate::Plan::cannot_build).
+    pub fn of<'a>(
+        pool: &str,
+        policy: &Policy,
+        members: impl IntoIterator<Item = &'a Member>,
+        queued: u32,
+        now: Time,
+    ) -> Self {
+        let members = Collection::new(policy, members, now);
+        let number = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
+        let [ready, asleep, building] =
+            [State::Ready, State::Standby, State::Provisioning].map(|state| number(members.in_state(state).count()));
         let slots = match &policy.slots {
             Slots::Inventory(slots) => u32::try_from(slots.len()).ok(),
             Slots::None | Slots::Numbered(_) => None,
         };
-        let cap =
-            if policy.is_valid() { policy.max_size.into_iter().chain(slots).min().unwrap_or(u32::MAX) } else { 0 };
-        Self::new(pool, ready - i64::from(queued), coming + (i64::from(cap) - total).max(0))
+        let cap = policy.max_size.into_iter().chain(slots).min().unwrap_or(u32::MAX);
+        let headroom =
+            (i64::from(cap) - number(members.unclaimed.len() + members.claimed.len() + members.deleting.len())).max(0);
+        Self {
+            pool: pool.into(),
+            ready: ready - i64::from(queued),
+            room: number(members.unclaimed.len()) - ready + headroom,
+            asleep,
+            building,
+            outlook: if policy.is_valid() { Outlook::Sound } else { Outlook::Stopped },
+        }
     }
 
-    fn rank(&self) -> (bool, bool) {
-        (self.ready > 0, self.ready.saturating_add(self.room) > 0)
+    /// What another controller's pool is taken to offer the claims that it already has. Only a ready member beats
+    /// it, unless it can't build. Let no other claim select it.
+    pub fn of_another_controller(pool: &str, outlook: Outlook) -> Self {
+        let asleep = if outlook == Outlook::Sound { i64::from(u32::MAX) } else { 0 };
+        Self { asleep, outlook, ..Self::new(pool, 0, asleep) }
+    }
+
+    fn rank(&self) -> Rank {
+        let has_one_among = |others: i64| self.ready.saturating_add(others) > 0;
+        if has_one_among(0) {
+            Rank::Ready
+        } else if has_one_among(self.asleep) {
+            Rank::Asleep
+        } else if self.outlook != Outlook::Sound {
+            Rank::CannotBuild(self.outlook)
+        } else if has_one_among(self.asleep.saturating_add(self.building)) {
+            Rank::Building
+        } else if has_one_among(self.room) {
+            Rank::Room
+        } else {
+            Rank::Full
+        }
     }
 }
 
-/// Chooses a pool for each unbound claim: one with a ready member, else one with room, else the first by name.
+/// Chooses a pool for each unbound claim: one with a ready member, else a sleeping one, else one being built, else
+/// room, else the first by name. Pools that can't build come last.
 ///
 /// Each claim comes with the pool that it has now, which it leaves only for a better one. The offers must not
 /// count these claims. Returns the claims that move, with their new pools.
@@ -71,7 +129,7 @@ pub fn route<'a>(
     let mut moves = Vec::new();
     for (claim, current) in claims {
         let candidates = offers.iter_mut().filter(|offer| selects(claim, &offer.pool));
-        let best = candidates.min_by_key(|offer| Reverse((offer.rank(), Some(offer.pool.as_str()) == current)));
+        let best = candidates.min_by_key(|offer| (offer.rank(), Some(offer.pool.as_str()) != current));
         let chosen = best.map(|offer| {
             offer.ready -= 1;
             offer.pool.as_str()
@@ -106,5 +164,18 @@ mod tests {
         assert!(moves(&[("a", 0, 9), ("b", 0, 9)], &[Some("b")]).is_empty());
         assert_eq!(moves(&[("a", 1, 9), ("b", 0, 9)], &[Some("b")]), ["c0 to a"]);
         assert_eq!(moves(&[("other", 1, 9)], &[Some("other")]), ["c0 to none"]);
+    }
+
+    #[test]
+    fn a_sleeping_member_beats_one_being_built_which_beats_room_and_a_failing_pool_comes_last() {
+        let offers = vec![
+            Offer { building: 1, outlook: Outlook::Failing, ..Offer::new("a", 0, 9) },
+            Offer::new("b", 0, 1),
+            Offer { building: 1, ..Offer::new("c", 0, 1) },
+            Offer { asleep: 1, ..Offer::new("d", 0, 1) },
+        ];
+        let claims: Vec<_> = (0..4).map(|n| Claim::new(n.to_string(), "", Time::UNIX_EPOCH)).collect();
+        let moves = route(offers, claims.iter().map(|claim| (claim, None)).collect(), |_, _| true);
+        assert_eq!(moves.into_iter().filter_map(|(_, pool)| pool).collect::<Vec<_>>(), ["d", "c", "b", "b"]);
     }
 }

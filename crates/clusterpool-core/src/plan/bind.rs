@@ -5,9 +5,10 @@ use std::{
     time::Duration,
 };
 
-use super::context::Context;
+use super::{context::Context, queue};
 use crate::{
-    Action, Claim, Collection, DeleteReason, ExpireReason, Mark, Member, Standing, State, Time, Wait,
+    Action, Claim, Collection, DeleteReason, ExpireReason, Mark, Member, Standing, Time, Wait, Write,
+    memory::Starvation,
     time::{Timer, after},
 };
 
@@ -22,6 +23,9 @@ pub(super) struct Ledger<'a> {
     pub standings: Vec<(&'a Claim, Standing<'a>)>,
     /// Claims still pending after binding, in the order that they are served.
     pub waiting: Vec<&'a Claim>,
+    /// Claims that have a member marked for them, but whose binding is held up.
+    pub half_bound: Vec<&'a Claim>,
+    pub starvation: Starvation,
     /// Marked members that no claim holds, and that are not safe to delete.
     pub kept: Vec<&'a Member>,
     /// Marked members that no claim holds, and why they can go.
@@ -37,12 +41,13 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
     let mut ledger = Ledger::default();
     for &claim in observed.claims.iter().filter(|claim| !claim.deleting) {
         if claim.pairing().is_none() {
-            ledger.settle_unbound(claim, marks.first_for(claim), timer);
-        } else if policy.scope.sees_members() {
+            let half_bound = marks.first_for(claim).or_else(|| partly_marked(pool, members, claim));
+            ledger.settle_unbound(pool, claim, half_bound.filter(|_| policy.scope.has_pool()), timer);
+        } else if policy.scope.sees_members() && policy.scope.has_pool() {
             let has_access = !claim.has_subjects || granted.contains(claim.uid.as_str());
             ledger.settle_committed(pool, claim, marks.named_by(claim), has_access, timer);
         } else if let Some(bound_at) = claim.bound_at
-            && is_over(policy.expiry(claim, bound_at), timer)
+            && lifetime_is_over(pool, claim, bound_at, timer)
         {
             ledger.actions.push(Action::Expire { claim, reason: ExpireReason::Lifetime });
         }
@@ -55,8 +60,10 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
         }
     }
     ledger.waiting.sort_by_key(|claim| claim.queue_key());
-    if !policy.deleting {
-        ledger.serve_queue(pool, members);
+    if !policy.deleting && policy.scope.has_pool() {
+        let served = queue::serve(pool, members, std::mem::take(&mut ledger.waiting));
+        ledger.actions.extend(served.binds);
+        (ledger.waiting, ledger.starvation) = (served.waiting, served.starvation);
     }
     ledger
 }
@@ -65,12 +72,45 @@ fn is_over(deadline: Option<Time>, timer: &mut Timer) -> bool {
     deadline.is_some_and(|deadline| timer.reached(deadline))
 }
 
+fn lifetime_is_over(pool: &Context<'_, '_>, claim: &Claim, bound_at: Time, timer: &mut Timer) -> bool {
+    if !is_over(pool.policy.present_expiry(claim, bound_at, timer.now), timer) {
+        return false;
+    }
+    // Its holder could not renew it while the API was away, and gets one more lifetime in which to.
+    let Some((renewal, regained)) = claim.renewal.zip(pool.observed.api_regained) else { return true };
+    let longest =
+        pool.policy.present_expiry(&Claim { lifetime: Some(Duration::MAX), ..claim.clone() }, bound_at, timer.now);
+    timer.reached(after(regained, renewal).min(longest.unwrap_or(Time::MAX_UTC)))
+}
+
+/// The member on which only half of the claim's mark was stored. The claim stays with it, or it would spoil them all.
+fn partly_marked<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, claim: &Claim) -> Option<&'a Member> {
+    pool.hindrances.get(Write::Bind, &claim.name)?;
+    let is_half = |mark: &Mark| {
+        (mark.claim == claim.name && mark.claim_uid.is_empty())
+            || (mark.claim.is_empty() && mark.claim_uid == claim.uid)
+    };
+    members.claimed().find(|member| {
+        member.mark.as_deref().is_some_and(is_half) && pool.hindrances.has_failed(Write::Mark, &member.name)
+    })
+}
+
 impl<'a> Ledger<'a> {
-    fn settle_unbound(&mut self, claim: &'a Claim, half_bound: Option<&'a Member>, timer: &mut Timer) {
+    fn settle_unbound(
+        &mut self,
+        pool: &Context<'a, '_>,
+        claim: &'a Claim,
+        half_bound: Option<&'a Member>,
+        timer: &mut Timer,
+    ) {
         if is_over(claim.pending_timeout.map(|timeout| after(claim.created, timeout)), timer) {
             self.actions.push(Action::Expire { claim, reason: ExpireReason::PendingTimeout });
         } else if let Some(member) = half_bound {
-            self.actions.push(Action::Bind { member, claim });
+            if pool.hindrances.is_due(Write::Bind, &claim.name) && !pool.hindrances.is_busy(&member.name) {
+                self.actions.push(Action::Bind { member, claim });
+            } else {
+                self.half_bound.push(claim);
+            }
         } else if claim.problem.is_some() {
             self.standings.push((claim, Standing::Pending { wait: Wait::ClaimInvalid, place: 0 }));
         } else {
@@ -86,14 +126,21 @@ impl<'a> Ledger<'a> {
         granted: bool,
         timer: &mut Timer,
     ) {
-        if let Some(member) = named.filter(|member| member.mark.as_ref().is_some_and(|mark| takes_back(claim, mark))) {
+        if let Some(member) =
+            named.filter(|member| member.mark.as_ref().is_some_and(|mark| takes_back(pool, claim, mark)))
+        {
             return self.actions.push(Action::Restore { member, claim });
         }
         let held = named.filter(|member| is_marked_for(member, claim));
         let bound_at = held.and_then(|member| member.mark.as_ref()?.bound_at).or(claim.bound_at);
-        let expires = pool.policy.expiry(claim, bound_at.unwrap_or(claim.created));
-        if is_over(expires, timer) {
+        let bound_at = bound_at.unwrap_or(claim.created);
+        let expires = pool.policy.present_expiry(claim, bound_at, timer.now);
+        if lifetime_is_over(pool, claim, bound_at, timer) {
             return self.actions.push(Action::Expire { claim, reason: ExpireReason::Lifetime });
+        }
+        // Something stripped the member's mark. Only the status, which its owner can't edit, earns the claim another.
+        if let Some(member) = named.filter(|member| member.mark.is_none() && claim.shown.is_some()) {
+            return self.actions.push(Action::Bind { member, claim });
         }
         match (held, &claim.named) {
             // The claim's owner stripped its annotations.
@@ -130,22 +177,12 @@ impl<'a> Ledger<'a> {
                         self.releasable.push((member, DeleteReason::Duplicate));
                     }
                 }
-                Some(claim) if takes_back(claim, mark) && claim.pairing().is_some_and(|pair| pair.names(member)) => {}
+                Some(claim)
+                    if takes_back(pool, claim, mark) && claim.pairing().is_some_and(|pair| pair.names(member)) => {}
                 // No live read could confirm that the claim of such a member is gone for good.
                 _ if mark.restored || mark.claim.is_empty() || mark.claim_uid.is_empty() => self.kept.push(member),
                 _ => self.releasable.push((member, DeleteReason::Released)),
             }
-        }
-    }
-
-    fn serve_queue(&mut self, pool: &Context<'a, '_>, members: &Collection<'a>) {
-        let ready = members.in_state(State::Ready);
-        let goes_last = |stale: bool| stale && pool.policy.options.claim_current_first;
-        let first = ready.clone().filter(|entry| !goes_last(entry.stale.is_some()));
-        let last = ready.filter(|entry| goes_last(entry.stale.is_some()));
-        let taken: Vec<_> = first.chain(last).take(self.waiting.len()).map(|entry| entry.member).collect();
-        for (&member, claim) in taken.iter().zip(self.waiting.drain(..taken.len())) {
-            self.actions.push(Action::Bind { member, claim });
         }
     }
 }
@@ -189,9 +226,15 @@ fn is_marked_for(member: &Member, claim: &Claim) -> bool {
     member.mark.as_ref().is_some_and(|mark| !mark.restored && mark.claim == claim.name && mark.claim_uid == claim.uid)
 }
 
-fn takes_back(claim: &Claim, mark: &Mark) -> bool {
+/// Whether the claim is the one that the mark was made for, after a restore of either or both.
+fn takes_back(pool: &Context<'_, '_>, claim: &Claim, mark: &Mark) -> bool {
     let token = claim.pairing().and_then(|pairing| pairing.token.as_ref());
-    mark.restored && mark.claim == claim.name && token.is_some() && token == mark.token.as_ref()
+    let claim_is_restored =
+        || mark.claim_uid != claim.uid && !pool.observed.ended_claims.contains(&mark.claim_uid.as_str());
+    mark.claim == claim.name
+        && token.is_some()
+        && token == mark.token.as_ref()
+        && (mark.restored || claim_is_restored())
 }
 
 #[cfg(test)]
@@ -300,5 +343,46 @@ mod tests {
         assert!(pool.actions().is_empty());
         pool.claims.clear();
         assert_eq!(pool.actions(), ["delete m0 Released"]);
+    }
+
+    #[test]
+    fn a_new_limit_counts_from_the_edit_and_never_lengthens_a_claim() {
+        let expiry = |told| {
+            let mut pool = Pool::new(0, &["m0 ready"]);
+            pool.policy.maximum_lifetime = Some(seconds(10));
+            pool.bound("m0", "c").told = Some(told);
+            pool.with_plan(|plan| plan.wake)
+        };
+        assert_eq!(expiry(crate::Expiry::Never), Some(at(NOW + 10)));
+        assert_eq!(expiry(crate::Expiry::At(at(NOW + 99))), Some(at(NOW + 10)));
+        assert_eq!(expiry(crate::Expiry::At(at(NOW + 3))), Some(at(NOW + 3)));
+    }
+
+    #[test]
+    fn a_claim_whose_mark_was_refused_takes_another_member_or_is_told_why() {
+        let mut pool = Pool::new(1, &["m0 ready", "m1 ready"]);
+        pool.claim("c");
+        pool.refuse(crate::Write::Mark, "m0");
+        pool.refuse(crate::Write::Bind, "c").retry_at = at(NOW);
+        assert_eq!(pool.actions(), ["bind m1 c"]);
+        pool.refuse(crate::Write::Mark, "m1");
+        assert_eq!(pool.standings(), ["c BindRefused 1"]);
+        pool.claim("untried");
+        assert_eq!(pool.actions()[0], "bind m0 untried");
+    }
+
+    #[test]
+    fn a_renewed_claim_gets_one_lifetime_of_grace_after_an_outage_but_none_past_the_maximum() {
+        let mut pool = Pool::new(0, &["m0 ready", "m1 ready"]);
+        pool.api_regained = Some(at(NOW - 1));
+        pool.bound("m0", "plain").lifetime = Some(seconds(10));
+        let renewed = pool.bound("m1", "renewed");
+        (renewed.lifetime, renewed.renewal) = (Some(seconds(10)), Some(seconds(10)));
+        assert_eq!(
+            (pool.actions(), pool.with_plan(|plan| plan.wake)),
+            (vec!["expire plain".into()], Some(at(NOW + 9)))
+        );
+        pool.policy.maximum_lifetime = Some(seconds(NOW));
+        assert_eq!(pool.actions(), ["expire plain", "expire renewed"]);
     }
 }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use chrono::SubsecRound;
 
-use super::{context::Context, count::Tally};
+use super::{churn, context::Context, count::Tally};
 use crate::{
-    Backoff, Collection, Member, State, Time, Version,
+    Backoff, Collection, Member, State, Time, Version, Write,
+    collection::Entry,
+    memory::Churn,
     time::{Timer, after},
 };
 
@@ -22,6 +24,9 @@ pub(super) struct Breaker {
     pub creates_allowed: Option<u32>,
     pub holds_rollout: bool,
     pub backoff: Option<Backoff>,
+    pub churn: Option<Churn>,
+    /// Set while churn makes the pool wait.
+    pub churn_until: Option<Time>,
 }
 
 impl Breaker {
@@ -29,35 +34,76 @@ impl Breaker {
         let mut breaker = Self::after_failures(pool, members, tally, timer);
         if let Some(refusal) = pool.observed.refusal {
             // One create finds out whether the refusal stands, unless an unfinished member can ask instead.
-            let unfinished = members.in_state(State::Provisioning).any(|entry| entry.member.incomplete);
-            let probes = u32::from(timer.reached(refusal.retry_at) && !unfinished);
-            breaker.creates_allowed = Some(breaker.creates_allowed.map_or(probes, |most| most.min(probes)));
-            breaker.holds_rollout |= refusal.throttle.is_none();
+            let can_ask = |entry: &Entry<'_>| {
+                entry.member.incomplete && !pool.hindrances.has_failed(Write::Complete, entry.name())
+            };
+            let is_asking = !pool.creating.is_empty() || members.in_state(State::Provisioning).any(can_ask);
+            breaker.allow_at_most(u32::from(timer.reached(refusal.retry_at) && !is_asking));
+            breaker.holds_rollout |= refusal.throttle.is_none() && !refusal.rate_limited;
+        }
+        if !pool.observed.strays.is_empty() {
+            breaker.allow_at_most(0);
+            breaker.holds_rollout = true;
+        }
+        if let Some(churn) = churn::count(pool) {
+            let rounds = churn::rounds(pool, &churn);
+            let until = after(churn.latest, delay(rounds));
+            if rounds > 0 && !timer.reached(until) {
+                (breaker.churn_until, breaker.holds_rollout) = (Some(until), true);
+                if !churn.by_rollout {
+                    breaker.allow_at_most(0);
+                }
+            }
+            breaker.churn = Some(churn);
         }
         breaker
+    }
+
+    fn allow_at_most(&mut self, creates: u32) {
+        self.creates_allowed = Some(self.creates_allowed.map_or(creates, |most| most.min(creates)));
     }
 
     fn after_failures(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally, timer: &mut Timer) -> Self {
         let version = &pool.policy.version;
         let stored = pool.observed.memory.backoff.clone().filter(|backoff| backoff.version == *version);
-        if stored.is_none() && tally.counts.failed == 0 {
+        let outside = pool
+            .observed
+            .departures
+            .iter()
+            .filter(|departure| departure.reason.is_none())
+            .map(|departure| &departure.member);
+        let vanished = outside.filter(|member| !member.is_proven() && member.version.as_ref() == Some(version));
+        let vanished = vanished.max_by_key(|member| member.created).map(|member| Failure { member, vanished: true });
+        if stored.is_none() && tally.counts.failed == 0 && vanished.is_none() {
             return Self::default();
         }
+        // No pause is this long, so the clock has stepped back.
+        let stored = stored.map(|backoff| {
+            if backoff.until > after(timer.now, LONGEST_DELAY * 2) {
+                Backoff { until: timer.now.trunc_subsecs(0), ..backoff }
+            } else {
+                backoff
+            }
+        });
         let success = newest_success(members, version);
         let stored = stored.filter(|backoff| success <= Some(backoff.newest_failure));
         let failure = members.in_state(State::Failed).rfind(|entry| entry.has_current_version());
-        let failure = failure.map(|entry| entry.member).filter(|member| success <= Some(member.created));
+        let failure =
+            failure.map(|entry| Failure { member: entry.member, vanished: false }).into_iter().chain(vanished);
+        let failure = failure
+            .max_by_key(|failure| failure.member.created)
+            .filter(|failure| success <= Some(failure.member.created));
 
         // The reconcile that first sees a failure only records it, and so sizes the pool as usual.
         let tripped_before = stored.is_some();
         let backoff = match (stored, failure) {
             (None, None) => return Self::default(),
-            (None, Some(member)) => backoff_after(member, 1, version, timer.now),
-            (Some(stored), Some(member)) if member.created > stored.newest_failure => {
+            (None, Some(failure)) => backoff_after(failure, 1, version, timer.now),
+            (Some(stored), Some(failure)) if failure.member.created > stored.newest_failure => {
                 if stored.until <= timer.now {
-                    backoff_after(member, stored.failures.saturating_add(1), version, timer.now)
+                    backoff_after(failure, stored.failures.saturating_add(1), version, timer.now)
                 } else {
-                    Backoff { newest_failure: member.created, ..stored }
+                    Backoff { newest_failure: failure.member.created, ..stored }
                 }
             }
             (Some(stored), _) => stored,
@@ -66,30 +112,48 @@ impl Breaker {
         let creates_allowed = if tripped_before && paused {
             Some(0)
         } else if tripped_before && (success.is_none() || backoff.failures >= ROUNDS_BEFORE_PROBING) {
-            let mut provisioning = members.in_state(State::Provisioning);
-            let probing =
-                provisioning.any(|entry| entry.has_current_version() && entry.member.created > backoff.newest_failure);
+            let mut unproven = members.unclaimed.iter().filter(|entry| !entry.proven && entry.state != State::Failed);
+            let probing = !pool.creating.is_empty()
+                || unproven.any(|entry| entry.has_current_version() && entry.member.created > backoff.newest_failure);
             Some(u32::from(!probing))
         } else {
             None
         };
-        Self { creates_allowed, holds_rollout: success.is_none(), backoff: Some(backoff) }
+        Self { creates_allowed, holds_rollout: success.is_none(), backoff: Some(backoff), ..Self::default() }
     }
 }
 
 /// The creation time of the newest member of this version that works.
 fn newest_success(members: &Collection<'_>, version: &Version) -> Option<Time> {
-    let unclaimed = members.unclaimed.iter().filter(|entry| entry.state.is_provisioned()).map(|entry| entry.member);
+    let unclaimed = members.unclaimed.iter().filter(|entry| entry.is_available()).map(|entry| entry.member);
     let claimed = members.claimed().filter(|member| member.state.is_provisioned());
     let current = unclaimed.chain(claimed).filter(|member| member.version.as_ref() == Some(version));
     current.map(|member| member.created).max()
 }
 
-fn backoff_after(failed: &Member, failures: u32, version: &Version, now: Time) -> Backoff {
-    let delay = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(failures - 1)).min(LONGEST_DELAY);
+#[derive(Clone, Copy)]
+struct Failure<'a> {
+    member: &'a Member,
+    /// Something else deleted it before it was ready.
+    vanished: bool,
+}
+
+fn delay(rounds: u32) -> Duration {
+    FIRST_DELAY.saturating_mul(2_u32.saturating_pow(rounds.saturating_sub(1))).min(LONGEST_DELAY)
+}
+
+fn backoff_after(
+    Failure { member: failed, vanished }: Failure<'_>,
+    failures: u32,
+    version: &Version,
+    now: Time,
+) -> Backoff {
+    let delay = delay(failures);
     // Names end in random letters or a hash, which is all the jitter that a pure function needs.
     let noise = failed.name.bytes().fold(failures, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
     let what = match failed.state {
+        _ if vanished => "was deleted by something else before it was ready",
+        _ if failed.incomplete => "could not get its companions",
         State::Failed => "failed",
         State::Standby => "did not wake within resumeTimeout",
         _ => "was not ready within provisionTimeout",

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::{context::Context, count::as_count, slots::Vacancy};
 use crate::{
-    Action, Collection, DeleteReason, State, Time,
+    Action, Collection, DeleteReason, State, Write,
     time::{Timer, after},
 };
 
 #[derive(Default)]
 pub(super) struct Tended<'a> {
     pub actions: Vec<Action<'a>>,
-    /// Members that lack companions, whether or not these are tried now.
+    /// Members that lack companions, whether or not these are tried now, unless theirs alone are refused.
     pub incomplete: u32,
 }
 
@@ -20,11 +20,19 @@ pub(super) struct Tended<'a> {
 /// Returns how many. They count as lacking: the engine drops a refusal when `lacking` is 0, which would make them
 /// healthy again.
 pub(super) fn fail_refused_members(pool: &Context<'_, '_>, members: &mut Collection<'_>, timer: &mut Timer) -> u32 {
-    let refused = pool.observed.refusal.is_some_and(|refusal| refusal.throttle.is_none());
-    let Some(timeout) = pool.policy.provision_timeout.filter(|_| refused) else { return 0 };
+    let all_are_refused = pool.observed.refusal.is_some_and(|refusal| refusal.throttle.is_none());
+    if !all_are_refused && pool.hindrances.is_empty() {
+        return 0;
+    }
     let mut failed = 0;
-    for entry in members.unclaimed.iter_mut().filter(|entry| entry.member.incomplete) {
-        if timer.reached(after(entry.member.since, timeout)) {
+    for entry in members.unclaimed.iter_mut().filter(|entry| entry.troubled && entry.member.incomplete) {
+        let (member, timeout) = (entry.member, pool.policy.provision_timeout);
+        let is_refused = all_are_refused || pool.hindrances.has_failed(Write::Complete, &member.name);
+        // One that its provisioner can't finish without them would hold its share of maxConcurrent until its timeout.
+        let holds_budget = pool.policy.max_concurrent.is_some() && !member.state.is_provisioned();
+        if (holds_budget && pool.hindrances.has_long_failed(Write::Complete, &member.name))
+            || (is_refused && timeout.is_some_and(|timeout| timer.reached(after(member.since, timeout))))
+        {
             entry.state = State::Failed;
             failed += 1;
         }
@@ -32,32 +40,43 @@ pub(super) fn fail_refused_members(pool: &Context<'_, '_>, members: &mut Collect
     failed
 }
 
-pub(super) fn tend<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, vacancy: &Vacancy, now: Time) -> Tended<'a> {
+pub(super) fn tend<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, vacancy: &Vacancy) -> Tended<'a> {
     if !pool.policy.scope.sees_members() {
         return Tended::default();
     }
-    let mut tended = complete_members(pool, members, now);
-    for member in members.deleting().filter(|member| member.state != State::Deleting) {
+    let mut tended = complete_members(pool, members);
+    for member in members
+        .deleting()
+        .filter(|member| member.state != State::Deleting && pool.hindrances.may_try(Write::Delete, &member.name))
+    {
         // A swap was cut short between withdrawing the member and deleting it.
         let keep = pool.reusable_companions(member);
         tended.actions.push(Action::Delete { member, reason: DeleteReason::Stale, keep });
     }
-    if !pool.observed.companions.is_empty() {
+    // A stray is not among the members, so its companions would look abandoned.
+    if !pool.observed.companions.is_empty() && pool.observed.strays.is_empty() {
         tended.actions.extend(sweep(pool, vacancy));
     }
     tended
 }
 
-fn complete_members<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, now: Time) -> Tended<'a> {
-    if !pool.policy.is_valid() || pool.policy.deleting {
+fn complete_members<'a>(pool: &Context<'a, '_>, members: &Collection<'a>) -> Tended<'a> {
+    if !pool.policy.is_valid() || pool.policy.deleting || !pool.policy.scope.has_pool() {
         return Tended::default();
     }
     let unfinished = members.in_state(State::Provisioning).filter(|entry| entry.troubled && entry.member.incomplete);
     // While refused, retry only the newest, so that one stuck member can't block the others.
-    let tries = pool.observed.refusal.map_or(usize::MAX, |refusal| (refusal.retry_at <= now).into());
+    let tries = pool.observed.refusal.map_or(usize::MAX, |refusal| (refusal.retry_at <= pool.now).into());
     Tended {
-        incomplete: as_count(unfinished.clone().count()),
-        actions: unfinished.rev().take(tries).map(|entry| Action::Complete { member: entry.member }).collect(),
+        incomplete: as_count(
+            unfinished.clone().filter(|entry| !pool.hindrances.is_refused(Write::Complete, entry.name())).count(),
+        ),
+        actions: unfinished
+            .rev()
+            .filter(|entry| pool.hindrances.may_try(Write::Complete, entry.name()))
+            .take(tries)
+            .map(|entry| Action::Complete { member: entry.member })
+            .collect(),
     }
 }
 
@@ -65,7 +84,7 @@ fn sweep<'a>(pool: &Context<'a, '_>, vacancy: &Vacancy) -> Vec<Action<'a>> {
     let members = pool.observed.members.iter();
     let by_key: HashMap<_, _> = members.filter_map(|member| Some((member.companion_key.as_ref()?, *member))).collect();
     // An invalid pool's spec says nothing sure about which spares it will want.
-    let judges_spares = pool.policy.is_valid() || pool.policy.deleting;
+    let judges_spares = (pool.policy.is_valid() && pool.policy.scope.has_pool()) || pool.policy.deleting;
     let mut actions = Vec::new();
     for &companion in pool.observed.companions.iter().filter(|companion| !companion.deleting && !companion.foreign) {
         let is_wanted = || {

@@ -1,18 +1,35 @@
 //! What every step may read, and none may change.
 
 use super::target::Target;
-use crate::{Companion, Member, Observed, Policy, policy::SlotIndex};
+use crate::{
+    Companion, Hindrance, Member, Observed, Policy, Time, Write, hindrance::Hindrances, slot::SlotIndex, time::Timer,
+};
 
 pub(super) struct Context<'a, 'p> {
     pub policy: &'p Policy,
     pub observed: &'p Observed<'a>,
     pub slots: SlotIndex<'p>,
     pub target: Target,
+    pub hindrances: Hindrances<'a>,
+    /// Creates that may yet take effect, and whose members are not yet seen.
+    pub creating: Vec<&'a Hindrance>,
+    pub now: Time,
 }
 
 impl<'a, 'p> Context<'a, 'p> {
-    pub fn new(policy: &'p Policy, observed: &'p Observed<'a>) -> Self {
-        Self { policy, observed, slots: SlotIndex::new(&policy.slots), target: Target::of(policy) }
+    pub fn new(policy: &'p Policy, observed: &'p Observed<'a>, timer: &mut Timer) -> Self {
+        let is_seen = |name: &str| observed.members.iter().any(|member| member.name == name);
+        let creates =
+            observed.hindrances.iter().filter(|hindrance| hindrance.write == Write::Create && hindrance.in_flight);
+        Self {
+            policy,
+            observed,
+            slots: SlotIndex::new(&policy.slots),
+            target: Target::of(policy),
+            hindrances: Hindrances::new(&observed.hindrances, timer),
+            creating: creates.filter(|create| !is_seen(&create.name)).copied().collect(),
+            now: timer.now,
+        }
     }
 
     /// Whether the next member on the companion's slot could use it as it is.

@@ -1,24 +1,28 @@
 //! Step 2: the pool in numbers. They are signed, because caps can already be exceeded.
 
-use super::context::Context;
-use crate::{Collection, Counts, Policy, State};
+use super::{bind::Ledger, context::Context};
+use crate::{Collection, Counts, State, Write, collection::Entry};
 
 /// The pool after binding, and before any member is created or deleted.
 #[derive(Clone, Copy)]
 pub(super) struct Tally {
     pub counts: Counts,
-    /// Negative if the pool is short.
+    /// Pending claims that have no member marked for them yet.
+    pub waiting: u32,
+    /// Unclaimed members that have been replaced already, since they can be neither used nor deleted.
+    pub written_off: u32,
+    /// Negative if the pool is short. It counts the creates in flight.
     pub drift: i64,
     /// How many more members `maxSize` allows.
     pub headroom: i64,
 }
 
 impl Tally {
-    pub fn new(pool: &Context<'_, '_>, members: &Collection<'_>, waiting_claims: usize) -> Self {
+    pub fn new(pool: &Context<'_, '_>, members: &Collection<'_>, claims: &Ledger<'_>) -> Self {
         let mut counts = Counts {
             claimed: as_count(members.claimed.len()),
             deleting: as_count(members.deleting.len()),
-            pending_claims: as_count(waiting_claims),
+            pending_claims: as_count(claims.waiting.len() + claims.half_bound.len()),
             ..Counts::default()
         };
         for entry in &members.unclaimed {
@@ -28,11 +32,29 @@ impl Tally {
             counts.failed += u32::from(entry.state == State::Failed);
             counts.stale += u32::from(entry.stale.is_some());
         }
+        let (waiting, unseen) =
+            (as_count(claims.waiting.len()), as_count(pool.creating.len() + pool.observed.strays.len()));
+        // Bounded, or a refusal that applies to every member would have the pool build without end.
+        let most_written_off = pool.target.size().saturating_add(waiting).max(1);
+        let dead_weight = members.unclaimed.iter().filter(|entry| is_dead_weight(pool, entry));
+        let written_off =
+            if pool.hindrances.is_empty() { 0 } else { as_count(dead_weight.count()).min(most_written_off) };
         Self {
             counts,
-            drift: pool.target.drift(counts),
-            headroom: cap(pool.policy.max_size) - i64::from(counts.total()),
+            waiting,
+            written_off,
+            drift: pool.target.drift(counts.unclaimed() - written_off + unseen, waiting),
+            headroom: cap(pool.policy.max_size) - i64::from(counts.total()) - i64::from(unseen),
         }
+    }
+}
+
+/// Whether the member will never serve a claim, and the API server keeps the pool from doing anything about it.
+pub(super) fn is_dead_weight(pool: &Context<'_, '_>, entry: &Entry<'_>) -> bool {
+    if entry.state == State::Failed || entry.stuck {
+        pool.hindrances.is_refused(Write::Delete, entry.name())
+    } else {
+        entry.troubled && entry.member.incomplete && pool.hindrances.is_refused(Write::Complete, entry.name())
     }
 }
 
@@ -41,8 +63,27 @@ impl Tally {
 pub(super) struct Budget(i64);
 
 impl Budget {
-    pub fn new(policy: &Policy, counts: Counts) -> Self {
-        Self(cap(policy.max_concurrent) - i64::from(counts.provisioning) - i64::from(counts.deleting))
+    pub fn new(pool: &Context<'_, '_>, members: &Collection<'_>, counts: Counts) -> Self {
+        let Some(most) = pool.policy.max_concurrent else { return Self(cap(None)) };
+        let hindrances = &pool.hindrances;
+        // These count as provisioning or deleting, but no work is being done on them, and they may stay so for ever.
+        let is_idle = |entry: &&Entry<'_>| {
+            (entry.member.unreadable && entry.proven)
+                || (entry.member.state.is_provisioned() && is_dead_weight(pool, entry))
+        };
+        let idle = members.in_state(State::Provisioning).filter(is_idle).count();
+        let is_undeletable = |member: &&crate::Member| {
+            member.state != State::Deleting && hindrances.has_long_failed(Write::Delete, &member.name)
+        };
+        let undeletable = members.deleting().filter(is_undeletable).count();
+
+        let others =
+            members.unclaimed.iter().filter(|entry| entry.state != State::Provisioning).map(|entry| entry.member);
+        let being_deleted =
+            others.chain(members.claimed()).filter(|member| hindrances.is_in_flight(Write::Delete, &member.name));
+        let unseen = being_deleted.count() + pool.creating.len();
+        let busy = counts.provisioning + counts.deleting + as_count(unseen) - as_count(idle + undeletable);
+        Self(i64::from(most) - i64::from(busy))
     }
 
     pub fn left(self) -> usize {

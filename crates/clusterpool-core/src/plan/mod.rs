@@ -2,10 +2,13 @@
 
 mod bind;
 mod breaker;
+mod churn;
 mod companions;
 mod context;
 mod count;
+mod lapse;
 mod power;
+mod queue;
 mod release;
 mod rollout;
 mod size;
@@ -22,7 +25,9 @@ use self::{
     status::Findings,
     upkeep::Upkeep,
 };
-use crate::{Action, Claim, Collection, Memory, Observed, Policy, Scope, Standing, Status, Time, time::Timer};
+use crate::{
+    Action, Claim, Collection, Memory, Observed, Policy, Scope, Standing, Status, Time, Wait, Write, time::Timer,
+};
 
 /// What one reconcile decided.
 #[derive(Debug, Clone, Default)]
@@ -32,6 +37,8 @@ pub struct Plan<'a> {
     pub actions: Vec<Action<'a>>,
     /// What to tell each claim that is not being bound, restored or deleted.
     pub standings: Vec<(&'a Claim, Standing<'a>)>,
+    /// What lies behind those waits that have a cause, in the words of the server or the provisioner.
+    pub causes: Vec<(Wait, String)>,
     /// What to report on the pool.
     pub status: Status,
     /// What to store, before deleting any member.
@@ -42,6 +49,8 @@ pub struct Plan<'a> {
     pub target: u32,
     /// How many members the pool would create or complete if nothing held it back.
     pub lacking: u32,
+    /// Its members fail, are refused or are throttled, so a selector claim is better off elsewhere.
+    pub cannot_build: bool,
     /// The rollout is paused, or all that is left of it is deferred.
     pub rollout_held: bool,
     /// The pool is being deleted and nothing of it is left, so its finalizer can go.
@@ -50,9 +59,10 @@ pub struct Plan<'a> {
 
 /// Decides what one reconcile does. The [crate's front page](crate) has an example.
 pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a> {
-    let pool = Context::new(policy, observed);
     let timer = &mut Timer::new(now);
+    let pool = Context::new(policy, observed, timer);
     let mut members = Collection::with_timer(policy, observed.members.iter().copied(), timer);
+    members.withdraw(observed.named_members.iter().copied());
     let unfinishable = companions::fail_refused_members(&pool, &mut members, timer);
 
     // 1. Bind.
@@ -60,8 +70,8 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     members.apply(&claims.actions);
 
     // 2. Count.
-    let tally = Tally::new(&pool, &members, claims.waiting.len());
-    let mut budget = Budget::new(policy, tally.counts);
+    let tally = Tally::new(&pool, &members, &claims);
+    let mut budget = Budget::new(&pool, &members, tally.counts);
 
     // 3. Release.
     let releases = release::release(&pool, &members, &claims.releasable, &mut budget);
@@ -79,8 +89,8 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     members.apply(&upkeep.actions);
 
     // 5. Power, and companions.
-    let power = if manages_members { power::set_power(&pool, &members, &tally) } else { Vec::new() };
-    let companions = companions::tend(&pool, &members, &upkeep.vacancy, now);
+    let power = if manages_members { power::set_power(&pool, &members, &tally, &upkeep, timer) } else { Vec::new() };
+    let companions = companions::tend(&pool, &members, &upkeep.vacancy);
 
     // 6. Report.
     let lacking = upkeep.lacking.saturating_add(unfinishable).saturating_add(companions.incomplete);
@@ -95,11 +105,15 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
         lacking,
     };
     let report = status::report(&findings);
+    let mut memory = upkeep.memory;
+    memory.recent.starvation = claims.starvation;
     Plan {
         actions: [claims.actions, releases, upkeep.actions, power, companions.actions].into_iter().flatten().collect(),
         standings: claims.standings.into_iter().chain(report.pending_claims).collect(),
         status: report.status,
-        memory: upkeep.memory,
+        memory,
+        causes: report.causes,
+        cannot_build: report.cannot_build,
         wake: timer.wake,
         target: pool.target.size(),
         lacking,
@@ -112,6 +126,8 @@ fn is_drained(policy: &Policy, observed: &Observed<'_>) -> bool {
     policy.deleting
         && policy.scope.sees_members()
         && observed.members.is_empty()
+        && observed.strays.is_empty()
+        && !observed.hindrances.iter().any(|hindrance| hindrance.write == Write::Create && hindrance.in_flight)
         && observed.grants.is_empty()
         && observed.companions.iter().all(|companion| companion.restored)
 }

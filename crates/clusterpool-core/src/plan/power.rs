@@ -3,18 +3,47 @@
 use super::{
     context::Context,
     count::{Tally, at_most, cap},
+    upkeep::Upkeep,
 };
-use crate::{Action, Collection};
+use crate::{
+    Action, Collection, State, Write,
+    collection::Entry,
+    time::{Timer, after},
+};
 
-pub(super) fn set_power<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, tally: &Tally) -> Vec<Action<'a>> {
-    let awake = at_most(cap(pool.policy.running_count) + i64::from(tally.counts.pending_claims));
+pub(super) fn set_power<'a>(
+    pool: &Context<'a, '_>,
+    members: &Collection<'a>,
+    tally: &Tally,
+    upkeep: &Upkeep<'a>,
+    timer: &mut Timer,
+) -> Vec<Action<'a>> {
+    let (policy, hindrances) = (pool.policy, &pool.hindrances);
+    let awake = at_most(cap(policy.running_count) + i64::from(tally.waiting));
+    // A member that can't be woken or marked would keep a claim from one that can.
+    let is_no_use = |entry: &&Entry<'_>| {
+        hindrances.is_refused(Write::Mark, entry.name())
+            || hindrances.is_in_flight(Write::Delete, entry.name())
+            || (!entry.wanted_awake && hindrances.has_failed(Write::Power, entry.name()))
+    };
+    let of_use = members.in_power_order().filter(|entry| !is_no_use(entry));
+    let of_no_use = members.in_power_order().take_while(|_| !hindrances.is_empty()).filter(is_no_use);
+    let proof_is_awaited =
+        !upkeep.rollout.candidates.is_empty() || upkeep.memory.backoff.is_some() || upkeep.memory.lapse.is_some();
+
     let mut actions = Vec::new();
-    for (place, entry) in members.in_power_order().enumerate() {
+    for (place, entry) in of_use.chain(of_no_use).enumerate() {
         let member = entry.member;
-        if place < awake && !entry.wanted_awake {
-            actions.push(Action::Resume { member });
-        } else if place >= awake && entry.wanted_awake && entry.state.is_provisioned() {
-            actions.push(Action::Hibernate { member });
+        let is_unproven = entry.state == State::Standby && !entry.proven && entry.stale.is_none();
+        let must_prove_itself = is_unproven
+            && (proof_is_awaited || policy.max_age.is_some_and(|age| timer.reached(after(member.created, age))));
+        let action = match (place < awake || must_prove_itself, entry.wanted_awake) {
+            (true, false) => Action::Resume { member },
+            (false, true) if entry.state.is_provisioned() => Action::Hibernate { member },
+            _ => continue,
+        };
+        if hindrances.may_try(Write::Power, entry.name()) {
+            actions.push(action);
         }
     }
     actions

@@ -1,7 +1,7 @@
 //! Step 3: deletes members whose claim is gone. A claimed member never returns to the pool.
 
-use super::{context::Context, count::Budget, size::stuck_members};
-use crate::{Action, Collection, DeleteReason, Member};
+use super::{context::Context, count::Budget, size::endless_members};
+use crate::{Action, Collection, DeleteReason, Member, Write};
 
 pub(super) fn release<'a>(
     pool: &Context<'a, '_>,
@@ -9,13 +9,16 @@ pub(super) fn release<'a>(
     releasable: &[(&'a Member, DeleteReason)],
     budget: &mut Budget,
 ) -> Vec<Action<'a>> {
+    let releasable = pool.hindrances.deletable(releasable, |(member, _)| &member.name);
     // Deadlock: a throttled member holds the last of maxConcurrent, while a released one holds the quota it needs.
-    let is_blocked = budget.left() == 0 && !releasable.is_empty() && members.deleting.is_empty();
+    let is_blocked = budget.left() == 0
+        && members.deleting.is_empty()
+        && releasable.iter().any(|(member, _)| !pool.hindrances.has_failed(Write::Delete, &member.name));
     if is_blocked && pool.policy.max_concurrent > Some(0) {
-        return stuck_members(pool, members)
+        return endless_members(pool, members)
             .take(1)
             .map(|member| Action::delete(member, DeleteReason::Excess))
             .collect();
     }
-    budget.spend(releasable.iter().map(|&(member, reason)| Action::delete(member, reason)))
+    budget.spend(releasable.into_iter().map(|&(member, reason)| Action::delete(member, reason)))
 }

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::{
     breaker::Breaker,
     context::Context,
-    count::{Tally, as_count},
+    count::{Tally, as_count, is_dead_weight},
     slots::Vacancy,
 };
-use crate::{Action, Collection, DeleteReason, Member, Slots, State, Strategy, collection::Entry};
+use crate::{Action, Collection, DeleteReason, Member, Slots, State, Strategy, Write, collection::Entry};
 
 #[derive(Default)]
 pub(super) struct Rollout<'a> {
@@ -22,6 +22,8 @@ pub(super) struct Rollout<'a> {
     pub surge: i64,
     /// A pause, a problem with the spec or the breaker stops all stale deletion.
     is_held: bool,
+    /// The pool has exactly the members that it wants, and all are known to work.
+    is_quiet: bool,
     /// Whether a replacement is built on the slot of the member that it replaces.
     reuses_slots: bool,
     /// How many available members may go without breaking `maxUnavailable`.
@@ -29,12 +31,11 @@ pub(super) struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    pub fn replace_stale(&self, pool: &Context<'a, '_>, tally: &Tally) -> impl Iterator<Item = Action<'a>> {
-        let is_quiet = tally.drift == 0 && tally.counts.provisioning == 0;
+    pub fn replace_stale(&self, pool: &Context<'a, '_>) -> impl Iterator<Item = Action<'a>> {
         let doomed = match pool.policy.strategy {
             // One stale member per quiet reconcile.
-            Strategy::Slow if is_quiet && !self.is_held => {
-                self.candidates.iter().take(1).map(|entry| entry.member).collect()
+            Strategy::Slow if self.is_quiet && !self.is_held => {
+                self.deletable(pool).take(1).map(|entry| entry.member).collect()
             }
             Strategy::Slow => Vec::new(),
             Strategy::Rolling { .. } => self.stale_members_to_spare(pool),
@@ -52,14 +53,23 @@ impl<'a> Rollout<'a> {
             return Vec::new();
         }
         let (mut removable, mut doomed) = (self.removable, Vec::new());
-        for entry in &self.candidates {
-            let cost = i64::from(entry.state.is_provisioned());
-            if removable >= cost {
+        for entry in self.deletable(pool) {
+            // One that has worked may be unready only for a moment, so it is not free to delete.
+            let cost = i64::from(entry.proven || entry.member.unreadable);
+            if cost == 0 || removable >= cost {
                 removable -= cost;
                 doomed.push(entry.member);
             }
         }
         doomed
+    }
+
+    /// The candidates whose delete can be tried now. Those that were refused go last.
+    fn deletable(&self, pool: &Context<'a, '_>) -> impl Iterator<Item = &Entry<'a>> {
+        let hindrances = &pool.hindrances;
+        let has_failed = |entry: &Entry<'_>| hindrances.has_failed(Write::Delete, entry.name());
+        let due = self.candidates.iter().filter(|entry| hindrances.may_try(Write::Delete, entry.name()));
+        due.clone().filter(move |entry| !has_failed(entry)).chain(due.filter(move |entry| has_failed(entry)))
     }
 
     /// The slot on which a stale member's replacement is to be built, if slots are reused.
@@ -82,12 +92,13 @@ impl<'a> Rollout<'a> {
             let asleep = entry.state == State::Standby && !entry.wanted_awake;
             policy.deferred_by.is_none() || asleep || entry.overdue
         };
-        let (candidates, deferred): (Vec<_>, Vec<_>) = replaceable(members, counts.pending_claims).partition(is_due);
+        let (candidates, deferred): (Vec<_>, Vec<_>) = replaceable(members, tally.waiting).partition(is_due);
         let has_slots = !matches!(policy.slots, Slots::None);
         let slow = Self {
             candidates,
             deferred: as_count(deferred.len()),
             is_held: policy.paused || !policy.is_valid() || breaker.holds_rollout,
+            is_quiet: is_quiet(pool, members, tally),
             reuses_slots: has_slots,
             ..Self::default()
         };
@@ -102,7 +113,9 @@ impl<'a> Rollout<'a> {
         let surges = !prefers_reuse && vacancy.reserved.is_empty() && !policy.paused;
 
         let fewest_available = (i64::from(size) - if finishes_surge { 0 } else { max_unavailable }).max(0);
-        let available = counts.available().saturating_sub(counts.pending_claims);
+        let staying =
+            members.unclaimed.iter().filter(|entry| !pool.hindrances.is_in_flight(Write::Delete, entry.name()));
+        let available = as_count(staying.filter(|entry| entry.is_available()).count()).saturating_sub(tally.waiting);
         let candidates = as_count(slow.candidates.len());
         Self {
             // A surge member stays while the stale one that it stands in for is deferred.
@@ -113,6 +126,19 @@ impl<'a> Rollout<'a> {
             ..slow
         }
     }
+}
+
+fn is_quiet(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally) -> bool {
+    let is_settled = |entry: &Entry<'_>| {
+        // A stale member that was put to sleep before it ever ran is not worth waking to find out.
+        let works = entry.is_available() || (entry.state == State::Standby && entry.stale.is_some());
+        (works && !pool.hindrances.is_in_flight(Write::Delete, entry.name())) || is_dead_weight(pool, entry)
+    };
+    let dead_weight = members.unclaimed.iter().filter(|entry| is_dead_weight(pool, entry));
+    tally.drift == 0
+        && pool.creating.is_empty()
+        && members.unclaimed.iter().all(is_settled)
+        && (pool.hindrances.is_empty() || as_count(dead_weight.count()) == tally.written_off)
 }
 
 /// Stale members in replacement order, less the failed ones and those that pending claims are about to get.
@@ -225,5 +251,54 @@ mod tests {
         assert!(pool.actions().is_empty());
         pool.policy.slots = Slots::Inventory(vec![Slot::new("b", "")]);
         assert_eq!(pool.actions(), ["delete m0 Stale"]);
+    }
+
+    #[test]
+    fn a_stale_member_that_never_worked_and_is_stuck_goes_at_once_unless_the_rollout_is_held() {
+        let mut pool = Pool::new(2, &["m0 provisioning old", "m1 provisioning old"]);
+        pool.policy.max_concurrent = Some(1);
+        assert!(pool.actions().is_empty());
+        pool.member("m0").throttle = crate::Throttle::parse("0/3 nodes are available: 3 had taints").map(Box::new);
+        pool.member("m1").needs_edit = true;
+        assert_eq!(pool.actions(), ["delete m0 Failed", "delete m1 Failed"]);
+        assert_eq!(pool.with_plan(|plan| plan.memory.backoff.clone()), None);
+        pool.policy.paused = true;
+        assert!(pool.actions().is_empty());
+    }
+
+    #[test]
+    fn only_members_that_never_worked_go_at_no_cost() {
+        let members = ["m0 provisioning old", "m1 provisioning old proven", "m2 provisioning old proven", "m3 ready"];
+        assert_eq!(Pool::new(3, &members).rolling(1, 0).actions(), ["delete m0 Stale"]);
+    }
+
+    #[test]
+    fn a_replacement_that_has_never_run_is_woken_and_counts_only_once_it_has() {
+        for mut pool in [
+            Pool::new(2, &["m0 standby old", "m1 standby unproven"]),
+            Pool::new(1, &["m0 standby old", "m1 standby unproven"]).rolling(1, 0),
+        ] {
+            pool.policy.running_count = Some(0);
+            assert_eq!(pool.actions(), ["resume m1"]);
+            pool.member("m1").proven = Some(true);
+            assert_eq!(pool.actions(), ["delete m0 Stale"]);
+        }
+    }
+
+    #[test]
+    fn no_member_is_too_old_before_it_has_worked() {
+        let mut pool = Pool::new(1, &["m0 provisioning"]).rolling(1, 1);
+        pool.policy.max_age = Some(seconds(1));
+        assert!(pool.actions().is_empty());
+    }
+
+    #[test]
+    fn a_refused_delete_is_passed_over_and_one_in_flight_is_waited_for() {
+        let mut pool = Pool::new(2, &["m0 ready old", "m1 ready old"]);
+        pool.refuse(crate::Write::Delete, "m0");
+        assert_eq!(pool.actions(), ["delete m1 Stale"]);
+        pool.hindrances.clear();
+        pool.in_flight(crate::Write::Delete, "m0");
+        assert!(pool.actions().is_empty() && pool.rolling(0, 1).actions().is_empty());
     }
 }

@@ -3,11 +3,11 @@
 use super::{
     breaker::Breaker,
     context::Context,
-    count::{Budget, Tally, at_most, cap},
+    count::{Budget, Tally, as_count, at_most, cap, is_dead_weight},
     rollout::Rollout,
     slots::Vacancy,
 };
-use crate::{Action, Collection, DeleteReason, Member, State, collection::Entry};
+use crate::{Action, Collection, DeleteReason, Lapse, Member, State, Write, collection::Entry};
 
 /// Bounds the memory of one plan, whatever `size` says. The next reconcile creates more.
 const MOST_CREATES: usize = 100_000;
@@ -19,12 +19,14 @@ pub(super) struct Sizing<'a, 's> {
     pub breaker: &'s Breaker,
     pub vacancy: &'s Vacancy,
     pub rollout: &'s Rollout<'a>,
+    pub lapse: Option<&'s Lapse>,
 }
 
-enum Branch {
+enum Branch<'a> {
+    DeleteStuck(Vec<&'a Member>),
     WaitForBudget,
     Create(usize),
-    DeleteFailed,
+    DeleteFailed(Vec<&'a Member>),
     Trim(usize),
     ReplaceStale,
 }
@@ -37,34 +39,71 @@ impl<'a> Sizing<'a, '_> {
                 let slots = self.vacancy.choose(self.pool, number.min(budget.left()).min(MOST_CREATES));
                 slots.into_iter().map(|slot| Action::Create { slot }).collect()
             }
-            Branch::DeleteFailed => {
-                let failed = self.members.in_state(State::Failed);
-                budget.spend(failed.map(|entry| Action::delete(entry.member, DeleteReason::Failed)))
+            // That spends no budget, since each only goes from provisioning to deleting.
+            Branch::DeleteStuck(stuck) => {
+                stuck.into_iter().map(|member| Action::delete(member, DeleteReason::Failed)).collect()
+            }
+            Branch::DeleteFailed(failed) => {
+                budget.spend(failed.into_iter().map(|member| Action::delete(member, DeleteReason::Failed)))
             }
             Branch::Trim(excess) => {
-                let doomed = self.in_trimming_order().take(excess);
-                budget.spend(doomed.map(|member| Action::delete(member, DeleteReason::Excess)))
+                let doomed = self.pool.hindrances.deletable(self.in_trimming_order(), |member| &member.name);
+                budget.spend(doomed.into_iter().take(excess).map(|member| Action::delete(member, DeleteReason::Excess)))
             }
-            Branch::ReplaceStale => budget.spend(self.rollout.replace_stale(self.pool, self.tally)),
+            Branch::ReplaceStale => budget.spend(self.rollout.replace_stale(self.pool)),
         }
     }
 
-    fn branch(&self, budget: Budget) -> Branch {
+    fn branch(&self, budget: Budget) -> Branch<'a> {
         let room = self.tally.headroom.min(cap(self.vacancy.free)).min(cap(self.breaker.creates_allowed));
         // A member that leaves a slot is replaced on that slot, once it is gone.
         let creatable = (self.lack() - self.vacancy.awaited).min(room);
-        let excess = self.tally.drift - self.rollout.allowance;
-        if budget.left() == 0 {
+        let excess = self.tally.drift - self.rollout.allowance - self.unsettled();
+        let (stuck, failed) = (self.stuck(), self.failed());
+        if !stuck.is_empty() {
+            Branch::DeleteStuck(stuck)
+        } else if budget.left() == 0 {
             Branch::WaitForBudget
         } else if creatable > 0 {
             Branch::Create(at_most(creatable))
-        } else if self.tally.counts.failed > 0 {
-            Branch::DeleteFailed
+        } else if !failed.is_empty() {
+            Branch::DeleteFailed(failed)
         } else if excess > 0 {
             Branch::Trim(at_most(excess))
         } else {
             Branch::ReplaceStale
         }
+    }
+
+    /// Members that count toward `drift`, but that may not exist, or not for long. They are no reason to trim others.
+    fn unsettled(&self) -> i64 {
+        let Context { observed, creating, hindrances, .. } = self.pool;
+        let leaving =
+            self.members.unclaimed.iter().filter(|entry| hindrances.is_in_flight(Write::Delete, entry.name()));
+        let leaving = if hindrances.is_empty() { 0 } else { leaving.count() };
+        as_count(leaving + creating.len() + observed.strays.len()).into()
+    }
+
+    /// Stale members that never worked and can't finish. They go at once, unless the rollout is held by its owner.
+    fn stuck(&self) -> Vec<&'a Member> {
+        let policy = self.pool.policy;
+        if self.tally.counts.provisioning == 0 || policy.paused || !policy.is_valid() {
+            return Vec::new();
+        }
+        self.deletable(|entry| entry.stuck && (policy.deferred_by.is_none() || entry.overdue))
+    }
+
+    fn failed(&self) -> Vec<&'a Member> {
+        if self.tally.counts.failed == 0 {
+            return Vec::new();
+        }
+        let is_chosen = |entry: &Entry<'_>| self.lapse.is_some_and(|lapse| lapse.member == entry.name());
+        self.deletable(|entry| entry.state == State::Failed && (!entry.lapsed || is_chosen(entry)))
+    }
+
+    fn deletable(&self, is_doomed: impl Fn(&Entry<'a>) -> bool) -> Vec<&'a Member> {
+        let doomed = self.members.unclaimed.iter().filter(|entry| is_doomed(entry)).map(|entry| entry.member);
+        self.pool.hindrances.deletable(doomed, |member| &member.name)
     }
 
     /// How many members the pool is short of, surge included.
@@ -73,10 +112,11 @@ impl<'a> Sizing<'a, '_> {
     }
 
     /// Stale members that a rollout can spare, then what is least use to a claim: provisioning (newest first), then
-    /// standby, then ready (oldest first).
+    /// those that lost readiness, then standby, then ready (oldest first).
     fn in_trimming_order(&self) -> impl Iterator<Item = &'a Member> {
-        let mut groups: [Vec<&Entry<'a>>; 3] = [
+        let mut groups: [Vec<&Entry<'a>>; 4] = [
             self.members.in_state(State::Provisioning).rev().collect(),
+            self.members.in_state(State::Failed).collect(),
             self.members.in_state(State::Standby).collect(),
             self.members.in_state(State::Ready).collect(),
         ];
@@ -90,7 +130,8 @@ impl<'a> Sizing<'a, '_> {
         }
         let spared = self.rollout.stale_members_to_spare(self.pool);
         let is_spared: std::collections::HashSet<_> = spared.iter().map(|member| member.name.as_str()).collect();
-        let others = groups.into_iter().flatten().map(|entry| entry.member);
+        let others =
+            groups.into_iter().flatten().filter(|entry| !is_dead_weight(self.pool, entry)).map(|entry| entry.member);
         spared.into_iter().chain(others.filter(move |member| !is_spared.contains(member.name.as_str())))
     }
 }
@@ -98,20 +139,27 @@ impl<'a> Sizing<'a, '_> {
 /// Deletes the unclaimed members of a pool that is being deleted.
 pub(super) fn drain<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, budget: &mut Budget) -> Vec<Action<'a>> {
     let delete = |member| Action::delete(member, DeleteReason::PoolDeleted);
-    let others = members.unclaimed.iter().filter(|entry| !is_stuck(pool, entry));
-    let others = budget.spend(others.map(|entry| delete(entry.member)));
-    stuck_members(pool, members).map(delete).chain(others).collect()
+    let others = members.unclaimed.iter().filter(|entry| !is_endless(pool, entry));
+    let others = pool.hindrances.deletable(others, |entry| entry.name());
+    let others = budget.spend(others.into_iter().map(|entry| delete(entry.member)));
+    endless_members(pool, members).map(delete).chain(others).collect()
 }
 
 /// Members that can't finish and never time out, newest first. They would hold their share of the budget for ever.
 /// Deleting one spends none, since it only goes from provisioning to deleting.
-pub(super) fn stuck_members<'a>(pool: &Context<'a, '_>, members: &Collection<'a>) -> impl Iterator<Item = &'a Member> {
-    members.unclaimed.iter().rev().filter(|entry| is_stuck(pool, entry)).map(|entry| entry.member)
+pub(super) fn endless_members<'a>(
+    pool: &Context<'a, '_>,
+    members: &Collection<'a>,
+) -> impl Iterator<Item = &'a Member> {
+    let stuck = members.unclaimed.iter().rev().filter(|entry| is_endless(pool, entry)).map(|entry| entry.member);
+    pool.hindrances.deletable(stuck, |member| &member.name).into_iter()
 }
 
-fn is_stuck(pool: &Context<'_, '_>, Entry { member, state, .. }: &Entry<'_>) -> bool {
+fn is_endless(pool: &Context<'_, '_>, Entry { member, state, .. }: &Entry<'_>) -> bool {
     let cannot_complete = pool.observed.refusal.is_some() || !pool.policy.is_valid() || pool.policy.deleting;
-    *state == State::Provisioning && (member.throttle.is_some() || (member.incomplete && cannot_complete))
+    let is_abandoned = pool.policy.deleting && (member.unreadable || member.paused);
+    *state == State::Provisioning
+        && (member.throttle.is_some() || is_abandoned || (member.incomplete && cannot_complete))
 }
 
 #[cfg(test)]
@@ -188,6 +236,34 @@ mod tests {
         assert_eq!(pool.with_plan(|plan| (plan.actions.len(), plan.wake)), (0, Some(at(NOW + 50))));
         pool.member("m0").since = at(0);
         pool.member("m0").throttle = crate::Throttle::parse("exceeded quota").map(Box::new);
+        assert!(pool.actions().is_empty());
+    }
+
+    #[test]
+    fn a_create_in_flight_counts_toward_size_and_the_caps_but_not_in_the_status() {
+        let mut pool = Pool::new(2, &[]);
+        pool.in_flight(crate::Write::Create, "m0");
+        assert_eq!((pool.actions(), pool.with_plan(|plan| plan.status.counts.total())), (vec!["create".into()], 0));
+        pool.policy.max_size = Some(1);
+        assert!(pool.actions().is_empty());
+    }
+
+    #[test]
+    fn failed_members_that_cannot_be_deleted_are_replaced_but_only_up_to_the_size() {
+        let mut pool = Pool::new(1, &["m0 failed old"]);
+        pool.refuse(crate::Write::Delete, "m0");
+        assert_eq!(pool.actions(), ["create"]);
+        let mut pool = Pool::new(1, &["m0 failed old", "m1 failed old"]);
+        pool.refuse(crate::Write::Delete, "m0");
+        pool.refuse(crate::Write::Delete, "m1");
+        assert!(pool.actions().is_empty());
+    }
+
+    #[test]
+    fn a_member_that_cannot_be_read_never_times_out() {
+        let mut pool = Pool::new(1, &["m0 provisioning"]);
+        pool.policy.provision_timeout = Some(seconds(1));
+        pool.member("m0").unreadable = true;
         assert!(pool.actions().is_empty());
     }
 }

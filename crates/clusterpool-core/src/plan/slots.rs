@@ -6,7 +6,7 @@ use super::{
     context::Context,
     count::{Tally, as_count},
 };
-use crate::{Collection, Companion, Member, Slots, State, Time};
+use crate::{Collection, Companion, Departure, Member, Slots, State, Time, Write};
 
 #[derive(Default)]
 pub(super) struct Vacancy {
@@ -14,7 +14,9 @@ pub(super) struct Vacancy {
     pub free: Option<u32>,
     /// Slots in mid-swap.
     pub reserved: BTreeSet<String>,
-    /// How many of those can't be built on yet.
+    /// Slots whose swap has begun or ended, if a write that is in flight works.
+    pub undecided: BTreeSet<String>,
+    /// How many reserved slots can't be built on yet.
     pub awaited: i64,
     /// Slots on which a spare companion will be used.
     pub wants_spares: HashSet<String>,
@@ -30,7 +32,14 @@ impl Vacancy {
             return Self::default();
         }
         let held: HashSet<_> = observed.members.iter().filter_map(|member| member.slot_name()).collect();
-        let leaving: HashSet<_> = members.deleting().filter_map(Member::slot_name).collect();
+        // A replacement does not wait for ever on the slot of a member that can't be deleted.
+        let deleting =
+            members.deleting().filter(|member| !pool.hindrances.has_long_failed(Write::Delete, &member.name));
+        let being_deleted =
+            observed.members.iter().copied().filter(|member| pool.hindrances.is_in_flight(Write::Delete, &member.name));
+        let leaving: HashSet<_> = deleting.filter_map(Member::slot_name).collect();
+        let may_be_leaving: HashSet<_> = being_deleted.filter_map(Member::slot_name).collect();
+        let creating: Vec<_> = pool.creating.iter().filter_map(|create| create.slot.as_deref()).collect();
         let (spares, others): (Vec<&Companion>, Vec<_>) =
             observed.companions.iter().partition(|companion| companion.key.is_none() && pool.is_reusable(companion));
 
@@ -38,13 +47,17 @@ impl Vacancy {
         let swapping = observed.memory.swapping.iter().chain(spares.iter().filter_map(|spare| spare.slot.as_ref()));
         let is_open = |slot: &&String| {
             let unfilled = leaving.contains(slot.as_str()) || !held.contains(slot.as_str());
-            unfilled && tally.drift < 0 && pool.slots.get(slot).is_some()
+            unfilled && tally.drift < 0 && !creating.contains(&slot.as_str()) && pool.slots.get(slot).is_some()
         };
-        let reserved: BTreeSet<String> = swapping.filter(is_open).cloned().collect();
+        let reserved: BTreeSet<String> = swapping.clone().filter(is_open).cloned().collect();
+        let is_undecided = |slot: &&String| may_be_leaving.contains(slot.as_str()) || creating.contains(&slot.as_str());
+        let undecided: BTreeSet<String> = swapping.filter(is_undecided).cloned().collect();
 
         let companions = others.iter().filter_map(|companion| companion.slot.as_deref());
         let grants = observed.grants.iter().filter_map(|grant| grant.slot.as_deref());
-        let taken: HashSet<_> = held.into_iter().chain(companions).chain(grants).map(str::to_owned).collect();
+        let promised = observed.promised_slots.iter().chain(&creating).copied();
+        let taken: HashSet<_> =
+            held.into_iter().chain(companions).chain(grants).chain(promised).map(str::to_owned).collect();
         let unfinished = members.in_state(State::Provisioning).filter(|entry| entry.member.incomplete);
         let unfinished = unfinished.filter_map(|entry| entry.member.slot_name()).map(str::to_owned);
 
@@ -56,7 +69,8 @@ impl Vacancy {
                 Slots::None | Slots::Numbered(_) => None,
             },
             awaited: as_count(reserved.iter().filter(|slot| taken.contains(*slot)).count()).into(),
-            wants_spares: unfinished.chain(reserved.iter().cloned()).collect(),
+            wants_spares: unfinished.chain(reserved.iter().chain(&undecided).cloned()).collect(),
+            undecided,
             failed: failed_slots(pool, members),
             reserved,
             taken,
@@ -65,7 +79,8 @@ impl Vacancy {
 
     /// The best free slots: those in mid-swap first, and those whose members fail or are refused last.
     pub fn choose(&self, pool: &Context<'_, '_>, number: usize) -> Vec<Option<String>> {
-        let refused = pool.observed.refusal.map_or(&[][..], |refusal| &refusal.slots);
+        let lately = pool.observed.refusal.into_iter().flat_map(|refusal| &refusal.slots).map(String::as_str);
+        let refused: Vec<&str> = pool.observed.refused_slots.iter().copied().chain(lately).collect();
         let is_free = |slot: &String| !self.taken.contains(slot);
         let mut free: Vec<String> = match &pool.policy.slots {
             Slots::None => return vec![None; number],
@@ -77,8 +92,13 @@ impl Vacancy {
             }
         };
         free.sort_by_cached_key(|slot| {
-            let last_refusal = refused.iter().position(|refused| refused == slot);
-            (!self.reserved.contains(slot), last_refusal, self.failed.get(slot).copied())
+            let last_refusal = refused.iter().rposition(|refused| refused == slot);
+            // A swap keeps its slot, unless the server has refused that very slot.
+            (
+                !self.reserved.contains(slot) || pool.observed.refused_slots.contains(&slot.as_str()),
+                last_refusal,
+                self.failed.get(slot).copied(),
+            )
         });
         free.into_iter().take(number).map(Some).collect()
     }
@@ -94,8 +114,13 @@ fn failed_slots(pool: &Context<'_, '_>, members: &Collection<'_>) -> BTreeMap<St
         let Some(slot) = entry.member.slot_name() else { continue };
         if entry.state == State::Failed {
             failed.insert(slot.into(), entry.member.created);
-        } else if entry.state.is_provisioned() {
+        } else if entry.is_available() {
             failed.remove(slot);
+        }
+    }
+    for Departure { member, reason, .. } in &pool.observed.departures {
+        if let Some(slot) = member.slot_name().filter(|_| reason.is_none() && !member.is_proven()) {
+            failed.insert(slot.into(), member.created);
         }
     }
     failed.retain(|slot, _| pool.slots.get(slot).is_some());

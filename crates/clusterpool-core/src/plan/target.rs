@@ -1,6 +1,6 @@
 //! How many members the pool should have. Nothing else reads [`Policy::size`].
 
-use crate::{Counts, Policy};
+use crate::Policy;
 
 #[derive(Clone, Copy)]
 pub(super) struct Target(u32);
@@ -15,7 +15,7 @@ impl Target {
     }
 
     /// Unclaimed members, less the target and the claims that wait. Negative if the pool is short.
-    pub fn drift(self, counts: Counts) -> i64 {
-        i64::from(counts.unclaimed()) - i64::from(self.0) - i64::from(counts.pending_claims)
+    pub fn drift(self, unclaimed: u32, waiting_claims: u32) -> i64 {
+        i64::from(unclaimed) - i64::from(self.0) - i64::from(waiting_claims)
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    Action, Amount, Claim, Companion, Condition, Grant, Mark, Member, Memory, Observed, Pairing, Plan, Policy, Refusal,
-    Slot, Slots, Standing, State, Strategy, Time,
+    Action, Amount, Claim, Companion, Condition, Grant, Hindrance, Mark, Member, Memory, Observed, Pairing, Plan,
+    Policy, Refusal, Slot, Slots, Standing, State, Strategy, Time, Write,
 };
 
 pub const CURRENT: &str = "v1-current";
@@ -25,11 +25,13 @@ pub struct Pool {
     pub companions: Vec<Companion>,
     pub grants: Vec<Grant>,
     pub refusal: Option<Refusal>,
+    pub hindrances: Vec<Hindrance>,
+    pub api_regained: Option<Time>,
     pub now: Time,
     memory: Memory,
 }
 
-/// Reads `NAME STATE [old|unknown] [@SLOT]`.
+/// Reads `NAME STATE [old|unknown] [proven|unproven] [@SLOT]`.
 fn member((text, second): (&&str, i64)) -> Member {
     let words: Vec<_> = text.split(' ').collect();
     let states = [State::Provisioning, State::Ready, State::Standby, State::Failed, State::Deleting];
@@ -38,6 +40,7 @@ fn member((text, second): (&&str, i64)) -> Member {
     for word in &words[2..] {
         match *word {
             "old" => member.version = Some("v1-old".into()),
+            "proven" | "unproven" => member.proven = Some(*word == "proven"),
             "unknown" => member.version = None,
             slot => member.slot = Some(Box::new(Slot::new(&slot[1..], ""))),
         }
@@ -55,6 +58,8 @@ impl Pool {
             companions: Vec::new(),
             grants: Vec::new(),
             refusal: None,
+            hindrances: Vec::new(),
+            api_regained: None,
             now: at(NOW),
             memory: Memory::default(),
         }
@@ -92,10 +97,23 @@ impl Pool {
         claim
     }
 
+    /// A write that was refused a moment ago, and is not yet due again.
+    pub fn refuse(&mut self, write: Write, name: &str) -> &mut Hindrance {
+        let refused =
+            Hindrance { error: Some("denied".into()), retry_at: at(NOW + 5), ..Hindrance::new(write, name, at(NOW)) };
+        self.hindrances.push_mut(refused)
+    }
+
+    pub fn in_flight(&mut self, write: Write, name: &str) {
+        self.hindrances.push(Hindrance { in_flight: true, ..Hindrance::new(write, name, at(NOW)) });
+    }
+
     pub fn with_plan<T>(&self, read: impl FnOnce(&Plan<'_>) -> T) -> T {
         let observed = Observed {
             companions: self.companions.iter().collect(),
             grants: self.grants.iter().collect(),
+            hindrances: self.hindrances.iter().collect(),
+            api_regained: self.api_regained,
             memory: self.memory.clone(),
             refusal: self.refusal.as_ref(),
             ..Observed::new(&self.members, &self.claims)

@@ -6,11 +6,12 @@ use super::{
     breaker::Breaker,
     context::Context,
     count::{Budget, Tally, as_count, at_most},
+    lapse,
     rollout::Rollout,
     size::Sizing,
     slots::Vacancy,
 };
-use crate::{Action, Collection, DeleteReason, Memory, time::Timer};
+use crate::{Action, Collection, DeleteReason, Memory, Recent, time::Timer};
 
 /// What step 4 decided, and on what grounds.
 pub(super) struct Upkeep<'a> {
@@ -34,16 +35,27 @@ impl<'a> Upkeep<'a> {
         let breaker = Breaker::assess(pool, members, tally, timer);
         let vacancy = Vacancy::assess(pool, members, tally);
         let rollout = Rollout::assess(pool, members, tally, &breaker, &vacancy);
-        let sizing = Sizing { pool, members, tally, breaker: &breaker, vacancy: &vacancy, rollout: &rollout };
+        let lapse = lapse::assess(pool, members, tally, timer);
+        let sizing = Sizing {
+            lapse: lapse.as_ref(),
+            pool,
+            members,
+            tally,
+            breaker: &breaker,
+            vacancy: &vacancy,
+            rollout: &rollout,
+        };
         let (actions, lacking) = (sizing.resize(budget), as_count(at_most(sizing.lack())));
 
-        let mut swapping: BTreeSet<String> = vacancy.reserved.clone();
+        let mut swapping: BTreeSet<String> = &vacancy.reserved | &vacancy.undecided;
         for action in &actions {
             if let Action::Delete { member, reason: DeleteReason::Stale, .. } = action {
                 swapping.extend(rollout.slot_to_reuse(pool, member).map(str::to_owned));
             }
         }
-        let memory = Memory { backoff: breaker.backoff.clone(), failed_slots: vacancy.failed.clone(), swapping };
+        let recent = Recent { churn: breaker.churn.clone(), ..Recent::default() };
+        let memory =
+            Memory { lapse, recent, backoff: breaker.backoff.clone(), failed_slots: vacancy.failed.clone(), swapping };
         Self { actions, memory, lacking, breaker, vacancy, rollout }
     }
 

@@ -2,23 +2,24 @@
 
 use super::findings::Findings;
 use crate::{
-    Claim, Scope, Standing, Wait,
-    plan::count::{at_most, cap},
+    Claim, Standing, State, Wait, Write,
+    plan::count::{at_most, cap, is_dead_weight},
 };
 
 pub(super) fn standings<'a>(findings: &Findings<'a, '_>) -> Vec<(&'a Claim, Standing<'a>)> {
     let Findings { pool, claims, tally, upkeep, .. } = findings;
-    if claims.waiting.is_empty() {
+    if claims.waiting.is_empty() && claims.half_bound.is_empty() {
         return Vec::new();
     }
     let (policy, counts) = (pool.policy, tally.counts);
     let waking = at_most(counts.standby.into());
-    let on_their_way = waking + at_most(counts.provisioning.into());
+    let hopeless = findings.members.in_state(State::Provisioning).filter(|entry| is_dead_weight(pool, entry));
+    let on_their_way = waking + at_most(counts.provisioning.into()) - hopeless.count();
     let room = at_most(tally.headroom.min(cap(upkeep.vacancy.free)) + i64::from(counts.failed));
     let throttled = findings.shortage().is_some();
-    let failing = upkeep.memory.backoff.is_some() || pool.observed.refusal.is_some();
+    let failing = findings.failure().is_some();
     let wait_behind = |ahead: usize| {
-        if policy.scope == Scope::NoPool {
+        if !policy.scope.has_pool() {
             Wait::NoSuchPool
         } else if policy.deleting {
             Wait::PoolDeleting
@@ -38,8 +39,34 @@ pub(super) fn standings<'a>(findings: &Findings<'a, '_>) -> Vec<(&'a Claim, Stan
             Wait::MemberProvisioning
         }
     };
-    let queue = claims.waiting.iter().enumerate();
-    queue.map(|(ahead, claim)| (*claim, Standing::Pending { wait: wait_behind(ahead), place: ahead + 1 })).collect()
+    let mut standings = Vec::new();
+    for (ahead, &claim) in claims.half_bound.iter().chain(&claims.waiting).enumerate() {
+        let wait = match pool.hindrances.get(Write::Bind, &claim.name) {
+            Some(hindrance) if hindrance.cause(pool.now).is_some() => Wait::BindRefused,
+            // A write to its status now would make the bind under way conflict.
+            Some(_) => continue,
+            None => wait_behind(ahead.saturating_sub(claims.half_bound.len())),
+        };
+        standings.push((claim, Standing::Pending { wait, place: ahead + 1 }));
+    }
+    standings
+}
+
+pub(super) fn causes(findings: &Findings<'_, '_>) -> Vec<(Wait, String)> {
+    if findings.tally.counts.pending_claims == 0 {
+        return Vec::new();
+    }
+    let hindered = |write| findings.hindered(|hindered| hindered == write).map(|(_, message)| message);
+    let causes = [
+        (Wait::PoolInvalid, findings.pool.policy.problems.first().cloned()),
+        (Wait::PoolFailing, findings.failure().map(str::to_owned)),
+        (Wait::PoolThrottled, findings.shortages().map(|(_, shortages)| shortages)),
+        (Wait::PoolAtCapacity, hindered(Write::Delete)),
+        (Wait::MemberWaking, hindered(Write::Power)),
+        (Wait::MemberProvisioning, hindered(Write::Create)),
+        (Wait::BindRefused, hindered(Write::Bind)),
+    ];
+    causes.into_iter().filter_map(|(wait, cause)| Some((wait, cause?))).collect()
 }
 
 #[cfg(test)]

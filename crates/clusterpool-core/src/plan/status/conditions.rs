@@ -1,23 +1,33 @@
 //! The pool's conditions, but for `Progressing`.
 
-use super::findings::{Findings, names};
+use super::{
+    findings::{Findings, names},
+    health::members_healthy,
+};
 use crate::{
-    Condition, Scarcity, Staleness,
-    conditions::{ALL_MEMBERS_CURRENT, CAPACITY_AVAILABLE, MEMBERS_HEALTHY, READY, THROTTLED, UPDATE_DEFERRED, VALID},
+    Condition, Scarcity, Scope, Staleness,
+    conditions::{ALL_MEMBERS_CURRENT, CAPACITY_AVAILABLE, READY, THROTTLED, UPDATE_DEFERRED, VALID},
     reasons,
-    status::some_names,
 };
 
+const MEMBERS_UNKNOWN: &str = "the members can't be listed, so the counts are the last that were known";
+
 pub(super) fn all(findings: &Findings<'_, '_>, progressing: Condition) -> Vec<Condition> {
+    let if_known = |condition: Condition| {
+        if findings.pool.policy.scope != Scope::PendingClaims {
+            return condition;
+        }
+        Condition { status: None, reason: reasons::MEMBERS_UNKNOWN, message: MEMBERS_UNKNOWN.into(), ..condition }
+    };
     vec![
         ready(findings),
         valid(findings),
-        all_members_current(findings),
+        if_known(all_members_current(findings)),
         progressing,
-        capacity_available(findings),
-        throttled(findings),
+        if_known(capacity_available(findings)),
+        if_known(throttled(findings)),
         update_deferred(findings),
-        members_healthy(findings),
+        if_known(members_healthy(findings)),
     ]
 }
 
@@ -32,12 +42,22 @@ fn ready(Findings { pool, tally, .. }: &Findings<'_, '_>) -> Condition {
     } else {
         (true, reasons::FILLED)
     };
-    Condition::new(READY, status, reason, format!("{available} of {size} members are available"))
+    let counted = format!("{available} of {size} members are available");
+    Condition::new(
+        READY,
+        status,
+        reason,
+        if pool.policy.scope == Scope::PendingClaims { MEMBERS_UNKNOWN.into() } else { counted },
+    )
 }
 
 fn valid(findings: &Findings<'_, '_>) -> Condition {
     match &findings.pool.policy.problems[..] {
-        [] => Condition::new(VALID, true, reasons::VALID, "the spec can be used"),
+        [] => {
+            let warning =
+                findings.pool.observed.warning.map(|warning| format!(", but the API server warns: {warning}"));
+            Condition::new(VALID, true, reasons::VALID, format!("the spec can be used{}", warning.unwrap_or_default()))
+        }
         problems => Condition::new(VALID, false, reasons::INVALID, problems[..problems.len().min(10)].join("; ")),
     }
 }
@@ -84,31 +104,6 @@ fn update_deferred(findings: &Findings<'_, '_>) -> Condition {
         reason,
         format!("{source} defers updates; stale members waiting: {waiting}"),
     )
-}
-
-fn members_healthy(Findings { pool, members, claims, .. }: &Findings<'_, '_>) -> Condition {
-    let suspects = members.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member);
-    let unreadable: Vec<_> = suspects.chain(members.claimed()).filter(|member| member.unreadable).collect();
-    let ownerless = pool.observed.companions.iter().filter(|companion| companion.restored);
-    let ownerless = some_names(ownerless.map(|companion| companion.name.as_str()));
-    let mut troubles = Vec::new();
-    if let Some(first) = unreadable.first() {
-        let cause = first.message.as_deref().unwrap_or_default();
-        troubles.push((reasons::UNREADABLE, format!("cannot read {} ({cause})", names(unreadable.iter().copied()))));
-    }
-    if !claims.kept.is_empty() {
-        let kept = names(claims.kept.iter().copied());
-        troubles.push((reasons::CLAIM_MISSING, format!("kept, since their claims may yet be restored: {kept}")));
-    }
-    if !ownerless.is_empty() {
-        let message = format!("companions kept, since their members may yet be restored: {ownerless}");
-        troubles.push((reasons::MEMBER_MISSING, message));
-    }
-    let Some((reason, _)) = troubles.first() else {
-        return Condition::new(MEMBERS_HEALTHY, true, reasons::HEALTHY, "no member needs attention");
-    };
-    let messages: Vec<_> = troubles.iter().map(|(_, message)| message.as_str()).collect();
-    Condition::new(MEMBERS_HEALTHY, false, reason, messages.join("; "))
 }
 
 #[cfg(test)]

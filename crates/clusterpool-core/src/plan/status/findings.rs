@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Action, Collection, Member, Scarcity, Throttle,
+    Action, Collection, Member, Scarcity, Throttle, Write,
     plan::{
         bind::Ledger,
         context::Context,
@@ -35,7 +35,58 @@ impl Findings<'_, '_> {
             let message = format!("maxSize ({max_size}) is reached, with {claimed} claimed and {deleting} deleting");
             return Some((reasons::MAX_SIZE_REACHED, message));
         }
-        (self.upkeep.vacancy.free == Some(0)).then(|| (reasons::NO_FREE_SLOT, "no inventory slot is free".to_owned()))
+        (self.upkeep.vacancy.free == Some(0)).then(|| {
+            let promised = some_names(self.pool.observed.promised_slots.iter().copied());
+            let kept = if promised.is_empty() {
+                promised
+            } else {
+                format!("; kept for claims whose members are absent: {promised}")
+            };
+            (reasons::NO_FREE_SLOT, format!("no inventory slot is free{kept}"))
+        })
+    }
+
+    /// Why members can't be built, if quota is not the cause.
+    pub(super) fn failure(&self) -> Option<&str> {
+        let (observed, upkeep) = (self.pool.observed, self.upkeep);
+        let churn =
+            upkeep.breaker.churn.as_ref().filter(|churn| upkeep.breaker.churn_until.is_some() && !churn.by_rollout);
+        let cause = observed.strays.first().map(|stray| &stray.message);
+        let cause = cause.or(observed.refusal.map(|refusal| &refusal.message)).or(churn.map(|churn| &churn.message));
+        let companions = || {
+            let mut refused = observed
+                .hindrances
+                .iter()
+                .filter(|hindrance| self.pool.hindrances.is_refused(Write::Complete, &hindrance.name));
+            refused.find_map(|hindrance| hindrance.error.as_ref()).filter(|_| {
+                self.tally.counts.available() == 0 && self.tally.written_off >= self.tally.counts.provisioning
+            })
+        };
+        cause.or(upkeep.memory.backoff.as_ref().map(|backoff| &backoff.message)).or_else(companions).map(String::as_str)
+    }
+
+    /// The writes that have failed or are slow, among those of interest: a reason, and the first few in words.
+    pub(super) fn hindered(&self, is_of_interest: impl Fn(Write) -> bool) -> Option<(&'static str, String)> {
+        const MOST_NAMED: usize = 3;
+        let now = self.pool.now;
+        let hindrances = self.pool.observed.hindrances.iter().filter(|hindrance| is_of_interest(hindrance.write));
+        let mut hindrances: Vec<_> = hindrances.filter(|hindrance| hindrance.cause(now).is_some()).collect();
+        hindrances.sort_by_key(|hindrance| {
+            (hindrance.error.is_none(), hindrance.write != Write::Delete, &hindrance.name, hindrance.write)
+        });
+        let first = hindrances.first()?;
+        let reason = match first.write {
+            _ if first.error.is_none() => reasons::WAITING_FOR_API,
+            Write::Delete => reasons::DELETE_REFUSED,
+            Write::Create | Write::Complete => reasons::CREATE_REFUSED,
+            _ => reasons::WRITE_REFUSED,
+        };
+        let (named, others) = hindrances.split_at(hindrances.len().min(MOST_NAMED));
+        let mut parts: Vec<_> = named.iter().filter_map(|hindrance| hindrance.describe(now)).collect();
+        if !others.is_empty() {
+            parts.push(format!("likewise {}", some_names(others.iter().map(|hindrance| hindrance.name.as_str()))));
+        }
+        Some((reason, parts.join("; ")))
     }
 
     /// A clause that names the members still deleting, if there are any.
@@ -69,6 +120,13 @@ impl Findings<'_, '_> {
 
     /// What is short, by how much, and for how many members.
     pub(super) fn shortage(&self) -> Option<(Scarcity, String)> {
+        let (scarcity, shortages) = self.shortages()?;
+        let members = self.throttles().fold(0_u32, |sum, (_, members)| sum.saturating_add(members));
+        Some((scarcity, format!("{shortages}; members held back: {members}")))
+    }
+
+    /// What is short, and by how much.
+    pub(super) fn shortages(&self) -> Option<(Scarcity, String)> {
         const MOST_NAMED: usize = 10;
         let (mut named, mut shortages) = (BTreeSet::new(), Vec::new());
         for shortage in self.throttles().flat_map(|(throttle, _)| throttle.shortages()) {
@@ -85,8 +143,7 @@ impl Findings<'_, '_> {
             let reported = reported.and_then(|entry| entry.member.message.as_ref());
             parts.extend(refusal.map(|refusal| &refusal.message).or(reported).cloned());
         }
-        let members = self.throttles().fold(0_u32, |sum, (_, members)| sum.saturating_add(members));
-        Some((scarcity, format!("{}; members held back: {members}", parts.join("; "))))
+        Some((scarcity, parts.join("; ")))
     }
 }
 

@@ -1,7 +1,13 @@
 //! `Progressing`: true if the pool is done or moving, and false if it needs someone or something outside it.
 
-use super::findings::{Findings, names};
-use crate::{Action, Condition, DeleteReason, Scarcity, State, conditions::PROGRESSING, reasons, time::rfc3339};
+use super::{
+    findings::{Findings, names},
+    health,
+};
+use crate::{
+    Action, Condition, DeleteReason, Scarcity, State, Strategy, Write, collection::Entry, conditions::PROGRESSING,
+    reasons, time::rfc3339,
+};
 
 pub(super) struct Progress {
     pub condition: Condition,
@@ -20,7 +26,15 @@ impl Progress {
 }
 
 pub(super) fn assess(findings: &Findings<'_, '_>) -> Progress {
-    obstacle(findings).unwrap_or_else(|| next_step(findings))
+    if let Some(obstacle) = obstacle(findings) {
+        return obstacle;
+    }
+    let (mut progress, policy, counts) = (next_step(findings), findings.pool.policy, findings.tally.counts);
+    let is_refilling = counts.provisioning > 0 || findings.lacking > 0;
+    if policy.strategy == Strategy::Slow && policy.options.claim_current_first && counts.stale > 0 && is_refilling {
+        progress.condition.message += "; with claim-current-first, steady claims keep a Slow pool from being quiet, so use the Rolling strategy if the rollout does not end";
+    }
+    progress
 }
 
 fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
@@ -28,11 +42,24 @@ fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
     let (policy, counts) = (pool.policy, tally.counts);
     let blocked = |reason, message: String| Some(Progress::blocked(reason, message));
     if policy.deleting {
-        let message = format!("claimed members to be released: {}{}", counts.claimed, findings.still_deleting());
+        let troubles =
+            findings.hindered(|_| true).map(|(_, message)| message).into_iter().chain(health::strays(findings));
+        let mut message = format!("claimed members to be released: {}{}", counts.claimed, findings.still_deleting());
+        for trouble in troubles {
+            message = format!("{message}; {trouble}");
+        }
         return blocked(reasons::DELETING, message);
     }
     if let Some(problem) = policy.problems.first() {
         return blocked(reasons::INVALID, format!("the pool is invalid: {problem}"));
+    }
+    if let Some(message) = health::strays(findings) {
+        return blocked(reasons::NOT_STORED, message);
+    }
+    if let Some((churn, until)) = upkeep.breaker.churn.as_ref().zip(upkeep.breaker.churn_until) {
+        let message =
+            format!("{} ({} like it; none is replaced before {})", churn.message, churn.members, rfc3339(until));
+        return blocked(reasons::MEMBERS_CHURNING, message);
     }
     let unfinished = *lacking > 0 || counts.provisioning + counts.failed > 0;
     if let Some(backoff) = upkeep.memory.backoff.as_ref().filter(|_| unfinished || upkeep.breaker.holds_rollout) {
@@ -51,8 +78,14 @@ fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
         let reason = if scarcity == Scarcity::Quota { reasons::WAITING_FOR_QUOTA } else { reasons::WAITING_FOR_NODES };
         return blocked(reason, format!("{who} is held back: {shortage}"));
     }
-    if let Some(refusal) = pool.observed.refusal.filter(|_| *lacking > 0) {
-        return blocked(reasons::CREATE_REFUSED, refusal.message.clone());
+    if let Some(refusal) = pool.observed.refusal.filter(|_| *lacking > 0 || !pool.creating.is_empty()) {
+        return blocked(
+            if refusal.rate_limited { reasons::RATE_LIMITED } else { reasons::CREATE_REFUSED },
+            refusal.message.clone(),
+        );
+    }
+    if let Some((reason, message)) = findings.hindered(|write| matches!(write, Write::Create | Write::Complete)) {
+        return blocked(reason, message);
     }
     if policy.paused && counts.stale > 0 {
         return blocked(reasons::PAUSED, format!("the rollout is paused; stale members: {}", counts.stale));
@@ -64,20 +97,45 @@ fn next_step(findings: &Findings<'_, '_>) -> Progress {
     let Findings { pool, members, tally, budget, releases, upkeep, lacking, .. } = findings;
     let (policy, counts, rollout) = (pool.policy, tally.counts, &upkeep.rollout);
     let makes_way = |action: &Action<'_>| matches!(action, Action::Delete { reason: DeleteReason::Excess, .. });
-    let finishes_swap = policy.scope.sees_members() && members.deleting().any(|member| member.state != State::Deleting);
+    let finishes_swap = policy.scope.sees_members()
+        && members
+            .deleting()
+            .any(|member| member.state != State::Deleting && pool.hindrances.may_try(Write::Delete, &member.name));
     let has_work =
         *lacking > 0 || counts.failed > 0 || tally.drift > rollout.allowance || !rollout.candidates.is_empty();
 
-    if !upkeep.actions.is_empty() || releases.iter().any(makes_way) || finishes_swap {
-        let reason = if counts.stale > 0 { reasons::REPLACING } else { reasons::RESIZING };
-        Progress::moving(reason, format!("members are being created or deleted; stale members: {}", counts.stale))
-    } else if let Some(most) = policy.max_concurrent.filter(|_| has_work && budget.left() == 0) {
+    // Another try at what was refused is no sign of progress.
+    let is_fresh = |action: &Action<'_>| {
+        action.deleted_member().is_none_or(|member| !pool.hindrances.has_failed(Write::Delete, &member.name))
+    };
+    let is_hindered_in_release = findings.hindered(|write| write == Write::Delete).is_some();
+    let is_awaited = |entry: &&Entry<'_>| {
+        entry.state == State::Provisioning || (entry.state == State::Standby && !entry.proven && entry.wanted_awake)
+    };
+    let awaited = members.unclaimed.iter().filter(is_awaited).map(|entry| entry.member);
+    let resizing = if counts.stale > 0 { reasons::REPLACING } else { reasons::RESIZING };
+
+    if upkeep.actions.iter().any(is_fresh) || releases.iter().any(makes_way) || finishes_swap {
+        Progress::moving(resizing, format!("members are being created or deleted; stale members: {}", counts.stale))
+    } else if let Some(most) =
+        policy.max_concurrent.filter(|_| has_work && budget.left() == 0 && !is_hindered_in_release)
+    {
         let message = format!("maxConcurrent ({most}) is reached, with {} provisioning", counts.provisioning);
         let progress = if most > 0 { Progress::moving } else { Progress::blocked };
         progress(reasons::WAITING_FOR_CONCURRENCY, message + &findings.still_deleting())
-    } else if counts.provisioning > 0 {
-        let provisioning = names(members.in_state(State::Provisioning).map(|entry| entry.member));
-        Progress::moving(reasons::WAITING_FOR_MEMBERS, format!("waiting for members to be ready: {provisioning}"))
+    } else if awaited.clone().next().is_some() {
+        let erring = awaited.clone().find(|member| member.needs_edit).and_then(|member| member.message.as_ref());
+        let error = erring.map(|message| format!(" ({message})")).unwrap_or_default();
+        Progress::moving(
+            reasons::WAITING_FOR_MEMBERS,
+            format!("waiting for members to be ready: {}{error}", names(awaited)),
+        )
+    } else if let Some((reason, message)) = findings.hindered(|_| true).filter(|_| has_work || is_hindered_in_release) {
+        Progress::blocked(reason, message)
+    } else if !pool.creating.is_empty()
+        || (has_work && pool.observed.hindrances.iter().any(|hindrance| hindrance.in_flight))
+    {
+        Progress::moving(resizing, "waiting for the API server")
     } else if upkeep.vacancy.awaited > 0 {
         Progress::moving(
             reasons::WAITING_FOR_SLOT,
@@ -88,6 +146,8 @@ fn next_step(findings: &Findings<'_, '_>) -> Progress {
             reasons::WAITING_FOR_CAPACITY,
             format!("waiting for capacity: {cap}{}", findings.still_deleting()),
         )
+    } else if members.unclaimed.iter().any(|entry| entry.lapsed) {
+        Progress::blocked(reasons::MEMBERS_FAILING, "members that timed out are kept until a replacement has worked")
     } else if has_work {
         Progress::blocked(
             reasons::NO_CHANGE_BUDGET,
