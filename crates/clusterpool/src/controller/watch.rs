@@ -1,20 +1,27 @@
 //! One list-then-watch, as a stream that never ends.
+//!
+//! kube's watcher resumes from its last resourceVersion whatever ended the watch. After a restore of etcd that is in
+//! the future, and the server then says nothing at all. So this lists again whenever the server may have restarted.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::{StreamExt, channel::oneshot, stream::BoxStream};
 use kube::{
+    Api,
+    api::{ListParams, WatchEvent as Change, WatchParams},
     core::ApiResource,
-    runtime::watcher::{self, watcher},
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::transport::Transport;
 use crate::{
     Config,
     cache::{Failure, Source},
-    engine::WatchEvent,
+    engine::{
+        WatchEvent,
+        request::{ErrorKind, RequestError},
+    },
     error::{describe, shorten},
     k8s::{Kind, Raw},
 };
@@ -23,7 +30,14 @@ use crate::{
 const PAGE_SIZE: u32 = 200;
 /// Lists that fail for no lasting reason are tried this often before pools are told.
 const PATIENCE: u32 = 4;
-
+/// A pool waits this long for a list that its claims don't need.
+const SHORT_WAIT: Duration = Duration::from_secs(3);
+/// A watch that lasts this long has worked, even if nothing changed.
+const STEADY: Duration = Duration::from_secs(5);
+/// An API server that is starting may deny for a moment that it has a CRD.
+const SURELY_GONE: Duration = Duration::from_secs(10);
+/// Some watches are optional, and a controller that lacks the right to them should ask rarely.
+const SLOWER_IF_FORBIDDEN: u32 = 10;
 /// Jitter adds up to as much again.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(25))
@@ -39,120 +53,238 @@ pub(super) enum WatchItem {
     Trouble(String),
 }
 
+enum Stage {
+    Discover,
+    /// With the token of the next page, after the first.
+    List(Api<Raw>, Option<oneshot::Receiver<()>>, Option<String>),
+    Open(Api<Raw>),
+    Stream(Api<Raw>, BoxStream<'static, kube::Result<Change<Raw>>>, Instant),
+}
+
 struct Watch {
     transport: Transport,
+    source: Source,
     kind: Kind,
-    namespace: Option<String>,
-    config: watcher::Config,
-    events: Option<(ApiResource, BoxStream<'static, watcher::Result<watcher::Event<Raw>>>)>,
-    gate: Option<oneshot::Receiver<()>>,
-    listing: bool,
+    params: WatchParams,
+    /// The server ends each watch after this long, which also bounds how long a dead connection goes unnoticed.
+    length: Duration,
+    version: String,
+    ready: VecDeque<WatchItem>,
     failures: u32,
     backoff: ExponentialBackoff,
-    pause: Option<Duration>,
+    pause: Duration,
+    has_listed: bool,
+    is_forbidden: bool,
+    missing_since: Option<Instant>,
 }
 
 pub(super) fn watch(transport: Transport, config: &Config, source: &Source) -> BoxStream<'static, WatchItem> {
-    // The server ends each watch after this long, which also bounds how long a dead connection goes unnoticed.
     let seconds = u32::try_from(transport.timeout.as_secs().saturating_mul(4)).unwrap_or(u32::MAX).clamp(2, 290);
-    let mut settings = watcher::Config::default().page_size(PAGE_SIZE).timeout(seconds);
-    settings.label_selector = source.label().map(|label| config.domain.key(label));
-    let named = if let Source::Dependency(_, id) = source { Some(id) } else { None };
-    settings.field_selector = named.map(|id| format!("metadata.name={}", id.name));
+    let mut params = WatchParams::default().timeout(seconds);
+    params.label_selector = source.label().map(|label| config.domain.key(label));
+    if let Source::Dependency(_, id) = source {
+        params.field_selector = Some(format!("metadata.name={}", id.name));
+    }
     let watch = Watch {
         transport,
+        source: source.clone(),
         kind: source.kind(config),
-        namespace: named.map(|id| id.namespace.to_string()),
-        config: settings,
-        events: None,
-        gate: None,
-        listing: true,
+        params,
+        length: Duration::from_secs(seconds.into()),
+        version: String::new(),
+        ready: VecDeque::new(),
         failures: 0,
         backoff: BACKOFF.build(),
-        pause: None,
+        pause: Duration::ZERO,
+        has_listed: false,
+        is_forbidden: false,
+        missing_since: None,
     };
-    futures::stream::unfold(watch, async |mut watch| Some((watch.next().await, watch))).boxed()
+    futures::stream::unfold((watch, Stage::Discover), async |(mut watch, mut stage)| {
+        loop {
+            if let Some(item) = watch.ready.pop_front() {
+                return Some((item, (watch, stage)));
+            }
+            if !watch.pause.is_zero() {
+                sleep(std::mem::take(&mut watch.pause)).await;
+            }
+            stage = match stage {
+                Stage::Discover => watch.discover().await,
+                Stage::List(api, gate, token) => watch.list_page(api, gate, token).await,
+                Stage::Open(api) => watch.open(api).await,
+                Stage::Stream(api, changes, opened) => watch.follow(api, changes, opened).await,
+            };
+        }
+    })
+    .boxed()
 }
 
 impl Watch {
-    async fn next(&mut self) -> WatchItem {
-        if let Some(pause) = self.pause.take() {
-            sleep(pause).await;
+    fn emit(&mut self, event: WatchEvent) {
+        self.ready.push_back(WatchItem::Event(event));
+    }
+
+    /// Whether no claim can be bound without this watch.
+    fn is_essential(&self) -> bool {
+        matches!(self.source, Source::Pools | Source::Claims | Source::Members(_))
+    }
+
+    async fn discover(&mut self) -> Stage {
+        let resource = match self.transport.discover(&self.kind).await {
+            Ok(resource) => resource,
+            Err(failure) => return self.undiscovered(failure),
+        };
+        self.missing_since = None;
+        let namespace = if let Source::Dependency(_, id) = &self.source { Some(&*id.namespace) } else { None };
+        let api = self.transport.api(&resource, namespace);
+        // With the right to list but not to watch, each try would otherwise cost a whole list.
+        if self.is_forbidden
+            && self.has_listed
+            && let Err(error) = self.transport.call(api.watch(&self.params, &self.version)).await
+            && error.kind == ErrorKind::Status(403)
+        {
+            return self.restart(&error);
         }
-        if let Some(gate) = self.gate.take() {
+        let (open, gate) = oneshot::channel();
+        self.ready.push_back(WatchItem::ListBegins(resource, open));
+        Stage::List(api, Some(gate), None)
+    }
+
+    fn undiscovered(&mut self, failure: Failure) -> Stage {
+        self.back_off(1);
+        // While the whole server is away, it is enough that pools and claims say so. If every watch did, each pool
+        // would be called invalid for a moment as the server returns.
+        let speaks_for_server = !self.has_listed || matches!(self.source, Source::Pools | Source::Claims);
+        let not_installed = failure.not_installed;
+        if not_installed || (self.failures >= PATIENCE && speaks_for_server) {
+            self.emit(WatchEvent::ListFails(failure));
+        } else {
+            self.ready.push_back(WatchItem::Trouble(failure.message));
+        }
+        if !not_installed {
+            self.missing_since = None;
+        } else if self.missing_since.get_or_insert_with(Instant::now).elapsed() >= SURELY_GONE {
+            self.emit(WatchEvent::KindGone);
+        }
+        Stage::Discover
+    }
+
+    fn list_params(&self, limit: u32, continue_token: Option<String>) -> ListParams {
+        let (label_selector, field_selector) = (self.params.label_selector.clone(), self.params.field_selector.clone());
+        ListParams { label_selector, field_selector, limit: Some(limit), continue_token, ..ListParams::default() }
+    }
+
+    async fn list_page(&mut self, api: Api<Raw>, gate: Option<oneshot::Receiver<()>>, token: Option<String>) -> Stage {
+        if let Some(gate) = gate {
             _ = gate.await;
         }
-        let (resource, events) = match &mut self.events {
-            Some(running) => running,
-            None => match self.transport.discover(&self.kind).await {
-                Ok(resource) => {
-                    let api = self.transport.api(&resource, self.namespace.as_deref());
-                    self.events.insert((resource, watcher(api, self.config.clone()).boxed()))
+        let is_hurried = !self.is_essential() && self.failures < PATIENCE;
+        let timeout = if is_hurried { SHORT_WAIT.min(self.transport.timeout) } else { self.transport.timeout };
+        let (transport, started) = (Transport { timeout, ..self.transport.clone() }, Instant::now());
+        let page = match transport.call(api.list(&self.list_params(PAGE_SIZE, token))).await {
+            Ok(page) => page,
+            Err(error) => {
+                if is_hurried && started.elapsed() >= timeout {
+                    self.failures = PATIENCE;
                 }
-                Err(failure) => return self.restart(failure.not_installed, failure),
-            },
-        };
-        let limit = if self.listing { self.transport.timeout } else { Duration::MAX };
-        let event = match timeout(limit, events.next()).await {
-            Ok(Some(Ok(event))) => event,
-            Ok(Some(Err(error))) => return self.failed(&error),
-            Ok(None) | Err(_) => return self.restart(false, self.failure("no answer")),
-        };
-        WatchItem::Event(match event {
-            watcher::Event::Init => {
-                let (open, gate) = oneshot::channel();
-                (self.gate, self.listing) = (Some(gate), true);
-                return WatchItem::ListBegins(resource.clone(), open);
+                return self.restart(&error);
             }
-            watcher::Event::InitApply(object) => WatchEvent::Listed(object),
-            watcher::Event::InitDone => {
-                (self.listing, self.failures, self.backoff) = (false, 0, BACKOFF.build());
-                WatchEvent::ListEnds
-            }
-            watcher::Event::Apply(object) => {
-                (self.failures, self.backoff) = (0, BACKOFF.build());
-                WatchEvent::Applied(object)
-            }
-            watcher::Event::Delete(object) => WatchEvent::Deleted(object),
-        })
-    }
-
-    fn failed(&mut self, error: &watcher::Error) -> WatchItem {
-        let code = match error {
-            watcher::Error::InitialListFailed(kube::Error::Api(status))
-            | watcher::Error::WatchStartFailed(kube::Error::Api(status))
-            | watcher::Error::WatchError(status) => status.code,
-            _ => 0,
         };
-        let failure = self.failure(&describe(error));
-        // kube would retry these from the same resourceVersion for ever.
-        let needs_a_list = matches!(code, 403 | 404 | 410 | 504);
-        if self.listing || needs_a_list {
-            let signal = self.restart(code == 403, failure);
-            // Some watches are optional, and a controller that lacks the right to them should ask rarely.
-            self.pause = self.pause.map(|pause| if code == 403 { pause * 10 } else { pause });
-            return signal;
+        self.ready.extend(page.items.into_iter().map(|object| WatchItem::Event(WatchEvent::Listed(object))));
+        if let Some(token) = page.metadata.continue_.filter(|token| !token.is_empty()) {
+            return Stage::List(api, None, Some(token));
         }
-        self.back_off();
-        WatchItem::Trouble(failure.message)
+        self.version = page.metadata.resource_version.unwrap_or_default();
+        // The backoff stays, since the watch has yet to work.
+        (self.has_listed, self.failures) = (true, 0);
+        self.emit(WatchEvent::ListEnds);
+        Stage::Open(api)
     }
 
-    fn failure(&self, cause: &str) -> Failure {
-        Failure { message: shorten(format!("cannot watch {}: {cause}", self.kind)), not_installed: false }
+    async fn open(&mut self, api: Api<Raw>) -> Stage {
+        match self.transport.call(api.watch(&self.params, &self.version)).await {
+            Ok(changes) => {
+                self.is_forbidden = false;
+                Stage::Stream(api, changes.boxed(), Instant::now())
+            }
+            // The server is there, but busy. A list would only add to that.
+            Err(error) if matches!(error.kind, ErrorKind::Status(429 | 500)) => {
+                self.back_off(1);
+                self.ready.push_back(WatchItem::Trouble(self.explain(&error)));
+                Stage::Open(api)
+            }
+            Err(error) => self.restart(&error),
+        }
     }
 
-    fn restart(&mut self, is_lasting: bool, failure: Failure) -> WatchItem {
-        self.events = None;
-        self.back_off();
-        if is_lasting || self.failures >= PATIENCE {
-            WatchItem::Event(WatchEvent::ListFails(failure))
+    async fn follow(
+        &mut self,
+        api: Api<Raw>,
+        mut changes: BoxStream<'static, kube::Result<Change<Raw>>>,
+        opened: Instant,
+    ) -> Stage {
+        let next = timeout_at(opened + self.length + self.transport.timeout, changes.next()).await;
+        if opened.elapsed() >= STEADY
+            || matches!(next, Ok(Some(Ok(Change::Added(_) | Change::Modified(_) | Change::Deleted(_)))))
+        {
+            (self.failures, self.backoff) = (0, BACKOFF.build());
+        }
+        let (object, event): (Raw, fn(Raw) -> WatchEvent) = match next {
+            Ok(Some(Ok(Change::Added(object) | Change::Modified(object)))) => (object, WatchEvent::Applied),
+            Ok(Some(Ok(Change::Deleted(object)))) => (object, WatchEvent::Deleted),
+            Ok(Some(Ok(Change::Bookmark(bookmark)))) => {
+                self.version = bookmark.metadata.resource_version;
+                return Stage::Stream(api, changes, opened);
+            }
+            Ok(Some(Ok(Change::Error(status)))) => {
+                return self.restart(&RequestError::new(ErrorKind::Status(status.code), status.message));
+            }
+            Ok(Some(Err(error))) => return self.restart(&RequestError::new(ErrorKind::NoAnswer, describe(&error))),
+            Ok(None) if opened.elapsed() + Duration::from_secs(1) >= self.length => return Stage::Open(api),
+            Ok(None) => return self.resume_if_unbroken(api).await,
+            Err(_) => return self.restart(&RequestError::new(ErrorKind::NoAnswer, "no answer")),
+        };
+        self.version = object.meta.resource_version.clone().unwrap_or_default();
+        self.emit(event(object));
+        Stage::Stream(api, changes, opened)
+    }
+
+    /// The watch ended early: a proxy cut it, or the server restarted. Only a server that has gone back needs a list.
+    async fn resume_if_unbroken(&mut self, api: Api<Raw>) -> Stage {
+        let latest = match self.transport.call(api.list(&self.list_params(1, None))).await {
+            Ok(page) => page.metadata.resource_version.unwrap_or_default(),
+            Err(error) => return self.restart(&error),
+        };
+        match (latest.parse::<u128>(), self.version.parse::<u128>()) {
+            (Ok(latest), Ok(seen)) if latest >= seen => {
+                self.pause = self.backoff.next().unwrap_or_default();
+                Stage::Open(api)
+            }
+            _ => self.restart(&RequestError::new(
+                ErrorKind::Outdated,
+                "the API server has gone back in time, as after a restore of etcd",
+            )),
+        }
+    }
+
+    fn explain(&self, error: &RequestError) -> String {
+        shorten(format!("cannot watch {}: {}", self.kind, error.message))
+    }
+
+    fn restart(&mut self, error: &RequestError) -> Stage {
+        self.is_forbidden = error.kind == ErrorKind::Status(403);
+        self.back_off(if self.is_forbidden { SLOWER_IF_FORBIDDEN } else { 1 });
+        let message = self.explain(error);
+        if self.is_forbidden || self.failures >= PATIENCE {
+            self.emit(WatchEvent::ListFails(Failure { message, not_installed: false }));
         } else {
-            WatchItem::Trouble(failure.message)
+            self.ready.push_back(WatchItem::Trouble(message));
         }
+        Stage::Discover
     }
 
-    fn back_off(&mut self) {
-        self.pause = self.backoff.next();
+    fn back_off(&mut self, factor: u32) {
+        self.pause = self.backoff.next().unwrap_or_default() * factor;
         self.failures = self.failures.saturating_add(1);
     }
 }
