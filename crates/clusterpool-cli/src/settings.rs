@@ -24,12 +24,12 @@ pub struct Settings {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[expect(clippy::struct_field_names, reason = "they are the file's keys")]
 struct File {
     built_in_kinds: Option<Vec<BuiltIn>>,
     member_kinds: Option<Vec<CelKindSpec>>,
     companion_kinds: Option<Vec<String>>,
     dependency_kinds: Option<Vec<String>>,
+    max_pool_size: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +75,9 @@ fn configure(file: File) -> anyhow::Result<Config> {
     let mut config = file.built_in_kinds.map(only).unwrap_or_default();
     for spec in file.member_kinds.into_iter().flatten() {
         config = config.member_kind(CelKind::new(spec)?);
+    }
+    if let Some(most) = file.max_pool_size {
+        config = config.max_pool_size(most);
     }
     if let Some(kinds) = file.companion_kinds {
         config = config.companion_kinds(kinds);

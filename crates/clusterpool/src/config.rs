@@ -33,6 +33,7 @@ pub struct Config {
     pub(crate) member_kinds: Vec<Arc<DynMemberKind>>,
     pub(crate) companion_kinds: Vec<String>,
     pub(crate) dependency_kinds: Vec<String>,
+    pub(crate) max_pool_size: u32,
     pub(crate) gates: FeatureGates,
     pub(crate) fingerprint: String,
     pub(crate) metric_prefix: String,
@@ -62,6 +63,7 @@ impl Config {
             member_kinds: Vec::new(),
             companion_kinds: ["ConfigMap", "Secret", "PersistentVolumeClaim"].map(String::from).into(),
             dependency_kinds: ["ConfigMap", "Secret"].map(String::from).into(),
+            max_pool_size: 50_000,
             gates: FeatureGates::default(),
             fingerprint: String::new(),
             metric_prefix: "clusterpool".into(),
@@ -94,6 +96,11 @@ impl Config {
     /// Replaces the kinds that pools may depend on, each as `Kind` or `Kind.group`. The default is ConfigMap and Secret.
     pub fn dependency_kinds(self, kinds: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { dependency_kinds: kinds.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets the largest `size` that a pool may ask for. A larger pool is invalid. The default is 50,000.
+    pub fn max_pool_size(self, max_pool_size: u32) -> Self {
+        Self { max_pool_size, ..self }
     }
 
     /// Says which maturities of policy option pools may ask for.

@@ -57,7 +57,7 @@ pub trait MemberKind: Send + Sync + 'static {
     /// Reads a member's state. Called once each time the object changes.
     ///
     /// # Errors
-    /// A member that can't be read counts as provisioning, so it is replaced after its timeout.
+    /// A member that can't be read counts as provisioning and is named on its pool. It does not time out.
     fn observe(&self, member: &Self::Object) -> anyhow::Result<Observation>;
 
     /// Finishes a new member, which is the pool's template with its placeholders expanded.
@@ -136,11 +136,22 @@ pub struct Observation {
     pub(crate) message: Option<String>,
     pub(crate) kubeconfig: Option<SecretKeyRef>,
     pub(crate) throttle: Option<Throttle>,
+    pub(crate) needs_edit: bool,
+    pub(crate) paused: bool,
 }
 
 impl Observation {
     fn new(seen: State) -> Self {
-        Self { seen, told_to_sleep: false, since: None, message: None, kubeconfig: None, throttle: None }
+        Self {
+            seen,
+            told_to_sleep: false,
+            since: None,
+            message: None,
+            kubeconfig: None,
+            throttle: None,
+            needs_edit: false,
+            paused: false,
+        }
     }
 
     /// It is being built, or has lost readiness.
@@ -168,7 +179,8 @@ impl Observation {
         Self { told_to_sleep, ..self }
     }
 
-    /// Says when it lost readiness. A controller also counts from when it first saw that, whichever is later.
+    /// Says when it lost readiness. A [`Snapshot`](crate::Snapshot) counts timeouts from then. A controller counts
+    /// from when it first saw the loss.
     pub fn since(self, time: impl Into<SystemTime>) -> Self {
         Self { since: Some(time.into().into()), ..self }
     }
@@ -199,6 +211,16 @@ impl Observation {
     /// Says that the member is held back, in words that need not be Kubernetes' own. It then can't time out.
     pub fn throttled(self, message: &str) -> Self {
         self.with_throttle(Throttle::parse(message).unwrap_or_else(|| Throttle::unknown(Scarcity::Quota)), message)
+    }
+
+    /// Reports an error that only an edit can mend. If the member never was ready, it is replaced as soon as it is stale.
+    pub fn needs_edit(self, message: impl Into<String>) -> Self {
+        Self { needs_edit: true, ..self }.message(message)
+    }
+
+    /// Says whether its provisioner has been told to leave it alone. If so, it can't time out.
+    pub fn paused(self, paused: bool) -> Self {
+        Self { paused, ..self }
     }
 
     fn with_throttle(self, throttle: Throttle, message: &str) -> Self {

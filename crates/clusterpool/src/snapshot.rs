@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     Config,
-    cache::{Body, Index, PlanInputs, Reader, Record, Scope, Source, moves},
+    cache::{Body, Index, PlanInputs, Reader, Record, Routing, Scope, Source},
     k8s::{Id, Kind, Raw, drop_nulls},
 };
 
@@ -121,7 +121,7 @@ impl Snapshot {
             let compiled = self.index.pool(id).and_then(|pool| pool.compiled.as_ref().ok());
             let version_inputs =
                 compiled.map(|spec| spec.inputs(&inputs.tracked).document().clone()).unwrap_or_default();
-            let (policy, observed) = inputs.observed(None);
+            let (policy, observed) = inputs.observed();
             results.push(visit(PoolView {
                 namespace: &id.namespace,
                 name: &id.name,
@@ -135,7 +135,8 @@ impl Snapshot {
 
     fn route_claims(&mut self) {
         let namespaces = self.index.scopes(&Source::Claims).filter(|scope| scope.pool().is_none());
-        let moves = namespaces.flat_map(|scope| moves(&self.index, scope.namespace()));
+        let moves =
+            namespaces.flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &|_| None, self.now).moves);
         let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
         for (mut record, pool) in rerouted {
             record.scope = match &pool {

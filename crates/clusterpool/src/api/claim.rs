@@ -45,6 +45,7 @@ pub struct ClusterClaimSpec {
     pub lifetime: Option<Duration>,
     /// Higher is served first. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = i32::MIN, max = i32::MAX))]
     pub priority: Option<i32>,
     /// Delete the claim if it is still unbound this long after its creation.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -73,6 +73,11 @@ impl Index {
         tables.flat_map(|(source, table)| table.group(pool).map(move |record| (source, record)))
     }
 
+    /// The member kinds that are watched.
+    pub fn member_sources(&self) -> impl Iterator<Item = &Source> {
+        self.tables.keys().filter(|source| matches!(source, Source::Members(_)))
+    }
+
     fn home_of(&mut self, source: &Source) -> &mut BTreeMap<Source, Table> {
         if source.is_dependency() { &mut self.dependencies } else { &mut self.tables }
     }

@@ -1,16 +1,19 @@
 //! Gathers what `plan` needs for one pool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Refusal, Scope as Visibility, Version};
+use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Scope as Visibility, Slots, Version};
 
 use super::Index;
 use crate::{
     Config,
     cache::{Body, PoolRecord, Scope, Source},
-    k8s::{Id, Key, Kind},
+    k8s::{Id, Key, Kind, names::slot_member_name},
     spec::{Compiled, Needed, Tracked, allows_companion_kind},
 };
+
+/// More than one pass can create.
+const NUMBERED_SLOTS_AHEAD: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct PlanInputs<'a> {
@@ -18,6 +21,11 @@ pub(crate) struct PlanInputs<'a> {
     pub tracked: Vec<Tracked>,
     /// Every watch that the pool relies on. Plan only when none of them is still listing.
     pub sources: Vec<Source>,
+    /// Where its members are, if that is known.
+    pub members: Option<Source>,
+    /// Members that have been seen ready, and whose annotation does not say so yet.
+    pub lacking_proof: Vec<&'a Member>,
+    promised_slots: Vec<String>,
     observed: Observed<'a>,
     grants: Vec<Grant>,
 }
@@ -31,10 +39,13 @@ impl<'a> PlanInputs<'a> {
             tracked: Vec::new(),
             sources: Vec::new(),
             observed: Observed::new([], claims.filter_map(|record| Some(&record.as_claim()?.claim))),
+            members: None,
+            lacking_proof: Vec::new(),
+            promised_slots: Vec::new(),
             grants: Vec::new(),
         };
         let Some((id, pool)) = scope.pool().and_then(|id| Some((id, index.pool(id)?))) else {
-            inputs.policy.scope = Visibility::NoPool;
+            inputs.read_orphans(index, config, scope);
             return inputs;
         };
         match &pool.compiled {
@@ -50,16 +61,63 @@ impl<'a> PlanInputs<'a> {
         let retained = pool.status.retained_kinds.iter().filter_map(|kind| kind.rsplit_once('/'));
         let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
         inputs.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
-        inputs.read_members(index, scope, pool);
+        inputs.members = pool.member_source();
+        match pool.member_source() {
+            Some(source) if inputs.rely_on(index, source.clone()) => {
+                inputs.read_members(index, scope, &source);
+                inputs.read_promised_slots(index, config, id, &source);
+            }
+            _ => inputs.policy.scope = Visibility::PendingClaims,
+        }
         inputs
     }
 
     /// Hands over what was observed. Call it once: a pool of thousands is not worth copying.
-    pub fn observed<'s>(&'s mut self, refusal: Option<&'s Refusal>) -> (&'s Policy, Observed<'s>) {
-        let mut observed: Observed<'s> = std::mem::take(&mut self.observed);
+    pub fn observed(&mut self) -> (&Policy, Observed<'_>) {
+        let mut observed: Observed<'_> = std::mem::take(&mut self.observed);
         observed.grants = self.grants.iter().collect();
-        observed.refusal = refusal;
+        observed.promised_slots = self.promised_slots.iter().map(String::as_str).collect();
         (&self.policy, observed)
+    }
+
+    /// A pool that lost its finalizer may have left members behind.
+    fn read_orphans(&mut self, index: &'a Index, config: &Config, scope: &'a Scope) {
+        self.policy.scope = Visibility::NoPool;
+        let has_members =
+            |source: &&Source| index.failure(source).is_none() && index.group(source, scope).next().is_some();
+        if let Some(source) = index.member_sources().find(has_members) {
+            self.policy.scope = Visibility::Orphans;
+            self.sources.push(source.clone());
+            self.members = Some(source.clone());
+            self.read_members(index, scope, source);
+        } else if scope.pool().is_some()
+            && self.observed.claims.iter().any(|claim| claim.shown.is_some() && !claim.lost)
+        {
+            // Nothing says any more of which kind the claim's member is.
+            self.sources.extend(config.member_kinds.iter().map(|known| Source::Members(known.kind.clone())));
+        }
+    }
+
+    fn read_promised_slots(&mut self, index: &Index, config: &Config, pool: &Id, members: &Source) {
+        if self.policy.slots == Slots::None {
+            return;
+        }
+        let named =
+            self.observed.claims.iter().filter_map(|claim| claim.pairing()).map(|pairing| pairing.member.as_str());
+        let absent: BTreeSet<&str> = named.filter(|name| index.get(members, &pool.sibling(name)).is_none()).collect();
+        if absent.is_empty() {
+            return;
+        }
+        let slots: Vec<String> = if let Slots::Inventory(slots) = &self.policy.slots {
+            slots.iter().map(|slot| slot.name.clone()).collect()
+        } else {
+            // The lowest free numbers are used first, so no higher one is about to be.
+            let in_reach = self.observed.members.len() + 2 * self.observed.claims.len() + NUMBERED_SLOTS_AHEAD;
+            (0..in_reach).map(|number| number.to_string()).collect()
+        };
+        let is_promised =
+            |slot: &String| absent.contains(slot_member_name(config.domain.as_str(), &pool.name, slot).as_str());
+        self.promised_slots = slots.into_iter().filter(is_promised).collect();
     }
 
     /// Notes that the pool needs this watch, and its failure if it has failed. Returns whether it is sound.
@@ -106,23 +164,22 @@ impl<'a> PlanInputs<'a> {
         }
     }
 
-    fn read_members(&mut self, index: &'a Index, scope: &'a Scope, pool: &PoolRecord) {
-        let source = match pool.member_source() {
-            Some(source) if self.rely_on(index, source.clone()) => source,
-            _ => return self.policy.scope = Visibility::PendingClaims,
-        };
-
-        let records = index.table(&source).map(|table| table.group(scope));
+    fn read_members(&mut self, index: &'a Index, scope: &'a Scope, source: &Source) {
+        let records = index.table(source).map(|table| table.group(scope));
         self.observed.members.reserve(records.as_ref().map_or(0, ExactSizeIterator::len));
         for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
             self.observed.members.push(&record.member);
             self.observed.moved_claims.extend(moved_claim(index, scope, &record.member));
+            if record.lacks_proof {
+                self.lacking_proof.push(&record.member);
+            }
         }
+        self.observed.named_members = named_members(index, scope, source);
         let companions = index.companions(scope).filter_map(|(_, record)| record.as_companion());
         self.observed.companions = companions.map(|record| &record.companion).collect();
         // Trouble with these watches concerns only claims with subjects, and is reported on them.
         self.sources.extend([Source::Roles, Source::RoleBindings]);
-        self.read_grants(index, scope, &source);
+        self.read_grants(index, scope, source);
     }
 
     fn read_grants(&mut self, index: &Index, scope: &Scope, members: &Source) {
@@ -151,4 +208,26 @@ fn last_version(pool: &PoolRecord) -> Version {
 fn moved_claim<'a>(index: &'a Index, pool: &Scope, member: &Member) -> Option<&'a Claim> {
     let record = index.get(&Source::Claims, &pool.id_of(&member.mark.as_ref()?.claim))?;
     record.as_claim().filter(|_| record.scope != *pool).map(|record| &record.claim)
+}
+
+/// The pool's unmarked members that some claim in the namespace names, with the member's UID as its token.
+fn named_members<'a>(index: &'a Index, pool: &Scope, members: &Source) -> Vec<&'a Member> {
+    let mut named = BTreeMap::new();
+    // A claim that lost the name of its pool is filed under the namespace.
+    let claims = index
+        .group(&Source::Claims, pool)
+        .chain(index.group(&Source::Claims, &Scope::Namespace(pool.namespace().clone())));
+    for claim in claims.filter_map(|record| Some(&record.as_claim()?.claim)) {
+        for pairing in claim.shown.iter().chain(claim.named.iter().filter(|named| claim.shown.as_ref() != Some(named)))
+        {
+            if let Some(record) = index.get(members, &pool.id_of(&pairing.member))
+                && let Some(stored) = record.as_member().filter(|stored| stored.member.mark.is_none())
+                && record.scope == *pool
+                && pairing.token.as_deref() == Some(&record.uid)
+            {
+                named.insert(&record.id, &stored.member);
+            }
+        }
+    }
+    named.into_values().collect()
 }

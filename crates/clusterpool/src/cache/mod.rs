@@ -12,7 +12,7 @@ pub(crate) use self::{
     index::Index,
     inputs::PlanInputs,
     records::*,
-    routing::moves,
+    routing::Routing,
     scope::Scope,
     source::Source,
     table::{Change, Failure, Phase, Table},

@@ -2,47 +2,117 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use clusterpool_core::{Member, Offer, Policy, conditions, route};
-use kube::core::SelectorExt;
+use chrono::TimeDelta;
+use clusterpool_core::{Member, Offer, Outlook, Policy, Time, conditions, reasons, route};
+use kube::core::{Selector, SelectorExt};
 
-use super::{Index, PoolRecord, Record, Scope, Source};
+use super::{ClaimRecord, Index, PoolRecord, Record, Scope, Source};
+use crate::{api::ClaimPhase, k8s::from_api_time};
 
-/// The selector claims of a namespace that should be given to another pool, or to none.
-pub(crate) fn moves<'a>(index: &'a Index, namespace: &Arc<str>) -> Vec<(&'a Arc<Record>, Option<String>)> {
-    let scope = Scope::Namespace(namespace.clone());
-    let record = |claim: &str| index.get(&Source::Claims, &scope.id_of(claim));
-    let waiting = index.group(&Source::Claims, &scope).filter_map(|record| record.as_claim());
-    let waiting: Vec<_> = waiting.filter(|claim| claim.may_move()).collect();
-    let selects = |claim: &str, pool: &PoolRecord| {
-        let selector = record(claim).and_then(|record| record.as_claim()?.selector.as_ref());
-        selector.is_some_and(|selector| selector.matches(&pool.labels))
-    };
+/// A pool that has not been tried for this long after its backoff gets the benefit of the doubt.
+const FAILURE_COUNTS_FOR: TimeDelta = TimeDelta::minutes(10);
 
-    let (mut offers, mut marked_for) = (Vec::new(), BTreeSet::new());
-    for (record, pool) in index.pools_in(namespace) {
-        if !pool.deleting && waiting.iter().any(|stored| selects(&stored.claim.name, pool)) {
-            let members = pool.member_source().into_iter().flat_map(|source| index.group(&source, &record.scope));
-            let members: Vec<_> = members.filter_map(|record| Some(&record.as_member()?.member)).collect();
-            marked_for.extend(members.iter().filter_map(|member| Some(member.mark.as_ref()?.claim_uid.as_str())));
-            offers.push(offer(index, record, pool, members));
-        }
-    }
-    // A claim that has a member marked for it is about to be bound there.
-    let movable =
-        waiting.iter().filter(|stored| stored.pool.is_none() || !marked_for.contains(stored.claim.uid.as_str()));
-    let claims = movable.map(|stored| (&stored.claim, stored.pool.as_deref())).collect();
-    let moves = route(offers, claims, |claim, pool| {
-        index.pool(&scope.id_of(pool)).is_some_and(|pool| selects(&claim.name, pool))
-    });
-    moves.into_iter().filter_map(|(claim, pool)| Some((record(&claim.name)?, pool))).collect()
+#[derive(Default)]
+pub(crate) struct Routing<'a> {
+    /// The selector claims that should be given to another pool, or to none.
+    pub moves: Vec<(&'a Arc<Record>, Option<String>)>,
+    /// Claims with no pool, which another controller's pool matches.
+    pub left_to_others: BTreeSet<&'a str>,
+    /// When an offer will get better by itself.
+    pub wake: Option<Time>,
 }
 
-fn offer(index: &Index, record: &Record, pool: &PoolRecord, members: Vec<&Member>) -> Offer {
+impl<'a> Routing<'a> {
+    /// `shard` selects this controller's pools. `failing_until` says how long one of them is known to be failing.
+    pub fn new(
+        index: &'a Index,
+        namespace: &Arc<str>,
+        shard: Option<&Selector>,
+        failing_until: &dyn Fn(&Scope) -> Option<Time>,
+        now: Time,
+    ) -> Self {
+        let (scope, mut routing) = (Scope::Namespace(namespace.clone()), Self::default());
+        let record = |claim: &str| index.get(&Source::Claims, &scope.id_of(claim));
+        let waiting = index.group(&Source::Claims, &scope).filter_map(|record| record.as_claim());
+        let waiting: Vec<_> = waiting.filter(|claim| claim.may_move()).collect();
+        let is_ours = |pool: &PoolRecord| shard.is_none_or(|shard| shard.matches(&pool.labels));
+
+        let (mut offers, mut marked_for) = (Vec::new(), BTreeSet::new());
+        for (record, pool) in index
+            .pools_in(namespace)
+            .filter(|(_, pool)| !pool.deleting && waiting.iter().any(|stored| selects(stored, pool)))
+        {
+            let outlook = routing.outlook(pool, failing_until(&record.scope), now);
+            if is_ours(pool) {
+                let members = pool.member_source().into_iter().flat_map(|source| index.group(&source, &record.scope));
+                let members: Vec<_> = members.filter_map(|record| Some(&record.as_member()?.member)).collect();
+                marked_for.extend(members.iter().filter_map(|member| Some(member.mark.as_ref()?.claim_uid.as_str())));
+                let mut offer = offer(index, record, pool, members, now);
+                offer.outlook = offer.outlook.max(outlook);
+                offers.push(offer);
+            } else {
+                offers.push(Offer::of_another_controller(&record.id.name, outlook));
+                let unrouted = waiting.iter().filter(|stored| stored.pool.is_none() && selects(stored, pool));
+                routing.left_to_others.extend(unrouted.map(|stored| stored.claim.name.as_str()));
+            }
+        }
+
+        let may_move = |stored: &&&ClaimRecord| match stored.pool.as_ref().map(|name| index.pool(&scope.id_of(name))) {
+            None => true,
+            // Only once that pool's controller has said that it has no member ready.
+            Some(Some(pool)) if !is_ours(pool) => {
+                stored.status.phase == Some(ClaimPhase::Pending) && stored.status.pool == stored.pool
+            }
+            // A claim that has a member marked for it is about to be bound there.
+            Some(_) => !marked_for.contains(stored.claim.uid.as_str()),
+        };
+        let claims = waiting.iter().filter(may_move).map(|stored| (&stored.claim, stored.pool.as_deref())).collect();
+        let moves = route(offers, claims, |claim, name| {
+            let pair = record(&claim.name).and_then(|record| record.as_claim()).zip(index.pool(&scope.id_of(name)));
+            pair.is_some_and(|(stored, pool)| {
+                selects(stored, pool) && (is_ours(pool) || stored.pool.as_deref() == Some(name))
+            })
+        });
+        routing.moves = moves.into_iter().filter_map(|(claim, pool)| Some((record(&claim.name)?, pool))).collect();
+        routing
+    }
+
+    /// What the pool's status, and the controller's memory of it, say of its chances.
+    fn outlook(&mut self, pool: &PoolRecord, failing_until: Option<Time>, now: Time) -> Outlook {
+        let status = &pool.status;
+        let is = |kind, wanted: &str| status.condition(kind).is_some_and(|condition| condition.status == wanted);
+        let reason = status.condition(conditions::PROGRESSING).map(|progress| progress.reason.as_str());
+        let backoff = status.backoff.as_ref().map(|backoff| from_api_time(&backoff.until));
+        let failing_until = failing_until.max(backoff.and_then(|until| until.checked_add_signed(FAILURE_COUNTS_FOR)));
+        self.wake = [self.wake, backoff, failing_until].into_iter().flatten().filter(|time| *time > now).min();
+
+        if is(conditions::VALID, "False") || backoff > Some(now) || matches!(reason, Some(reasons::NOT_STORED)) {
+            Outlook::Stopped
+        } else if failing_until > Some(now)
+            || is(conditions::THROTTLED, "True")
+            || matches!(reason, Some(reasons::CREATE_REFUSED))
+        {
+            Outlook::Failing
+        } else {
+            Outlook::Sound
+        }
+    }
+}
+
+fn selects(claim: &ClaimRecord, pool: &PoolRecord) -> bool {
+    claim.selector.as_ref().is_some_and(|selector| selector.matches(&pool.labels))
+}
+
+fn offer(index: &Index, record: &Record, pool: &PoolRecord, members: Vec<&Member>, now: Time) -> Offer {
     let claims = index.group(&Source::Claims, &record.scope).filter_map(|record| record.as_claim());
     let queued = claims.filter(|stored| stored.selector.is_none() && stored.claim.pairing().is_none()).count();
-    let mut policy = pool.compiled.as_ref().map_or_else(|_| Policy::new(0, ""), |compiled| compiled.policy.clone());
-    policy.problems.extend(pool.compiled.as_ref().err().cloned());
-    let invalid = pool.status.condition(conditions::VALID).filter(|valid| valid.status == "False");
-    policy.problems.extend(invalid.map(|valid| valid.message.clone()));
-    Offer::of(&record.id.name, &policy, members, u32::try_from(queued).unwrap_or(u32::MAX))
+    let queued = u32::try_from(queued).unwrap_or(u32::MAX);
+    match &pool.compiled {
+        Ok(compiled) => Offer::of(&record.id.name, &compiled.policy, members, queued, now),
+        Err(problem) => {
+            let mut policy = Policy::new(0, "");
+            policy.problems.push(problem.clone());
+            Offer::of(&record.id.name, &policy, members, queued, now)
+        }
+    }
 }

@@ -2,15 +2,17 @@
 //!
 //! resourceVersions are only ever compared for equality. After a reply, the table shows what the reply said, and
 //! ignores the watch for that object until the watch delivers that very state. Two rules make that safe: an object
-//! has one request in flight at a time, and no request overlaps a list.
+//! has one request in flight at a time, and a reply that overlaps a list is not believed.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
     sync::Arc,
 };
 
+use chrono::TimeDelta;
+
 use crate::{
-    cache::{Record, Scope},
+    cache::{Body, Record, Scope},
     k8s::Id,
 };
 
@@ -54,6 +56,9 @@ struct Flight {
     before: Option<Arc<Record>>,
     /// What the watch delivered meanwhile. It may overtake the reply.
     delivered: Vec<Stamp>,
+    /// Nothing waits for it any more, not even a list.
+    overdue: bool,
+    overlaps_list: bool,
 }
 
 /// What the table showed for an object, and what it shows now.
@@ -122,7 +127,48 @@ impl Table {
 
     /// Notes that a request which the table admits is about to be sent.
     pub fn begin_request(&mut self, id: &Id) {
-        self.flights.insert(id.clone(), Flight { before: self.records.get(id).cloned(), delivered: Vec::new() });
+        self.flights.insert(
+            id.clone(),
+            Flight {
+                before: self.records.get(id).cloned(),
+                delivered: Vec::new(),
+                overdue: false,
+                overlaps_list: false,
+            },
+        );
+    }
+
+    pub fn stop_waiting_for(&mut self, id: &Id) {
+        if let Some(flight) = self.flights.get_mut(id) {
+            flight.overdue = true;
+            flight.overlaps_list |= self.phase != Phase::Synced;
+        }
+    }
+
+    pub fn is_overdue(&self, id: &Id) -> bool {
+        self.flights.get(id).is_some_and(|flight| flight.overdue)
+    }
+
+    /// Whether a list ran beside the object's request, so that it can't be told which of them is newer.
+    pub fn overlaps_list(&self, id: &Id) -> bool {
+        self.flights.get(id).is_some_and(|flight| flight.overlaps_list)
+    }
+
+    /// Moves the times that members' states began, after a step of the clock.
+    pub fn shift_times(&mut self, step: TimeDelta) {
+        let members: Vec<Record> = self
+            .records
+            .values()
+            .filter(|record| record.as_member().is_some())
+            .map(|record| (**record).clone())
+            .collect();
+        for mut record in members {
+            if let Body::Member(stored) = &mut record.body {
+                stored.member.since += step;
+                stored.proven_at = stored.proven_at.map(|time| time + step);
+            }
+            self.show(&record.id.clone(), Some(Arc::new(record)));
+        }
     }
 
     /// Ends a flight whose reply said nothing of the object.
@@ -132,7 +178,7 @@ impl Table {
 
     /// Ends a flight whose reply showed the object, or showed that it is gone.
     pub fn finish_request(&mut self, id: &Id, record: Option<Arc<Record>>) -> Option<Change> {
-        let Flight { before, delivered } = self.flights.remove(id)?;
+        let Flight { before, delivered, .. } = self.flights.remove(id)?;
         let stamp = match (&record, before) {
             (Some(record), Some(before)) if record.resource_version == before.resource_version => return None,
             (Some(record), _) => Stamp::Version(record.resource_version.clone()),
@@ -147,9 +193,18 @@ impl Table {
 
     pub fn begin_list(&mut self) {
         self.listed.clear();
+        for flight in self.flights.values_mut().filter(|flight| flight.overdue) {
+            flight.overlaps_list = true;
+        }
         if self.phase == Phase::Synced {
             self.phase = Phase::Listing;
         }
+    }
+
+    pub fn clear(&mut self) {
+        self.records.clear();
+        self.groups.clear();
+        self.ahead.clear();
     }
 
     /// Returns whether that is news.
@@ -158,9 +213,9 @@ impl Table {
         std::mem::replace(&mut self.phase, failed.clone()) != failed
     }
 
-    /// A list that starts now will show the effect of every request so far.
+    /// A list that starts now will show the effect of every request so far, but for the overdue.
     pub fn may_list(&self) -> bool {
-        self.flights.is_empty()
+        self.flights.values().all(|flight| flight.overdue)
     }
 
     pub fn add_listed(&mut self, record: Arc<Record>) {
@@ -203,7 +258,6 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cache::Body;
 
     fn id() -> Id {
         Id::new("team", "m")

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use chrono::Utc;
+use clusterpool_core::Time;
 use futures::{
     FutureExt, StreamExt,
     channel::oneshot,
@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
 
 use super::{
+    clock::Clock,
     events::Events,
     leader::Fence,
     metrics::Metrics,
@@ -59,20 +60,26 @@ pub(super) struct Driver<'a> {
     metrics: &'a mut Metrics,
     role: Role,
     engine: Engine,
+    clock: Clock,
     watches: SelectAll<BoxStream<'static, (Source, WatchItem)>>,
     watch_handles: HashMap<Source, AbortHandle>,
     resources: HashMap<Source, ApiResource>,
     /// Lists that wait for requests in flight.
     gates: BTreeMap<Source, oneshot::Sender<()>>,
-    replies: FuturesUnordered<BoxFuture<'a, (Ticket, Reply)>>,
+    replies: FuturesUnordered<BoxFuture<'a, (Ticket, Reply, Option<String>)>>,
     events: Events,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(setup: &'a Setup, metrics: &'a mut Metrics, role: Role) -> Self {
         metrics.reset(matches!(role, Role::Leader(_)));
+        let mut engine = Engine::new(setup.config.clone(), setup.selector.clone(), fastrand::Rng::new());
+        if matches!(role, Role::Standby) {
+            engine.stand_by();
+        }
         Self {
-            engine: Engine::new(setup.config.clone(), setup.selector.clone(), fastrand::Rng::new()),
+            engine,
+            clock: Clock::start(),
             events: Events::new(&setup.transport, &setup.config),
             setup,
             metrics,
@@ -89,13 +96,14 @@ impl<'a> Driver<'a> {
         let mut shutdown = pin!(shutdown);
         loop {
             let has_more = self.work();
-            // Capped, in case the wall clock jumps.
-            let until_wake = self.engine.next_wake().map(|wake| (wake - Utc::now()).to_std().unwrap_or_default());
+            // Capped, so that a step of the wall clock is noticed.
+            let now = self.now();
+            let until_wake = self.engine.next_wake().map(|wake| (wake - now).to_std().unwrap_or_default());
             let nap = until_wake.unwrap_or(Duration::MAX).min(Duration::from_secs(10));
             tokio::select! {
                 biased;
                 () = &mut shutdown => break,
-                Some((ticket, reply)) = self.replies.next() => self.engine.reply(&ticket, reply, Utc::now()),
+                Some(answer) = self.replies.next() => self.take_reply(answer),
                 () = self.events.publish_next(!self.engine.is_serving_claims()) => {}
                 Some((source, item)) = self.watches.next() => self.receive(source, item),
                 () = tokio::task::yield_now(), if has_more => {}
@@ -104,20 +112,35 @@ impl<'a> Driver<'a> {
             self.take_in_backlog();
         }
         let finish = async {
-            while let Some((ticket, reply)) = self.replies.next().await {
-                self.engine.reply(&ticket, reply, Utc::now());
+            while let Some(answer) = self.replies.next().await {
+                self.take_reply(answer);
             }
         };
         _ = timeout(GRACE, finish).await;
         self.handle_outputs();
     }
 
+    /// The wall clock. The engine hears of any step in it first, so that its intervals stay as long as they were.
+    fn now(&mut self) -> Time {
+        let (now, step) = self.clock.read();
+        if let Some(step) = step {
+            warn!(seconds = step.num_seconds(), "the clock has stepped");
+            self.engine.clock_stepped(step);
+        }
+        now
+    }
+
+    fn take_reply(&mut self, (ticket, reply, warning): (Ticket, Reply, Option<String>)) {
+        let now = self.now();
+        self.engine.reply(&ticket, reply, warning, now);
+    }
+
     /// Events that are already here are taken together, so that one plan answers them all.
     fn take_in_backlog(&mut self) {
         let started = Instant::now();
         while started.elapsed() < TIME_SLICE {
-            if let Some(Some((ticket, reply))) = self.replies.next().now_or_never() {
-                self.engine.reply(&ticket, reply, Utc::now());
+            if let Some(Some(answer)) = self.replies.next().now_or_never() {
+                self.take_reply(answer);
             } else if let Some(Some((source, item))) = self.watches.next().now_or_never() {
                 self.receive(source, item);
             } else {
@@ -132,7 +155,8 @@ impl<'a> Driver<'a> {
         let mut has_more = false;
         while !has_more {
             let started = Instant::now();
-            if !self.engine.reconcile_next(Utc::now()) {
+            let now = self.now();
+            if !self.engine.reconcile_next(now) {
                 break;
             }
             self.metrics.reconciled(started.elapsed());
@@ -146,29 +170,39 @@ impl<'a> Driver<'a> {
         self.gates.retain(|source, _| !self.engine.may_list(source));
         let had_outputs = self.handle_outputs();
 
-        if !has_more && !self.setup.readiness.is_ready() && self.engine.is_synced() {
+        if self.engine.is_blind() {
+            self.setup.readiness.set(false);
+        } else if !has_more && !self.setup.readiness.is_ready() && self.engine.is_synced() {
             self.setup.readiness.set(true);
         }
+        let now = self.now();
         // A request that fails before it is sent leaves its pool to be planned again, with no reply to wake us.
-        has_more || (had_outputs && self.replies.is_empty())
+        has_more || (had_outputs && self.engine.has_work(now))
     }
 
     fn send_requests(&mut self) {
-        while let Some((ticket, request)) = self.engine.next_request(Utc::now()) {
+        let now = self.now();
+        while let Some((ticket, request)) = self.engine.next_request(now) {
             let (transport, resource) = (&self.setup.transport, self.resources.get(&request.source).cloned());
             self.replies.push(Box::pin(async move {
                 let Some(resource) = resource else {
-                    return (ticket, Reply::Failed(RequestError::not_sent("its kind is not discovered yet".into())));
+                    return (
+                        ticket,
+                        Reply::Failed(RequestError::not_sent("its kind is not discovered yet".into())),
+                        None,
+                    );
                 };
-                (ticket, transport.send(&resource, &request).await)
+                let (reply, warning) = transport.send(&resource, &request).await;
+                (ticket, reply, warning)
             }));
         }
     }
 
     fn receive(&mut self, source: Source, item: WatchItem) {
+        let now = self.now();
         match item {
             WatchItem::ListBegins(resource, gate) => {
-                self.engine.observe(&source, &WatchEvent::ListBegins, Utc::now());
+                self.engine.observe(&source, &WatchEvent::ListBegins, now);
                 self.resources.insert(source.clone(), resource);
                 self.gates.insert(source, gate);
             }
@@ -177,13 +211,13 @@ impl<'a> Driver<'a> {
                     && self.engine.index().failure(&source) != Some(failure)
                 {
                     self.metrics.watch_failed();
-                    warn!("{}", failure.message);
+                    warn!("{}", printable(&failure.message));
                 }
-                self.engine.observe(&source, &event, Utc::now());
+                self.engine.observe(&source, &event, now);
             }
             WatchItem::Trouble(message) => {
                 self.metrics.watch_failed();
-                warn!("{message}; retrying");
+                warn!("{}; retrying", printable(&message));
             }
         }
     }
@@ -203,6 +237,7 @@ impl<'a> Driver<'a> {
                         handle.abort();
                     }
                     self.resources.remove(source);
+                    self.gates.remove(source);
                 }
                 _ if matches!(self.role, Role::Standby) => {}
                 output => {
@@ -219,6 +254,7 @@ impl<'a> Driver<'a> {
         match output {
             Output::Skipped { scope: pool, why: Skip::Waiting(why) } => debug!(%pool, why, "a write waits"),
             Output::Skipped { scope: pool, why: Skip::Unbuildable(why) } => warn!(%pool, why, "a write can't be made"),
+            Output::Warned { pool, message } => warn!(%pool, warning = message, "the API server warns of the template"),
             _ => self.log_request(output),
         }
     }
@@ -239,7 +275,15 @@ impl<'a> Driver<'a> {
             Output::Failed { error, .. } => {
                 warn!(%pool, verb, kind, name, reason, error = error.message, "request failed")
             }
-            _ => info!(%pool, verb, kind, name, reason, "wrote"),
+            _ => {
+                let cause = if let Purpose::Deleted { cause, .. } = purpose { cause.as_deref() } else { None };
+                info!(%pool, verb, kind, name, reason, cause, "wrote");
+            }
         }
     }
+}
+
+/// A log line's fields are escaped by its formatter, but its message is not.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }

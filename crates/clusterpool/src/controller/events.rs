@@ -1,7 +1,8 @@
 //! Kubernetes Events. They are a courtesy: sent one at a time, behind claims, and dropped under load.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
+use clusterpool_core::reasons;
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
@@ -10,25 +11,28 @@ use super::transport::Transport;
 use crate::{
     Config,
     cache::{Index, Source},
-    engine::{Output, Purpose},
+    engine::{Output, Purpose, request::Verb},
     k8s::Id,
 };
 
 const LONGEST_QUEUE: usize = 256;
+const MOST_RECORDERS: usize = 256;
+/// The API server refuses a longer note.
+const LONGEST_NOTE: usize = 1024;
 
 pub(super) struct Events {
     transport: Transport,
     config: std::sync::Arc<Config>,
-    recorder: Recorder,
+    /// One for each text. A recorder counts an Event as a repeat whatever its text, and would keep the first.
+    recorders: HashMap<String, Recorder>,
     queue: VecDeque<(Event, ObjectReference)>,
     in_flight: Option<BoxFuture<'static, ()>>,
 }
 
 impl Events {
     pub fn new(transport: &Transport, config: &std::sync::Arc<Config>) -> Self {
-        let reporter = Reporter { controller: format!("{}/controller", config.domain.as_str()), instance: None };
         Self {
-            recorder: Recorder::new(transport.client.clone(), reporter),
+            recorders: HashMap::new(),
             transport: transport.clone(),
             config: config.clone(),
             queue: VecDeque::new(),
@@ -41,19 +45,44 @@ impl Events {
         let (scope, request, purpose) = match output {
             Output::Wrote { scope, request, purpose } => (scope, request, purpose),
             Output::Refused { pool, refusal } => {
-                let reason = if refusal.throttle.is_some() { "Throttled" } else { "CreateRefused" };
+                let reason = if refusal.throttle.is_some() {
+                    "Throttled"
+                } else if refusal.rate_limited {
+                    reasons::RATE_LIMITED
+                } else {
+                    reasons::CREATE_REFUSED
+                };
                 let event = event(Warning, reason, "Create", refusal.message.clone(), None);
                 return self.push(event, self.pool(pool, index));
+            }
+            Output::WriteRefused { pool, request, message } => {
+                let (reason, action) = if matches!(request.verb, Verb::Delete) {
+                    (reasons::DELETE_REFUSED, "Delete")
+                } else {
+                    (reasons::WRITE_REFUSED, "Update")
+                };
+                let note = format!("cannot {} {}: {message}", request.verb.as_str(), request.id.name);
+                return self.push(event(Warning, reason, action, note, None), self.pool(pool, index));
+            }
+            Output::Warned { pool, message } => {
+                return self
+                    .push(event(Warning, "TemplateWarning", "Create", message.clone(), None), self.pool(pool, index));
             }
             _ => return,
         };
         let (name, reason) = (&request.id.name, purpose.reason());
         let object = self.reference(&request.source, &request.id, request.uid.as_deref());
         match purpose {
-            Purpose::Deleted(why) => {
+            Purpose::Deleted { reason: why, cause } => {
+                let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
                 let kind = if *why == clusterpool_core::DeleteReason::Failed { Warning } else { Normal };
-                let event =
-                    event(kind, &format!("Deleted{reason}"), "Delete", format!("deleted {name}: {why}"), Some(object));
+                let event = event(
+                    kind,
+                    &format!("Deleted{reason}"),
+                    "Delete",
+                    format!("deleted {name}: {why}{cause}"),
+                    Some(object),
+                );
                 if let Some(pool) = scope.pool() {
                     self.push(event, self.pool(pool, index));
                 }
@@ -68,7 +97,7 @@ impl Events {
                 event(Warning, reason, "Bind", "its member is gone, or is not marked for it".into(), None),
                 object,
             ),
-            Purpose::Created | Purpose::Routine(_) => {}
+            Purpose::Created | Purpose::Marked | Purpose::Routine(_) => {}
         }
     }
 
@@ -94,13 +123,22 @@ impl Events {
         }
     }
 
+    fn recorder_for(&mut self, event: &Event) -> Recorder {
+        if self.recorders.len() >= MOST_RECORDERS {
+            self.recorders.clear();
+        }
+        let reporter = Reporter { controller: format!("{}/controller", self.config.domain.as_str()), instance: None };
+        let recorder = self.recorders.entry(event.note.clone().unwrap_or_default());
+        recorder.or_insert_with(|| Recorder::new(self.transport.client.clone(), reporter)).clone()
+    }
+
     /// Resolves when an Event has been sent. Dropping the future loses nothing.
     pub async fn publish_next(&mut self, may_start: bool) {
         if self.in_flight.is_none()
             && may_start
             && let Some((event, regarding)) = self.queue.pop_front()
         {
-            let (transport, recorder) = (self.transport.clone(), self.recorder.clone());
+            let (transport, recorder) = (self.transport.clone(), self.recorder_for(&event));
             let publish = async move {
                 if let Err(error) = transport.call(recorder.publish(&event, &regarding)).await {
                     tracing::debug!(error = error.message, "an Event was dropped");
@@ -116,6 +154,7 @@ impl Events {
     }
 }
 
-fn event(type_: EventType, reason: &str, action: &str, note: String, secondary: Option<ObjectReference>) -> Event {
+fn event(type_: EventType, reason: &str, action: &str, mut note: String, secondary: Option<ObjectReference>) -> Event {
+    note.truncate(note.floor_char_boundary(LONGEST_NOTE));
     Event { type_, reason: reason.into(), note: Some(note), action: action.into(), secondary }
 }

@@ -214,7 +214,7 @@ impl Metrics {
     fn count(&self, pool: &Id, purpose: &Purpose) {
         match purpose {
             Purpose::Created => series(&self.created, pool, &[]).inc(),
-            Purpose::Deleted(reason) => {
+            Purpose::Deleted { reason, .. } => {
                 series(&self.deleted, pool, &[reason.as_str()]).inc();
                 series(&self.stale_deleted, pool, &[]).inc_by((*reason == DeleteReason::Stale).into());
             }
@@ -225,7 +225,11 @@ impl Metrics {
         }
     }
 
-    fn planned(&mut self, pool: &Id, Report { counts, throttled, rollout_held, oldest_pending }: &Report) {
+    fn planned(
+        &mut self,
+        pool: &Id,
+        Report { counts, counts_are_true, members_are_known, throttled, rollout_held, oldest_pending }: &Report,
+    ) {
         if !self.pools.contains_key(pool) {
             self.pools.insert(
                 pool.clone(),
@@ -233,15 +237,25 @@ impl Metrics {
             );
             self.set_series_exist(true, pool);
         }
-        let by_state =
-            [counts.provisioning, counts.ready, counts.standby, counts.failed, counts.deleting, counts.claimed];
-        for (state, count) in STATES.into_iter().zip(by_state) {
-            series(&self.members, pool, &[state]).set(count.into());
+        if *counts_are_true {
+            series(&self.pending, pool, &[]).set(counts.pending_claims.into());
+            series(&self.oldest_pending, pool, &[]).set(oldest_pending.map_or(0, |time| time.timestamp()) as f64);
         }
-        series(&self.stale, pool, &[]).set(counts.stale.into());
-        series(&self.pending, pool, &[]).set(counts.pending_claims.into());
+        if !members_are_known {
+            // Unknown is not zero, so these series go until the members can be listed.
+            for state in STATES {
+                set_exists(false, &self.members, pool, &[state]);
+            }
+            set_exists(false, &self.stale, pool, &[]);
+        } else if *counts_are_true {
+            let by_state =
+                [counts.provisioning, counts.ready, counts.standby, counts.failed, counts.deleting, counts.claimed];
+            for (state, count) in STATES.into_iter().zip(by_state) {
+                series(&self.members, pool, &[state]).set(count.into());
+            }
+            series(&self.stale, pool, &[]).set(counts.stale.into());
+        }
         series(&self.held, pool, &[]).set((*rollout_held).into());
-        series(&self.oldest_pending, pool, &[]).set(oldest_pending.map_or(0, |time| time.timestamp()) as f64);
 
         let mut held_back: BTreeMap<_, f64> = BTreeMap::new();
         for ((scarcity, resource), members) in throttled {

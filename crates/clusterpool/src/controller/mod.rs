@@ -1,5 +1,6 @@
 //! The I/O around the engine: watches, requests, leadership, metrics and Events.
 
+mod clock;
 mod driver;
 mod events;
 mod leader;
@@ -131,6 +132,7 @@ impl Controller {
             () = &mut shutdown => return Ok(()),
         }
 
+        let _running = self.setup.readiness.until_dropped();
         match elector {
             None => Driver::new(&self.setup, &mut metrics, Role::Leader(None)).run(shutdown).await,
             Some(mut elector) => loop {
@@ -149,7 +151,6 @@ impl Controller {
                 break;
             },
         }
-        self.setup.readiness.set(false);
         Ok(())
     }
 }

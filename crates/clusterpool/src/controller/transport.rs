@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{
     Api, Client,
     api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
-    core::{ApiResource, GroupVersionKind, Resource, request::Error as BuildError},
+    core::{ApiResource, GroupVersionKind, Resource, Status, request::Error as BuildError},
 };
 use tokio::time::{sleep, timeout};
 
@@ -19,6 +20,7 @@ use crate::{
 };
 
 const FIELD_MANAGER: &str = "clusterpool";
+const LONGEST_RETRY_AFTER: TimeDelta = TimeDelta::minutes(5);
 const LONGEST_NAME: usize = 253;
 
 #[derive(Clone)]
@@ -32,13 +34,13 @@ impl Transport {
     /// kube sets no deadline of its own.
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, RequestError> {
         let no_answer = || RequestError::new(ErrorKind::NoAnswer, format!("no answer within {:?}", self.timeout));
-        timeout(self.timeout, call).await.map_err(|_| no_answer())?.map_err(|error| RequestError {
-            kind: if let kube::Error::Api(status) = &error {
+        timeout(self.timeout, call).await.map_err(|_| no_answer())?.map_err(|error| {
+            let kind = if let kube::Error::Api(status) = &error {
                 ErrorKind::Status(status.code)
             } else {
                 ErrorKind::NoAnswer
-            },
-            message: shorten(describe(&error)),
+            };
+            RequestError::new(kind, shorten(describe(&error)))
         })
     }
 
@@ -108,36 +110,59 @@ impl Transport {
         Ok(())
     }
 
-    pub async fn send(&self, resource: &ApiResource, request: &Request) -> Reply {
-        let name = &*request.id.name;
+    /// Returns the reply, and any warning that came with it.
+    pub async fn send(&self, resource: &ApiResource, request: &Request) -> (Reply, Option<String>) {
         let http = match http_request(resource, request) {
-            Ok(http) if name.len() <= LONGEST_NAME => http,
+            Ok(http) if request.id.name.len() <= LONGEST_NAME => http,
             // Some names come from annotations that users can edit. No object has an invalid one.
-            Ok(_) | Err(BuildError::Validation(_)) => return Reply::Gone,
-            Err(error) => return Reply::Failed(RequestError::not_sent(error.to_string())),
+            Ok(_) | Err(BuildError::Validation(_)) => return (Reply::Gone, None),
+            Err(error) => return (Reply::Failed(RequestError::not_sent(error.to_string())), None),
         };
-        let answer = async {
-            match self.client.request_text(http).await {
-                // A 404 that names nothing comes from a proxy or a missing route, and proves nothing.
-                Err(kube::Error::Api(status))
-                    if matches!(request.verb, Verb::Get)
-                        && status.is_not_found()
-                        && status.details.as_ref().is_some_and(|details| details.name == name) =>
-                {
-                    Ok(None)
-                }
-                other => other.map(Some),
-            }
+        // kube's own methods drop the headers.
+        let exchange = async {
+            let (head, body) = self.client.send(http.map(Into::into)).await?.into_parts();
+            Ok((head, body.collect_bytes().await?))
         };
-        match self.call(answer).await.map(|text| text.map(|text| serde_json::from_str::<Raw>(&text))) {
-            Ok(None) => Reply::Gone,
-            Ok(Some(Ok(object))) => Reply::of(request, object),
-            Ok(Some(Err(error))) => {
-                Reply::Failed(RequestError { kind: ErrorKind::NoAnswer, message: format!("unreadable reply: {error}") })
-            }
-            Err(error) => Reply::Failed(error),
+        match self.call(exchange).await {
+            Ok((head, body)) => (read_reply(request, &head, &body), warning(&head.headers)),
+            Err(error) => (Reply::Failed(error), None),
         }
     }
+}
+
+fn read_reply(request: &Request, head: &http::response::Parts, body: &[u8]) -> Reply {
+    if head.status.is_success() {
+        return match serde_json::from_slice::<Raw>(body) {
+            Ok(object) => Reply::of(request, object),
+            Err(error) => Reply::Failed(RequestError::new(ErrorKind::NoAnswer, format!("unreadable reply: {error}"))),
+        };
+    }
+    let status = serde_json::from_slice::<Status>(body).ok();
+    let details = status.as_ref().and_then(|status| status.details.as_ref());
+    // A 404 that names nothing comes from a proxy or a missing route, and proves nothing.
+    if matches!(request.verb, Verb::Get)
+        && head.status == 404
+        && details.is_some_and(|details| details.name == *request.id.name)
+    {
+        return Reply::Gone;
+    }
+    let seconds =
+        head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
+    let message = status.map_or_else(|| String::from_utf8_lossy(body).trim().to_owned(), |status| status.message);
+    Reply::Failed(RequestError {
+        kind: ErrorKind::Status(head.status.as_u16()),
+        message: if message.is_empty() { head.status.to_string() } else { shorten(message) },
+        retry_after: TimeDelta::seconds(seconds.unwrap_or_default().into()).min(LONGEST_RETRY_AFTER),
+    })
+}
+
+/// The API server sends each as `299 - "TEXT"`.
+fn warning(headers: &http::HeaderMap) -> Option<String> {
+    let values =
+        headers.get_all(http::header::WARNING).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let texts: Vec<String> =
+        values.filter_map(|value| serde_json::from_str(value.strip_prefix("299 - ")?).ok()).collect();
+    (!texts.is_empty()).then(|| shorten(texts.join("; ")))
 }
 
 fn found<T>(answer: Result<T, RequestError>) -> Result<Option<T>, String> {
@@ -156,6 +181,7 @@ fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Reque
         Verb::Create(object) => {
             builder.create(&PostParams { dry_run: false, field_manager }, object.to_string().into())
         }
+        Verb::DryRun(object) => builder.create(&PostParams { dry_run: true, field_manager }, object.to_string().into()),
         Verb::Patch(_) => builder.patch(name, &patching, &Patch::Merge(request.body())),
         Verb::PatchStatus(_) => builder.patch_subresource("status", name, &patching, &Patch::Merge(request.body())),
         Verb::Delete => {

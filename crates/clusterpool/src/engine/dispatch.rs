@@ -1,13 +1,18 @@
 //! Chooses which request of the passes under way is sent next, within bounds.
+//!
+//! A task whose request is slow becomes overdue. It goes on, but holds neither its pass nor a permit.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use chrono::TimeDelta;
+use clusterpool_core::Time;
 
 use super::{
     request::Request,
     task::{Lane, Task},
 };
 use crate::{
-    cache::{Index, Scope, Source},
+    cache::{Index, Record, Scope, Source},
     k8s::Id,
 };
 
@@ -16,11 +21,18 @@ const MOST_URGENT_FOR_A_POOL: usize = 16;
 const MOST_BACKGROUND: usize = 16;
 const MOST_BACKGROUND_FOR_A_POOL: usize = 4;
 
+const OVERDUE_AFTER: TimeDelta = TimeDelta::milliseconds(250);
+/// A pool starts no more tasks of one sort while this many are overdue.
+const MOST_OVERDUE_URGENT: usize = 32;
+const MOST_OVERDUE_BACKGROUND: usize = 8;
+/// Past this many in all, one overdue task of a sort is enough to stop the others.
+const MOST_OVERDUE: usize = 256;
+
 /// Names a request in flight. An object has at most one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Ticket {
-    source: Source,
-    id: Id,
+    pub(super) source: Source,
+    pub(super) id: Id,
     pub(super) scope: Scope,
 }
 
@@ -30,12 +42,27 @@ pub(super) struct Dispatcher {
     /// The scopes with a pass, in the order that they next get to send.
     turns: VecDeque<Scope>,
     load: Load,
+    /// When each request that holds a permit was sent.
+    sent: BTreeSet<(Time, Ticket)>,
+    overdue_in_flight: usize,
 }
 
 #[derive(Debug, Clone, Default, Hash)]
 struct Pass {
     waiting: VecDeque<Task>,
-    in_flight: BTreeMap<Ticket, Task>,
+    in_flight: BTreeMap<Ticket, (Task, Time)>,
+    /// Its pool is not planned while this is set.
+    is_open: bool,
+}
+
+impl Pass {
+    fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.waiting.iter().chain(self.in_flight.values().map(|(task, _)| task))
+    }
+
+    fn permits(&self) -> usize {
+        self.in_flight.values().filter(|(task, _)| task.overdue_since.is_none()).count()
+    }
 }
 
 /// Requests in flight.
@@ -62,41 +89,63 @@ impl Load {
 
 impl Dispatcher {
     pub fn begin_pass(&mut self, scope: &Scope, tasks: Vec<Task>) {
-        self.passes.insert(scope.clone(), Pass { waiting: tasks.into(), in_flight: BTreeMap::new() });
-        self.turns.push_front(scope.clone());
+        if !self.passes.contains_key(scope) {
+            self.turns.push_front(scope.clone());
+        }
+        let pass = self.passes.entry(scope.clone()).or_default();
+        pass.waiting.extend(tasks);
+        pass.is_open = true;
     }
 
     pub fn is_serving_claims(&self) -> bool {
         self.load.urgent > 0
     }
 
-    /// The next request that the bounds and its table admit. A table that has failed admits all, so that they fail.
-    pub fn next(&mut self, index: &Index) -> Option<(Ticket, Request)> {
+    /// The next request that the bounds and its table admit, with its task. A table that has failed or is closed
+    /// admits all, so that they fail.
+    pub fn next(&mut self, index: &Index, now: Time) -> Option<(Ticket, &Task)> {
+        let (scope, position) = self.find_next(index)?;
+        let pass = self.passes.get_mut(&scope)?;
+        let task = pass.waiting.remove(position)?;
+        let Request { source, id, .. } = task.next_request()?;
+        let ticket = Ticket { source: source.clone(), id: id.clone(), scope };
+        if task.overdue_since.is_some() {
+            self.overdue_in_flight += 1;
+        } else {
+            *self.load.of(&task.lane) += 1;
+            self.sent.insert((now, ticket.clone()));
+        }
+        Some((ticket.clone(), &pass.in_flight.entry(ticket).or_insert((task, now)).0))
+    }
+
+    fn find_next(&mut self, index: &Index) -> Option<(Scope, usize)> {
         for _ in 0..self.turns.len() {
-            let scope = self.turns.front()?.clone();
             self.turns.rotate_left(1);
-            let pass = self.passes.get_mut(&scope)?;
+            let scope = self.turns.back()?;
+            let pass = self.passes.get(scope)?;
+            let permits = pass.permits();
             let may_send = |task: &Task| {
                 let Some(Request { source, id, .. }) = task.next_request() else { return false };
-                self.load.admits(&task.lane, pass.in_flight.len())
-                    && index.table(source).is_some_and(|table| table.admits(id))
+                (task.overdue_since.is_some() || self.load.admits(&task.lane, permits))
+                    && index.table(source).is_none_or(|table| table.admits(id))
             };
-            let Some(position) = pass.waiting.iter().position(may_send) else { continue };
-            let task = pass.waiting.remove(position)?;
-            let request = task.next_request()?.clone();
-            let ticket = Ticket { source: request.source.clone(), id: request.id.clone(), scope };
-            *self.load.of(&task.lane) += 1;
-            pass.in_flight.insert(ticket.clone(), task);
-            return Some((ticket, request));
+            if let Some(position) = pass.waiting.iter().position(may_send) {
+                return Some((scope.clone(), position));
+            }
         }
         None
     }
 
-    /// Hands over the task whose request has been answered.
-    pub fn take(&mut self, ticket: &Ticket) -> Option<Task> {
-        let task = self.passes.get_mut(&ticket.scope)?.in_flight.remove(ticket)?;
-        *self.load.of(&task.lane) -= 1;
-        Some(task)
+    /// Hands over the task whose request has been answered, and says when that was sent.
+    pub fn take(&mut self, ticket: &Ticket) -> Option<(Task, Time)> {
+        let (task, sent_at) = self.passes.get_mut(&ticket.scope)?.in_flight.remove(ticket)?;
+        if task.overdue_since.is_some() {
+            self.overdue_in_flight -= 1;
+        } else {
+            *self.load.of(&task.lane) -= 1;
+            self.sent.remove(&(sent_at, ticket.clone()));
+        }
+        Some((task, sent_at))
     }
 
     /// Takes back a task that has more steps. It goes before those that have not begun.
@@ -106,24 +155,90 @@ impl Dispatcher {
         }
     }
 
-    pub fn has_request_in_flight(&self, scope: &Scope) -> bool {
-        self.passes.get(scope).is_some_and(|pass| !pass.in_flight.is_empty())
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.sent.first().map(|(sent_at, _)| *sent_at + OVERDUE_AFTER)
     }
 
-    /// Drops the matching tasks that have no request in flight, even those between two steps.
-    pub fn drop_waiting(&mut self, scope: &Scope, is_dropped: impl Fn(&Lane) -> bool) {
+    /// Makes the oldest request overdue, if its time has come. Returns it, and the scopes whose passes lost tasks.
+    pub fn give_up_waiting(&mut self, now: Time) -> Option<(Ticket, Vec<Scope>)> {
+        self.next_deadline().filter(|deadline| *deadline <= now)?;
+        let (sent_at, ticket) = self.sent.pop_first()?;
+        let (task, _) = self.passes.get_mut(&ticket.scope)?.in_flight.get_mut(&ticket)?;
+        task.overdue_since = Some(sent_at);
+        *self.load.of(&task.lane) -= 1;
+        self.overdue_in_flight += 1;
+
+        let slow = task.clone();
+        if !self.has_room_for(&ticket.scope, &slow) {
+            self.drop_waiting(&ticket.scope, |task| is_like(task, &slow));
+        }
+        let mut affected = vec![ticket.scope.clone()];
+        for (scope, pass) in &mut self.passes {
+            let before = pass.waiting.len();
+            pass.waiting.retain(|task| task.overdue_since.is_some() || !task.touches(&ticket.source, &ticket.id));
+            if pass.waiting.len() < before {
+                affected.push(scope.clone());
+            }
+        }
+        Some((ticket, affected))
+    }
+
+    pub fn overdue(&self, scope: &Scope) -> impl Iterator<Item = &Task> + use<'_> {
+        self.passes.get(scope).into_iter().flat_map(Pass::tasks).filter(|task| task.overdue_since.is_some())
+    }
+
+    /// Whether few enough of the scope's tasks of this sort are overdue.
+    pub fn has_room_for(&self, scope: &Scope, task: &Task) -> bool {
+        let most = match task.lane {
+            _ if self.overdue_in_flight >= MOST_OVERDUE => 1,
+            Lane::Urgent => MOST_OVERDUE_URGENT,
+            Lane::Creation { .. } | Lane::Background => MOST_OVERDUE_BACKGROUND,
+        };
+        self.overdue(scope).filter(|overdue| is_like(overdue, task)).count() < most
+    }
+
+    /// Lets overdue tasks build on a write of ours that changed nothing which they rely on.
+    pub fn follow(&mut self, scope: &Scope, request: &Request, written: &Record) {
+        for (task, _) in self.passes.get_mut(scope).into_iter().flat_map(|pass| pass.in_flight.values_mut()) {
+            let later = task.steps.iter().skip(1).map(|step| &step.request);
+            if later
+                .filter(|later| later.id == request.id && later.source == request.source)
+                .all(|later| later.resource_version == request.resource_version)
+            {
+                task.follow(&request.source, written);
+            }
+        }
+    }
+
+    /// Drops the matching tasks that have no request in flight and are not overdue, even those between two steps.
+    pub fn drop_waiting(&mut self, scope: &Scope, is_dropped: impl Fn(&Task) -> bool) {
         if let Some(pass) = self.passes.get_mut(scope) {
-            pass.waiting.retain(|task| !is_dropped(&task.lane));
+            pass.waiting.retain(|task| task.overdue_since.is_some() || !is_dropped(task));
         }
     }
 
     /// Returns whether that ended a pass.
     pub fn end_pass_if_done(&mut self, scope: &Scope) -> bool {
-        let is_done = self.passes.get(scope).is_some_and(|pass| pass.waiting.is_empty() && pass.in_flight.is_empty());
-        if is_done {
+        let Some(pass) = self.passes.get_mut(scope) else { return false };
+        let ends = pass.is_open && pass.tasks().all(|task| task.overdue_since.is_some());
+        pass.is_open &= !ends;
+        if pass.tasks().next().is_none() {
             self.passes.remove(scope);
             self.turns.retain(|other| other != scope);
         }
-        is_done
+        ends
     }
+
+    pub fn shift_times(&mut self, step: TimeDelta) {
+        self.sent =
+            std::mem::take(&mut self.sent).into_iter().map(|(sent_at, ticket)| (sent_at + step, ticket)).collect();
+        for (task, sent_at) in self.passes.values_mut().flat_map(|pass| pass.in_flight.values_mut()) {
+            *sent_at += step;
+            task.overdue_since = task.overdue_since.map(|since| since + step);
+        }
+    }
+}
+
+fn is_like(a: &Task, b: &Task) -> bool {
+    a.subject.intent == b.subject.intent && a.subject.source == b.subject.source
 }

@@ -17,6 +17,8 @@ pub(crate) enum WatchEvent {
     Listed(Raw),
     ListEnds,
     ListFails(Failure),
+    /// The kind has not been served for long enough to be sure that none of its objects is left.
+    KindGone,
     Applied(Raw),
     Deleted(Raw),
 }
@@ -46,13 +48,24 @@ impl Engine {
                 for change in table.finish_list() {
                     self.changed(source, &change, now);
                 }
+                if *source == Source::Claims {
+                    (self.claims_listed, self.claims_are_gone) = (Some(now), false);
+                }
                 return self.touch_users(source);
             }
-            WatchEvent::ListFails(failure) => {
-                if table.fail_list(failure) {
+            WatchEvent::KindGone => {
+                if *source == Source::Claims && !std::mem::replace(&mut self.claims_are_gone, true) {
+                    table.clear();
                     self.touch_users(source);
                 }
                 return;
+            }
+            WatchEvent::ListFails(failure) => {
+                if table.fail_list(failure) {
+                    self.claims_are_gone &= *source != Source::Claims;
+                    self.touch_users(source);
+                }
+                return self.unwatch_if_useless(source);
             }
             WatchEvent::Applied(raw) => match self.reader.read(source, raw, table.get(&raw.id()).map(Arc::as_ref), now)
             {
@@ -63,6 +76,7 @@ impl Engine {
         };
         if let Some(change) = change {
             self.make_way_for_claim(&change);
+            self.note_if_claim_ended(&change);
             self.changed(source, &change, now);
         }
     }
@@ -79,6 +93,16 @@ impl Engine {
             Source::Dependency(..) => self.touch_users(source),
             _ => old.into_iter().chain(new).flat_map(Record::scopes).for_each(|scope| self.queue.touch(&scope)),
         }
+        if let Some(old) = old.filter(|old| old.scope.pool().is_some()) {
+            let state = self.scopes.entry(old.scope.clone()).or_default();
+            state.history.member_changed(old, new, now);
+            if new.is_none_or(|new| new.uid != old.uid)
+                && matches!(source, Source::Members(_) | Source::Claims | Source::Companions(_))
+            {
+                state.retries.forget(source, &old.id.name);
+            }
+            state.was_deleting |= old.as_pool().is_some_and(|pool| pool.deleting);
+        }
         if *source == Source::Pools {
             self.reroute(&record.id);
         }
@@ -92,13 +116,22 @@ impl Engine {
         }
     }
 
+    /// Only for what a watch or a reply shows. A claim that a list lacks may have been restored in the gap.
+    pub(super) fn note_if_claim_ended(&mut self, Change { old, new }: &Change) {
+        if let (Some(old), None) = (old, new)
+            && old.as_claim().is_some()
+        {
+            self.scopes.entry(old.scope.clone()).or_default().history.claim_ended(&old.uid);
+        }
+    }
+
     /// Cuts a pass short for a new claim, by dropping the background tasks that have no request in flight.
     fn make_way_for_claim(&mut self, change: &Change) {
         if let (None, Some(record)) = (&change.old, &change.new)
             && record.as_claim().is_some()
-            && self.dispatcher.has_request_in_flight(&record.scope)
         {
-            self.dispatcher.drop_waiting(&record.scope, |lane| *lane != Lane::Urgent);
+            self.dispatcher.drop_waiting(&record.scope, |task| task.lane != Lane::Urgent);
+            self.revisit(&record.scope);
         }
     }
 
@@ -124,7 +157,7 @@ impl Engine {
         }
         let following = self.scopes.range_mut(Scope::Pool(Id::first_in(namespace))..);
         for (scope, state) in following.take_while(|(scope, _)| scope.namespace() == namespace) {
-            if state.retries.quota_freed(now) {
+            if state.creates.quota_freed(now) {
                 self.queue.touch(scope);
             }
         }

@@ -1,9 +1,12 @@
 //! The controller without its I/O: watch events and replies go in, and requests and outputs come out.
 //!
 //! The real controller and the simulator both drive this. A pool has one pass of tasks under way at a time, and is
-//! planned again when that pass ends, so every plan sees the outcome of the one before.
+//! planned again when that pass ends, so every plan sees the outcome of the one before. A write that is slow or has
+//! failed leaves the pass, and `plan` hears of it as a hindrance.
 
+mod creates;
 mod dispatch;
+mod history;
 mod ingest;
 mod output;
 mod pass;
@@ -12,8 +15,11 @@ mod reconcile;
 mod replies;
 pub(crate) mod request;
 mod retries;
+mod scope_state;
 mod state;
+mod strays;
 mod task;
+mod unconfirmed;
 mod watches;
 mod write;
 

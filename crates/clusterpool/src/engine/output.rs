@@ -41,6 +41,17 @@ pub(crate) enum Output {
         pool: Id,
         refusal: Refusal,
     },
+    /// Any other write was refused.
+    WriteRefused {
+        pool: Id,
+        request: Request,
+        message: String,
+    },
+    /// The server accepted a member, with this warning.
+    Warned {
+        pool: Id,
+        message: String,
+    },
     Provisioned {
         pool: Id,
         created: Time,
@@ -53,19 +64,24 @@ pub(crate) enum Output {
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
     pub counts: Counts,
+    /// False if the counts take binds for done that have yet to be written.
+    pub counts_are_true: bool,
+    pub members_are_known: bool,
     pub throttled: BTreeMap<(Scarcity, String), u32>,
     pub rollout_held: bool,
     pub oldest_pending: Option<Time>,
 }
 
 impl Report {
-    pub(super) fn of(plan: Plan<'_>) -> Self {
+    pub(super) fn of(plan: &Plan<'_>, counts_are_true: bool, members_are_known: bool) -> Self {
         let pending = plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Pending { .. }));
         Self {
             oldest_pending: pending.map(|(claim, _)| claim.created).min(),
             rollout_held: plan.rollout_held,
             counts: plan.status.counts,
-            throttled: plan.status.throttled,
+            counts_are_true,
+            members_are_known,
+            throttled: plan.status.throttled.clone(),
         }
     }
 }

@@ -1,9 +1,12 @@
 //! Chooses which of a plan's writes make up the next pass.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
-use clusterpool_core::{Action, DeleteReason, Plan, Standing, Time};
+use clusterpool_core::{Action, DeleteReason, Member, Plan, Standing, Time};
 
 use super::{
+    scope_state::Pacing,
     task::Task,
     write::{Built, Skip, Writer},
 };
@@ -16,27 +19,23 @@ const LONGEST_URGENT_STREAK: u8 = 8;
 /// Changes to a pool's status within this long are merged into one write.
 const STATUS_INTERVAL: TimeDelta = TimeDelta::milliseconds(250);
 
-/// What one pass remembers for the next.
-#[derive(Debug, Clone, Default, Hash)]
-pub(super) struct Pacing {
-    /// Passes in a row that did only urgent work.
-    urgent_streak: u8,
-    status_due: Option<Time>,
-}
-
 #[derive(Default)]
 pub(super) struct Pass {
     pub tasks: Vec<Task>,
     /// What was left out and why, but for what is already done.
     pub skipped: Vec<Skip>,
-    /// Why a member or companion could not even be asked for.
+    /// Why a member could not even be asked for.
     pub cannot_create: Option<String>,
+    /// The members whose companions could not be asked for, and why.
+    pub cannot_complete: Vec<(Arc<str>, String)>,
+    /// It does nothing but serve claims, so the plan's counts are not yet true.
+    pub only_serves_claims: bool,
     /// When to come back for a status that was held over.
     pub wake: Option<Time>,
 }
 
 impl Pass {
-    pub fn for_plan(writer: &mut Writer<'_>, plan: &Plan<'_>, pacing: &mut Pacing) -> Self {
+    pub fn for_plan(writer: &mut Writer<'_>, plan: &Plan<'_>, lacking_proof: &[&Member], pacing: &mut Pacing) -> Self {
         let mut pass = Self::default();
         for action in plan.actions.iter().filter(|action| action.is_urgent()) {
             if pass.tasks.len() < LONGEST_URGENT_PASS {
@@ -47,11 +46,12 @@ impl Pass {
         pass.tell_claims(writer, plan, false, LONGEST_URGENT_PASS);
         pacing.urgent_streak =
             if pass.tasks.is_empty() { 0 } else { (pacing.urgent_streak + 1) % (LONGEST_URGENT_STREAK + 1) };
-        if pacing.urgent_streak == 0 {
-            if writer.has_pool() {
-                pass.tend_pool(writer, plan, pacing);
-            }
+        pass.only_serves_claims = pacing.urgent_streak > 0;
+        if !pass.only_serves_claims {
+            let has_finalizer = writer.has_pool() && pass.tend_pool(writer, plan, pacing);
+            pass.tend_members(writer, plan, has_finalizer);
             pass.tell_claims(writer, plan, true, pass.tasks.len() + LONGEST_BACKGROUND_PASS);
+            pass.record_proofs(writer, lacking_proof);
         }
         pass
     }
@@ -70,7 +70,7 @@ impl Pass {
     /// Returns whether the task joined the pass.
     fn add(&mut self, writer: &Writer<'_>, task: Built) -> bool {
         let before = self.tasks.len();
-        match task.and_then(|task| writer.unless_backing_off(task)) {
+        match task.and_then(|task| writer.unless_held(task)) {
             Ok(task) => self.tasks.push(task),
             Err(Skip::Done) => {}
             Err(skip) => self.skipped.push(skip),
@@ -86,37 +86,74 @@ impl Pass {
         }
     }
 
-    fn tend_pool(&mut self, writer: &mut Writer<'_>, plan: &Plan<'_>, pacing: &mut Pacing) {
+    /// Makes at most one write to the pool, since a second would conflict. Returns whether its finalizer is in order.
+    fn tend_pool(&mut self, writer: &mut Writer<'_>, plan: &Plan<'_>, pacing: &mut Pacing) -> bool {
         let finalizer = writer.finalizer(plan);
-        let (has_finalizer, has_stored) = (matches!(finalizer, Err(Skip::Done)), writer.has_stored(&plan.memory));
-        if has_finalizer {
+        let has_finalizer = matches!(finalizer, Err(Skip::Done));
+        if !self.add(writer, finalizer) && !self.add(writer, writer.annotate_pool(&plan.memory)) {
             let status = writer.status(plan);
-            self.wake = pacing.status_due.filter(|due| *due > writer.now && has_stored && status.is_ok());
+            self.wake =
+                pacing.status_due.filter(|due| *due > writer.now && status.is_ok() && writer.has_stored(&plan.memory));
             if self.wake.is_none() && self.add(writer, status) {
                 pacing.status_due = Some(writer.now + STATUS_INTERVAL);
             }
-        } else {
-            self.add(writer, finalizer);
         }
         self.add(writer, writer.alert_rule());
+        for task in writer.mend_strays() {
+            self.add(writer, task);
+        }
+        has_finalizer
+    }
 
+    fn tend_members(&mut self, writer: &mut Writer<'_>, plan: &Plan<'_>, has_finalizer: bool) {
         let limit = self.tasks.len() + LONGEST_BACKGROUND_PASS;
+        let may_delete = writer.has_stored(&plan.memory) || writer.cannot_store();
+        let (mut creates_left, has_stored_lapse) =
+            (if writer.must_vet() { 1 } else { LONGEST_BACKGROUND_PASS }, writer.has_stored_lapse(&plan.memory));
+        let is_lapse = |member: &Member| plan.memory.lapse.as_ref().is_some_and(|lapse| lapse.member == member.name);
+        let wait = |why: &str| Err(Skip::Waiting(why.into()));
         for action in plan.actions.iter().filter(|action| !action.is_urgent()) {
-            let creates = matches!(action, Action::Create { .. } | Action::Complete { .. });
-            let is_remembered =
-                matches!(action, Action::Delete { reason: DeleteReason::Stale | DeleteReason::Failed, .. });
-            let task = if self.tasks.len() >= limit {
-                break;
-            } else if creates && !has_finalizer {
-                Err(Skip::Waiting("nothing is created before the finalizer that will clean it up".into()))
-            } else if is_remembered && !has_stored {
-                Err(Skip::Waiting("nothing is deleted before the pool's memory of it is stored".into()))
-            } else {
-                writer.task_for(action)
+            let task = match action {
+                _ if self.tasks.len() >= limit => break,
+                Action::Create { .. } if creates_left == 0 => continue,
+                Action::Create { .. } | Action::Complete { .. } if !has_finalizer => {
+                    wait("nothing is created before the finalizer that will clean it up")
+                }
+                Action::Delete { member, reason: DeleteReason::Stale | DeleteReason::Failed, .. }
+                    if !may_delete || (is_lapse(member) && !has_stored_lapse) =>
+                {
+                    wait("nothing is deleted before the pool's memory of it is stored")
+                }
+                _ => writer.task_for(action),
             };
-            match task {
-                Err(Skip::Unbuildable(cause)) if creates => return self.cannot_create = Some(cause),
-                task => _ = self.add(writer, task),
+            match (action, task) {
+                (Action::Create { .. }, Err(Skip::Unbuildable(cause))) => {
+                    (self.cannot_create, creates_left) = (Some(cause), 0)
+                }
+                (Action::Create { .. }, task) => {
+                    creates_left = if self.add(writer, task) { creates_left - 1 } else { 0 }
+                }
+                (Action::Complete { member, .. }, Err(Skip::Unbuildable(cause))) => {
+                    self.cannot_complete.push((member.name.as_str().into(), cause))
+                }
+                (_, task) => _ = self.add(writer, task),
+            }
+        }
+    }
+
+    /// A member that this pass already writes to waits for the next, or one of the two writes would conflict.
+    fn record_proofs(&mut self, writer: &Writer<'_>, members: &[&Member]) {
+        let limit = self.tasks.len() + LONGEST_BACKGROUND_PASS;
+        for member in members {
+            if self.tasks.len() >= limit {
+                break;
+            }
+            let task = writer.record_proof(member);
+            let request = task.as_ref().ok().and_then(Task::next_request);
+            if !request
+                .is_some_and(|request| self.tasks.iter().any(|other| other.touches(&request.source, &request.id)))
+            {
+                self.add(writer, task);
             }
         }
     }

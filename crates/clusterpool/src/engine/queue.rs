@@ -39,7 +39,6 @@ impl WorkQueue {
         Some(scope)
     }
 
-    #[cfg(test)]
     pub fn has_turns(&self) -> bool {
         !self.turns.is_empty()
     }

@@ -2,18 +2,26 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use clusterpool_core::{Action, Plan, Policy, Refusal, Time, plan};
+use chrono::TimeDelta;
+use clusterpool_core::{
+    Action, Hindrance, Memory, Plan, Policy, Recent, Refusal, Scope as Visibility, Time, Write, plan,
+};
 use kube::core::SelectorExt;
 
 use super::{
     output::{Output, Report},
     pass::Pass,
     request::RequestError,
-    state::{Engine, PlannedSpec, ScopeState},
-    task::Task,
+    scope_state::{PlannedSpec, ScopeState},
+    state::Engine,
+    task::{Intent, Subject, Task},
+    unconfirmed::UnconfirmedWrite,
     write::Writer,
 };
-use crate::cache::{PlanInputs, Scope, Source};
+use crate::cache::{PlanInputs, PoolRecord, Routing, Scope, Source};
+
+/// How long selector claims avoid a pool after it last could not build.
+const FAILING_FOR: TimeDelta = TimeDelta::minutes(5);
 
 /// What planning one scope came to.
 #[derive(Default)]
@@ -23,34 +31,84 @@ struct Outcome {
     sources: Vec<Source>,
 }
 
+/// What a plan leaves for its scope to remember.
+struct Aftermath {
+    pass: Pass,
+    memory: Memory,
+    report: Report,
+    wake: Option<Time>,
+    refusal_has_lapsed: bool,
+    cannot_build: bool,
+}
+
 impl Engine {
     /// Plans the next scope that is due. Returns false if none is.
     pub fn reconcile_next(&mut self, now: Time) -> bool {
         self.queue.fire_timers(now);
+        self.give_up_waiting(now);
         if !self.sees_pools_and_claims() {
             return false;
         }
         let Some(scope) = self.queue.pop() else { return false };
         let mut state = self.scopes.remove(&scope).unwrap_or_default();
+        state.retries.expire(now);
 
         let pool = scope.pool().and_then(|id| self.index.pool(id));
-        let is_foreign =
-            pool.zip(self.selector.as_ref()).is_some_and(|(pool, selector)| !selector.matches(&pool.labels));
+        let is_foreign = pool.is_some_and(|pool| !self.serves(pool));
+        let is_stranded = self.claims_are_gone && !pool.is_some_and(|pool| pool.deleting);
         if let Some(id) = scope.pool()
             && (pool.is_none() || is_foreign)
             && state.planned.take().is_some()
         {
             self.outputs.extend([Output::PoolGone(id.clone()), Output::Quotas(id.namespace.clone())]);
         }
-        let outcome = if let Some(tasks) = state.retries.confirming_reads(now) {
-            Outcome { tasks, wake: None, sources: self.watches.relied_on_by(&scope).to_vec() }
-        } else if is_foreign {
+        // A first read is worth waiting for. One that has failed or is slow is tried beside the pool's other writes.
+        let (first_reads, retried_reads) = self.confirming_reads(&scope, &mut state, now);
+        let mut outcome = if !first_reads.is_empty() {
+            Outcome { tasks: first_reads, wake: None, sources: self.watches.relied_on_by(&scope).to_vec() }
+        } else if is_foreign || is_stranded {
             Outcome::default()
         } else {
             self.plan_scope(&scope, &mut state, now)
         };
+        outcome.tasks.extend(retried_reads);
         self.schedule(scope, state, outcome, now);
         true
+    }
+
+    fn serves(&self, pool: &PoolRecord) -> bool {
+        self.selector.as_ref().is_none_or(|selector| selector.matches(&pool.labels))
+    }
+
+    fn give_up_waiting(&mut self, now: Time) {
+        while let Some((ticket, scopes)) = self.dispatcher.give_up_waiting(now) {
+            if let Some(table) = self.index.table_mut(&ticket.source) {
+                table.stop_waiting_for(&ticket.id);
+            }
+            for scope in &scopes {
+                self.revisit(scope);
+            }
+        }
+    }
+
+    fn confirming_reads(&mut self, scope: &Scope, state: &mut ScopeState, now: Time) -> (Vec<Task>, Vec<Task>) {
+        let has_failed = |write: &UnconfirmedWrite| state.retries.last_error(&write.read_subject()).is_some();
+        for write in state.unconfirmed.take_overtaken(&self.index, has_failed) {
+            if write.took_effect(self.index.get(&write.request.source, &write.request.id).map(Arc::as_ref)) {
+                self.outputs.push(Output::Wrote {
+                    scope: scope.clone(),
+                    request: write.request,
+                    purpose: write.purpose,
+                });
+            }
+        }
+        let (mut first, mut retried) = (Vec::new(), Vec::new());
+        for write in state.unconfirmed.all().filter(|write| state.retries.allows(&write.read_subject(), now)) {
+            if !self.index.table(&write.request.source).is_some_and(|table| table.is_overdue(&write.request.id)) {
+                if has_failed(write) { &mut retried } else { &mut first }.push(write.read());
+            }
+        }
+        (first, retried)
     }
 
     fn plan_scope(&mut self, scope: &Scope, state: &mut ScopeState, now: Time) -> Outcome {
@@ -58,46 +116,113 @@ impl Engine {
         let mut inputs = PlanInputs::new(&self.index, config, scope);
         let mut sources = std::mem::take(&mut inputs.sources);
         sources.extend(self.further_sources(scope));
-        if sources.iter().any(|source| self.index.is_listing(source)) {
+        if self.is_standby {
+            *state = ScopeState::default();
+        }
+        if self.is_standby || sources.iter().any(|source| self.index.is_listing(source)) {
             return Outcome { sources, ..Outcome::default() };
         }
-        let planned = self.planned_spec(scope, &inputs.policy);
-        if planned != state.planned {
-            match std::mem::replace(&mut state.planned, planned) {
-                None => self.outputs.push(Output::Quotas(scope.namespace().clone())),
-                // An edit may have mended whatever was refused.
-                Some(_) => state.retries.drop_refusal(),
-            }
+        let pool = scope.pool().and_then(|id| self.index.pool(id));
+        if state.adopt(self.planned_spec(scope, &inputs.policy), pool, &mut inputs.policy, scope) {
+            self.outputs.push(Output::Quotas(scope.namespace().clone()));
         }
 
-        let refusal = state.retries.refusal().cloned();
-        let (policy, observed) = inputs.observed(refusal.as_ref());
+        let routing = match scope {
+            Scope::Pool(_) => Routing::default(),
+            Scope::Namespace(namespace) => Routing::new(
+                &self.index,
+                namespace,
+                self.selector.as_ref(),
+                &|pool| self.scopes.get(pool)?.failing_until,
+                now,
+            ),
+        };
+        let hindrances = state.hindrances(self.dispatcher.overdue(scope), config);
+        let (members, lacking_proof) = (inputs.members.take(), std::mem::take(&mut inputs.lacking_proof));
+        let (policy, mut observed) = inputs.observed();
+        state.add_to(&mut observed, &hindrances);
+        observed.api_regained = self.claims_listed.max(state.api_lost);
+        observed.claims.retain(|claim| !routing.left_to_others.contains(claim.name.as_str()));
         let plan = plan(policy, &observed, now);
-        let mut wake = plan.wake;
-        if refusal.as_ref().is_some_and(|refusal| has_lapsed(refusal, &plan, now)) {
-            state.retries.drop_refusal();
+
+        let mut pacing = state.pacing;
+        let mut writer = Writer {
+            index: &self.index,
+            dispatcher: &self.dispatcher,
+            config,
+            scope,
+            members,
+            policy,
+            causes: &plan.causes,
+            state,
+            names: state.creates.unsettled_names().iter(),
+            rng: &mut self.rng,
+            now,
+        };
+        // A claim on its way to a pool must not be told that none matches.
+        let pass = if routing.moves.is_empty() {
+            Pass::for_plan(&mut writer, &plan, &lacking_proof, &mut pacing)
+        } else {
+            Pass::for_moves(&writer, writer.moves(routing.moves))
+        };
+        let aftermath = Aftermath {
+            report: Report::of(&plan, !pass.only_serves_claims, policy.scope != Visibility::PendingClaims),
+            wake: [plan.wake, pass.wake, routing.wake].into_iter().flatten().min(),
+            refusal_has_lapsed: observed.refusal.is_some_and(|refusal| has_lapsed(refusal, &plan, &hindrances, now)),
+            cannot_build: plan.cannot_build,
+            memory: plan.memory,
+            pass,
+        };
+        let members = writer.members;
+        state.pacing = pacing;
+        let (tasks, wake) = self.remember(scope, state, aftermath, members.as_ref(), now);
+        Outcome { tasks, wake, sources }
+    }
+
+    /// Returns the pass's tasks, and when to plan again.
+    fn remember(
+        &mut self,
+        scope: &Scope,
+        state: &mut ScopeState,
+        aftermath: Aftermath,
+        members: Option<&Source>,
+        now: Time,
+    ) -> (Vec<Task>, Option<Time>) {
+        let Aftermath { pass, memory, report, mut wake, refusal_has_lapsed, cannot_build } = aftermath;
+        self.outputs.extend(pass.skipped.into_iter().map(|why| Output::Skipped { scope: scope.clone(), why }));
+        let records = members.into_iter().flat_map(|members| self.index.group(members, scope));
+        state.history.planned(records.filter_map(|record| Some(&record.as_member()?.member)));
+        let Some((id, pool)) = scope.pool().and_then(|id| Some((id, self.index.pool(id)?))) else {
+            return (pass.tasks, wake);
+        };
+
+        let mut stored = pool.memory();
+        stored.recent = memory.recent.clone();
+        (state.memory_is_unstored, state.memory) = (stored != memory, memory);
+        if cannot_build {
+            state.failing_until = Some(now + FAILING_FOR);
+        }
+        // Each of these changes what the pool should report, so it is planned again at once.
+        if refusal_has_lapsed || pass.cannot_create.is_some() || !pass.cannot_complete.is_empty() {
             wake = Some(now);
         }
-
-        let mut writer = Writer::new(&self.index, config, scope, policy, &state.retries, &mut self.rng, now);
-        let moves = writer.moves();
-        // A claim on its way to a pool must not be told that none matches.
-        let pass = if moves.is_empty() {
-            Pass::for_plan(&mut writer, &plan, &mut state.pacing)
-        } else {
-            Pass::for_moves(&writer, moves)
-        };
-        self.outputs.extend(pass.skipped.into_iter().map(|why| Output::Skipped { scope: scope.clone(), why }));
-        if let Some(pool) = scope.pool().filter(|_| state.planned.is_some()) {
-            if let Some(cause) = pass.cannot_create {
-                let refusal = state.retries.refuse(&RequestError::not_sent(cause), None, false, now);
-                self.outputs.push(Output::Refused { pool: pool.clone(), refusal });
-                // Plan again at once, to report it.
-                wake = Some(now);
-            }
-            self.outputs.push(Output::Planned(pool.clone(), Box::new(Report::of(plan))));
+        if refusal_has_lapsed {
+            state.creates.drop_refusal();
         }
-        Outcome { tasks: pass.tasks, wake: wake.into_iter().chain(pass.wake).min(), sources }
+        if let Some(cause) = pass.cannot_create {
+            let refusal = state.creates.refuse(&RequestError::not_sent(cause), None, false, now);
+            self.outputs.push(Output::Refused { pool: id.clone(), refusal });
+        }
+        for ((member, cause), members) in pass.cannot_complete.into_iter().zip(members.into_iter().cycle()) {
+            self.outputs.push(Output::Refused { pool: id.clone(), refusal: Refusal::new(&cause, now) });
+            state.retries.fail(
+                Subject::new(members.clone(), member, Intent::Write(Write::Complete)),
+                &RequestError::not_sent(cause),
+                now,
+            );
+        }
+        self.outputs.push(Output::Planned(id.clone(), Box::new(report)));
+        (pass.tasks, wake)
     }
 
     /// The watches that the scope's writes need, beyond those that its plan does.
@@ -110,16 +235,15 @@ impl Engine {
                 .map(|_| Source::AlertRules)
                 .into_iter()
                 .collect(),
-            Scope::Namespace(namespace) => self.sources_for_routing(namespace),
+            Scope::Namespace(_) if self.index.group(&Source::Claims, scope).next().is_none() => BTreeSet::new(),
+            // A pool whose members are not yet listed would look empty to a selector claim.
+            Scope::Namespace(namespace) => self
+                .index
+                .pools_in(namespace)
+                .filter(|(_, pool)| self.serves(pool))
+                .filter_map(|(_, pool)| pool.member_source())
+                .collect(),
         }
-    }
-
-    /// A pool whose members are not yet listed would look empty to a selector claim.
-    fn sources_for_routing(&self, namespace: &Arc<str>) -> BTreeSet<Source> {
-        if self.index.group(&Source::Claims, &Scope::Namespace(namespace.clone())).next().is_none() {
-            return BTreeSet::new();
-        }
-        self.index.pools_in(namespace).filter_map(|(_, pool)| pool.member_source()).collect()
     }
 
     fn planned_spec(&self, scope: &Scope, policy: &Policy) -> Option<PlannedSpec> {
@@ -131,9 +255,10 @@ impl Engine {
         })
     }
 
-    fn schedule(&mut self, scope: Scope, mut state: ScopeState, Outcome { tasks, wake, sources }: Outcome, now: Time) {
-        let wake = wake.into_iter().chain(state.retries.next_retry(now)).min();
-        let is_forgettable = tasks.is_empty() && wake.is_none() && sources.is_empty() && state.planned.is_none();
+    fn schedule(&mut self, scope: Scope, state: ScopeState, Outcome { tasks, wake, sources }: Outcome, now: Time) {
+        let wake = wake.into_iter().chain(state.retries.next_change(now)).min();
+        let is_busy = !tasks.is_empty() || self.dispatcher.overdue(&scope).next().is_some();
+        let is_forgettable = !is_busy && wake.is_none() && sources.is_empty() && state.planned.is_none();
         self.queue.set_wake(&scope, wake);
         self.rely_on(&scope, sources);
         if let Some(pool) = scope.pool() {
@@ -149,9 +274,44 @@ impl Engine {
     }
 }
 
-/// A refusal is dropped if no create is wanted, or none is planned though one is due.
-fn has_lapsed(refusal: &Refusal, plan: &Plan<'_>, now: Time) -> bool {
+impl ScopeState {
+    /// Takes note of the pool as it is about to be planned, and adds what only the state knows to its policy.
+    /// Returns whether the pool is new to this controller.
+    fn adopt(
+        &mut self,
+        planned: Option<PlannedSpec>,
+        pool: Option<&PoolRecord>,
+        policy: &mut Policy,
+        scope: &Scope,
+    ) -> bool {
+        let Some((pool, id)) = pool.zip(scope.pool()) else {
+            policy.deleting = self.was_deleting && policy.scope == Visibility::Orphans;
+            return false;
+        };
+        let earlier = std::mem::replace(&mut self.planned, planned);
+        if earlier != self.planned {
+            self.creates.forget_after_edit();
+            (self.memory.recent, self.failing_until) = (Recent::default(), None);
+        }
+        if earlier.as_ref().map(|spec| &spec.uid) != self.planned.as_ref().map(|spec| &spec.uid) {
+            self.memory_is_unstored = false;
+            self.strays.recall(&pool.strays);
+        }
+        self.was_deleting = pool.deleting;
+        let finalizer = self.retries.last_error(&Subject::new(Source::Pools, id.name.clone(), Intent::Finalizer));
+        policy.problems.extend(
+            finalizer.filter(|_| !pool.deleting).map(|error| format!("cannot add the pool's finalizer: {error}")),
+        );
+        earlier.is_none()
+    }
+}
+
+/// A refusal is dropped if no create is wanted, or none is planned though one is due, unless one is in flight.
+fn has_lapsed(refusal: &Refusal, plan: &Plan<'_>, hindrances: &[Hindrance], now: Time) -> bool {
+    let is_asking = hindrances
+        .iter()
+        .any(|hindrance| hindrance.in_flight && matches!(hindrance.write, Write::Create | Write::Complete));
     let tries_again =
         plan.actions.iter().any(|action| matches!(action, Action::Create { .. } | Action::Complete { .. }));
-    plan.lacking == 0 || (refusal.retry_at <= now && !tries_again)
+    !is_asking && (plan.lacking == 0 || (refusal.retry_at <= now && !tries_again))
 }

@@ -2,122 +2,299 @@
 
 use std::sync::Arc;
 
-use clusterpool_core::Time;
+use chrono::TimeDelta;
+use clusterpool_core::{Member, State, Throttle, Time, Write};
 
 use super::{
     dispatch::Ticket,
     output::Output,
-    request::{Reply, Request, RequestError, Verb},
+    request::{ErrorKind, Reply, Request, RequestError, Verb},
     state::Engine,
-    task::{Lane, Purpose, Step, Task},
+    task::{Intent, Lane, Purpose, Step, Subject, Task},
+    unconfirmed::UnconfirmedWrite,
 };
-use crate::cache::{Record, Scope, Source};
+use crate::{
+    cache::{Record, Scope, Source},
+    k8s::Raw,
+};
+
+/// A read before an expiry that takes this long shows that the API was away.
+const OUTAGE: TimeDelta = TimeDelta::seconds(1);
+/// A server that is always slow must not keep claims alive for ever, so that counts only once in this long.
+const BETWEEN_OUTAGES: TimeDelta = TimeDelta::minutes(10);
+
+/// One reply, with the step that it answers taken from its task.
+struct Exchange<'a> {
+    scope: &'a Scope,
+    task: Task,
+    step: Step,
+    now: Time,
+}
 
 impl Engine {
     /// The next request to send, if any may be sent now. Every one must get a [`reply`](Self::reply).
     pub fn next_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
         loop {
-            let (ticket, request) = self.dispatcher.next(&self.index)?;
-            if let Some(failure) = self.index.failure(&request.source) {
-                self.reply(&ticket, Reply::Failed(RequestError::not_sent(failure.message.clone())), now);
-            } else {
-                self.index.table_mut(&request.source)?.begin_request(&request.id);
-                return Some((ticket, request));
+            let (ticket, task) = self.dispatcher.next(&self.index, now)?;
+            let (request, is_overdue) = (task.next_request()?.clone(), task.overdue_since.is_some());
+            if let Some(Step {
+                request: Request { uid: Some(uid), .. },
+                purpose: Purpose::Deleted { reason, .. },
+                ..
+            }) = task.steps.back()
+            {
+                self.scopes.entry(ticket.scope.clone()).or_default().history.deleting(uid, *reason);
+            }
+            let failure = self.index.failure(&request.source).map(|failure| failure.message.clone());
+            let reply = match (self.index.table_mut(&request.source), failure) {
+                (Some(table), None) => {
+                    table.begin_request(&request.id);
+                    if is_overdue {
+                        table.stop_waiting_for(&request.id);
+                    }
+                    return Some((ticket, request));
+                }
+                _ if self.claims_are_gone && request.source == Source::Claims && !request.verb.is_write() => {
+                    Reply::Gone
+                }
+                (_, failure) => Reply::Failed(RequestError::not_sent(failure.unwrap_or("its watch has ended".into()))),
+            };
+            self.reply(&ticket, reply, None, now);
+        }
+    }
+
+    /// `warning` is what the server warned of, beside its reply.
+    pub fn reply(&mut self, ticket: &Ticket, reply: Reply, warning: Option<String>, now: Time) {
+        let Some((mut task, sent_at)) = self.dispatcher.take(ticket) else { return };
+        let Some(step) = task.steps.pop_front() else { return };
+        let was_overdue = task.overdue_since.is_some();
+        let mut exchange = Exchange { scope: &ticket.scope, task, step, now };
+        self.note_outage(&mut exchange, &reply, sent_at);
+        match self.read_reply(&mut exchange, reply) {
+            Ok(record) => self.succeed(exchange, record.as_deref(), warning),
+            Err(error) => self.fail(exchange, error),
+        }
+        self.revisit(&ticket.scope);
+        // Other scopes may have held back their own writes to the object.
+        for scope in self
+            .index
+            .get(&ticket.source, &ticket.id)
+            .filter(|_| was_overdue)
+            .into_iter()
+            .flat_map(|record| record.scopes())
+        {
+            self.queue.touch(&scope);
+        }
+    }
+
+    /// An outage that ends no watch shows only in how the read before an expiry fares.
+    fn note_outage(&mut self, Exchange { scope, task, now, .. }: &mut Exchange<'_>, reply: &Reply, sent_at: Time) {
+        if task.steps.back().is_some_and(|step| matches!(step.purpose, Purpose::Expired(_))) {
+            let api_lost = &mut self.scopes.entry((*scope).clone()).or_default().api_lost;
+            let was_slow = *now - sent_at > OUTAGE
+                && api_lost.is_none_or(|last| *now - last > BETWEEN_OUTAGES || sent_at - last < OUTAGE);
+            if was_slow || matches!(reply, Reply::Failed(_)) {
+                *api_lost = Some(*now);
+                task.steps.clear();
             }
         }
     }
 
-    pub fn reply(&mut self, ticket: &Ticket, reply: Reply, now: Time) {
-        let Some(mut task) = self.dispatcher.take(ticket) else { return };
-        let Some(step) = task.steps.pop_front() else { return };
-        let scope = &ticket.scope;
-        let outcome = self.file_reply(&step.request, reply, now).and_then(|record| {
-            step.check(record.as_deref(), task.steps.is_empty())?;
-            Ok(record)
-        });
-        match outcome {
-            Ok(record) => self.succeed(scope, task, step, record.as_deref(), now),
-            Err(error) => self.fail(scope, task, step, error, now),
+    /// Files the reply, and checks that it shows what was sent. Returns the object, if there is one.
+    fn read_reply(&mut self, exchange: &mut Exchange<'_>, reply: Reply) -> Result<Option<Arc<Record>>, RequestError> {
+        let raw = match reply {
+            Reply::Object(raw) => Some(raw),
+            Reply::Gone => None,
+            Reply::Failed(error) => {
+                self.abandon(&exchange.step.request);
+                return if exchange.step.tolerates(&error) { Ok(None) } else { Err(error) };
+            }
+        };
+        let record = self.file(exchange, raw.as_ref())?;
+        self.check_for_stray(exchange, raw.as_ref())?;
+        let sent = exchange.step.request.verb.metadata_sent().zip(raw.as_ref());
+        if let Some(lacking) = sent.and_then(|(sent, raw)| self.reader.config.domain.first_not_stored(sent, &raw.meta))
+        {
+            let message = format!("the {lacking} was not stored as sent: does a mutating webhook change it?");
+            return Err(RequestError::new(ErrorKind::NotStored, message));
         }
-        if self.dispatcher.end_pass_if_done(scope) {
-            self.queue.give_turn(scope);
+        exchange.step.check(record.as_deref(), exchange.task.steps.is_empty())?;
+        Ok(record)
+    }
+
+    fn abandon(&mut self, Request { source, id, .. }: &Request) {
+        if let Some(table) = self.index.table_mut(source) {
+            table.abandon_request(id);
         }
     }
 
-    /// Lays the reply over the watch. Returns the object as the reply shows it, if there is one.
-    fn file_reply(
-        &mut self,
-        Request { source, id, .. }: &Request,
-        reply: Reply,
-        now: Time,
-    ) -> Result<Option<Arc<Record>>, RequestError> {
+    /// Lays the reply over the watch.
+    fn file(&mut self, exchange: &Exchange<'_>, raw: Option<&Raw>) -> Result<Option<Arc<Record>>, RequestError> {
+        let request @ Request { source, id, verb, .. } = &exchange.step.request;
         let Some(table) = self.index.table_mut(source) else {
             return Err(RequestError::not_sent("its watch has ended".into()));
         };
-        let record = match reply {
-            Reply::Failed(error) => {
-                table.abandon_request(id);
-                return Err(error);
-            }
-            Reply::Gone => None,
-            Reply::Object(raw) => self.reader.read(source, &raw, table.get(id).map(Arc::as_ref), now).map(Arc::new),
-        };
+        if matches!(verb, Verb::DryRun(_)) {
+            table.abandon_request(id);
+            return Ok(None);
+        }
+        if table.overlaps_list(id) {
+            self.abandon(request);
+            return Err(RequestError::new(ErrorKind::NoAnswer, "the answer came too late"));
+        }
+        let record = raw
+            .and_then(|raw| self.reader.read(source, raw, table.get(id).map(Arc::as_ref), exchange.now))
+            .map(Arc::new);
         if let Some(change) = table.finish_request(id, record.clone()) {
-            self.changed(source, &change, now);
+            if verb.is_write() {
+                self.note_if_claim_ended(&change);
+            }
+            self.changed(source, &change, exchange.now);
         }
         Ok(record)
     }
 
+    fn check_for_stray(
+        &mut self,
+        Exchange { scope, task, step, now }: &mut Exchange<'_>,
+        raw: Option<&Raw>,
+    ) -> Result<(), RequestError> {
+        let (request, domain) = (&step.request, &self.reader.config.domain);
+        let Some(pool) = scope
+            .pool()
+            .filter(|_| matches!(request.source, Source::Members(_)) && !matches!(request.verb, Verb::DryRun(_)))
+        else {
+            return Ok(());
+        };
+        let state = self.scopes.entry((*scope).clone()).or_default();
+        if state.strays.settle(domain, &request.id.name, raw) {
+            task.steps.clear();
+            // If something deletes strays, the next must not come at once.
+            if let Some(planned) = state.planned.as_ref().filter(|_| raw.is_none()) {
+                state.history.depart(
+                    Member::new(&*request.id.name, State::Provisioning, *now).with_version(planned.version.clone()),
+                );
+            }
+            return Ok(());
+        }
+        let unconfirmed = state.unconfirmed.all().find(|write| {
+            write.may_have_worked && write.request.id == request.id && write.request.source == request.source
+        });
+        let written = if request.verb.is_write() { Some(request) } else { unconfirmed.map(|write| &write.request) };
+        let message = match written.zip(raw) {
+            Some((written, raw)) if written.verb.metadata_sent().is_some() => {
+                state.strays.check(domain, &pool.name, written, raw)
+            }
+            _ => None,
+        };
+        if let Some(message) = message {
+            state.unconfirmed.take(request);
+            return Err(RequestError::new(ErrorKind::NotStored, message));
+        }
+        if task.steps.is_empty()
+            && task.subject.intent == Intent::ShownElsewhere
+            && state.strays.contains(&request.id.name)
+        {
+            return Err(RequestError::new(ErrorKind::NotStored, "it is still not as it was sent"));
+        }
+        Ok(())
+    }
+
     fn succeed(
         &mut self,
-        scope: &Scope,
-        mut task: Task,
-        Step { request, purpose, .. }: Step,
+        Exchange { scope, mut task, step: Step { request, purpose, .. }, now }: Exchange<'_>,
         record: Option<&Record>,
-        now: Time,
+        warning: Option<String>,
     ) {
-        let retries = &mut self.scopes.entry(scope.clone()).or_default().retries;
-        let is_read = matches!(request.verb, Verb::Get);
-        if let Some(written) = record.filter(|_| !is_read) {
+        let state = self.scopes.entry(scope.clone()).or_default();
+        if let Some(written) = record.filter(|_| request.verb.is_write()) {
             task.follow(&request.source, written);
+            if task.subject.intent == Intent::ClaimStatus {
+                self.dispatcher.follow(scope, &request, written);
+            }
         }
         if record.is_some() {
-            retries.settle_name(&request.id.name);
+            state.creates.settle_name(&request.id.name);
         }
-        let done = match retries.take_unconfirmed(&request) {
-            Some(unconfirmed) => unconfirmed.settle(record),
-            None => (!is_read).then_some(purpose),
-        };
-        if let Some(purpose) = done {
-            self.outputs.push(Output::Wrote { scope: scope.clone(), request, purpose });
+        if purpose == Purpose::Marked {
+            state.retries.succeed(&Subject::of(&request, Write::Mark));
         }
-        if task.steps.is_empty() {
-            retries.succeed(&task, now);
-        } else {
+        if let Some(pool) = scope.pool().filter(|_| purpose == Purpose::Created) {
+            let version = record.and_then(Record::as_member).and_then(|stored| stored.member.version.clone());
+            let warning = state.creates.created(task.slot(), version, warning);
+            self.outputs.extend(warning.map(|message| Output::Warned { pool: pool.clone(), message }));
+            state.failing_until = None;
+        }
+        if !task.steps.is_empty() {
             self.dispatcher.resume(scope, task);
+        } else if matches!(task.lane, Lane::Creation { .. }) {
+            state.creates.succeed(now);
+            state.retries.succeed(&task.subject);
+        } else if request.verb.is_write() && !matches!(purpose, Purpose::Deleted { .. }) {
+            state.retries.wrote(&task.subject, &request, now);
+        } else {
+            state.retries.succeed(&task.subject);
+        }
+
+        let unconfirmed = if matches!(request.verb, Verb::DryRun(_)) { None } else { state.unconfirmed.take(&request) };
+        if let Some(write) = unconfirmed.filter(|write| write.took_effect(record)) {
+            state.retries.succeed(&write.subject);
+            self.outputs.push(Output::Wrote { scope: scope.clone(), request: write.request, purpose: write.purpose });
+        } else if request.verb.is_write() {
+            self.outputs.push(Output::Wrote { scope: scope.clone(), request, purpose });
         }
     }
 
-    fn fail(&mut self, scope: &Scope, task: Task, Step { request, purpose, .. }: Step, error: RequestError, now: Time) {
-        let retries = &mut self.scopes.entry(scope.clone()).or_default().retries;
-        if self.index.failure(&request.source).is_some() {
+    fn fail(
+        &mut self,
+        Exchange { scope, task, step: Step { request, purpose, .. }, now }: Exchange<'_>,
+        error: RequestError,
+    ) {
+        let state = self.scopes.entry(scope.clone()).or_default();
+        if self.index.table(&request.source).is_none() || self.index.failure(&request.source).is_some() {
             // The watch is down, and its next list will show whether the write landed.
-            retries.take_unconfirmed(&request);
-        } else if !matches!(request.verb, Verb::Get) && (error.may_have_worked() || error.shows_stale_view()) {
-            retries.leave_unconfirmed(&request, error.may_have_worked().then(|| purpose.clone()));
+            state.unconfirmed.take(&request);
+        } else if request.verb.is_write() && (error.may_have_worked() || error.shows_stale_view()) {
+            state.unconfirmed.insert(UnconfirmedWrite {
+                request: request.clone(),
+                purpose: purpose.clone(),
+                subject: task.subject.clone(),
+                slot: task.slot().map(Into::into),
+                since: task.overdue_since.unwrap_or(now),
+                may_have_worked: error.may_have_worked(),
+            });
         }
 
-        if let (Lane::Creation { slot }, Some(pool)) = (task.lane, scope.pool()) {
-            if purpose == Purpose::Created && error.may_have_worked() && slot.is_none() {
-                retries.unsettle_name(&request.id.name);
+        // A companion that is refused holds back only its own member, unless the refusal is about the whole namespace.
+        let concerns_all = task.subject.intent == Intent::Write(Write::Create)
+            || error.is_rate_limit()
+            || Throttle::parse(&error.message).is_some();
+        if let Some(pool) = scope.pool().filter(|_| matches!(task.lane, Lane::Creation { .. }) && concerns_all) {
+            if purpose == Purpose::Created && error.may_have_worked() && task.slot().is_none() {
+                state.creates.unsettle_name(&request.id.name);
             }
-            self.dispatcher.drop_waiting(scope, |lane| matches!(lane, Lane::Creation { .. }));
-            let refusal = retries.refuse(&error, slot, self.index.is_synced(&Source::Quotas), now);
+            self.dispatcher.drop_waiting(scope, |task| matches!(task.lane, Lane::Creation { .. }));
+            state.retries.succeed(&task.subject);
+            let refusal = state.creates.refuse(&error, task.slot(), self.index.is_synced(&Source::Quotas), now);
             if !error.may_have_worked() {
                 self.outputs.push(Output::Refused { pool: pool.clone(), refusal });
             }
         } else {
-            retries.fail(task.subject, &error, now);
+            if purpose == Purpose::Marked && task.subject.intent == Intent::Write(Write::Bind) {
+                state.retries.fail_mark(Subject::of(&request, Write::Mark), task.subject.clone(), &error, now);
+            } else {
+                state.retries.fail(task.subject.clone(), &error, now);
+            }
+            let is_news = !error.is_transient()
+                && task.subject.intent != Intent::ShownElsewhere
+                && state.retries.last_error(&task.subject).is_some();
+            if let Some(pool) = scope.pool().filter(|_| is_news) {
+                self.outputs.push(Output::WriteRefused {
+                    pool: pool.clone(),
+                    request: request.clone(),
+                    message: error.message.clone(),
+                });
+            }
         }
         self.outputs.push(Output::Failed { scope: scope.clone(), request, purpose, error });
     }

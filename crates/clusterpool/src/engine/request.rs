@@ -1,5 +1,6 @@
 //! All that the engine asks of the API server, and all that it can hear back.
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use crate::{
@@ -23,6 +24,8 @@ pub(crate) enum Verb {
     /// A live read, which no cache answers.
     Get,
     Create(Value),
+    /// A create that the server checks, and does not store.
+    DryRun(Value),
     /// A JSON merge patch.
     Patch(Value),
     PatchStatus(Value),
@@ -30,10 +33,23 @@ pub(crate) enum Verb {
 }
 
 impl Verb {
+    pub fn is_write(&self) -> bool {
+        !matches!(self, Self::Get | Self::DryRun(_))
+    }
+
+    /// The object or patch, if it may hold metadata.
+    pub fn metadata_sent(&self) -> Option<&Value> {
+        match self {
+            Self::Create(sent) | Self::DryRun(sent) | Self::Patch(sent) => Some(sent),
+            Self::Get | Self::PatchStatus(_) | Self::Delete => None,
+        }
+    }
+
     pub fn as_str(&self) -> &'static str {
         match self {
             Self::Get => "get",
             Self::Create(_) => "create",
+            Self::DryRun(_) => "try creating",
             Self::Patch(_) => "patch",
             Self::PatchStatus(_) => "patch status of",
             Self::Delete => "delete",
@@ -59,7 +75,7 @@ impl Request {
         let preconditions = given.into_iter().filter_map(|(field, value)| Some((field, value.as_deref()?)));
         let mut patch = match &self.verb {
             Verb::Get => return None,
-            Verb::Create(object) => return Some(object.clone()),
+            Verb::Create(object) | Verb::DryRun(object) => return Some(object.clone()),
             Verb::Delete => {
                 return Some(
                     json!({"propagationPolicy": "Background", "preconditions": preconditions.collect::<Value>()}),
@@ -88,7 +104,7 @@ impl Reply {
     /// Reads the object that came back. A write that ends an object's life also returns it, one last time.
     pub fn of(request: &Request, object: Raw) -> Self {
         let ends_it = match request.verb {
-            Verb::Get | Verb::Create(_) => false,
+            Verb::Get | Verb::Create(_) | Verb::DryRun(_) => false,
             Verb::Delete => !object.lingers(),
             Verb::Patch(_) | Verb::PatchStatus(_) => object.is_deleting() && !object.lingers(),
         };
@@ -100,6 +116,8 @@ impl Reply {
 pub(crate) struct RequestError {
     pub kind: ErrorKind,
     pub message: String,
+    /// How long the server asked us to wait.
+    pub retry_after: TimeDelta,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -118,7 +136,7 @@ pub(crate) enum ErrorKind {
 
 impl RequestError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), retry_after: TimeDelta::zero() }
     }
 
     pub fn not_sent(message: String) -> Self {
@@ -127,6 +145,15 @@ impl RequestError {
 
     pub fn may_have_worked(&self) -> bool {
         matches!(self.kind, ErrorKind::NoAnswer | ErrorKind::Status(408 | 500..))
+    }
+
+    pub fn is_rate_limit(&self) -> bool {
+        self.kind == ErrorKind::Status(429)
+    }
+
+    /// Whether it may pass by itself.
+    pub fn is_transient(&self) -> bool {
+        self.may_have_worked() || self.is_rate_limit()
     }
 
     /// The object is not as we thought: changed, gone, replaced or already there.

@@ -1,177 +1,163 @@
-//! What has gone wrong for one pool, and when to try again. A restart forgets it, and finds out anew.
+//! Which of one pool's writes have failed, and when to try each again. A restart forgets it, and finds out anew.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use chrono::TimeDelta;
-use clusterpool_core::{Refusal, State, Time};
+use clusterpool_core::{Time, Write};
 
 use super::{
-    request::{Request, RequestError, Verb},
-    task::{Intent, Lane, Purpose, Subject, Task},
+    request::{ErrorKind, Request, RequestError},
+    task::{Intent, Subject},
 };
-use crate::{
-    cache::{Record, Source},
-    k8s::Id,
-};
+use crate::cache::Source;
 
 const FIRST_RETRY: TimeDelta = TimeDelta::milliseconds(50);
 const LONGEST_RETRY: TimeDelta = TimeDelta::seconds(30);
+/// A claim whose mark failed may do better with the next member, so it waits little.
+const LONGEST_RETRY_AFTER_A_MARK: TimeDelta = TimeDelta::seconds(1);
 /// A failure that has not been tried again for this long no longer matters.
 const FORGET_AFTER: TimeDelta = TimeDelta::minutes(2);
-const FIRST_CREATE_RETRY: TimeDelta = TimeDelta::milliseconds(125);
-const LONGEST_CREATE_RETRY: TimeDelta = TimeDelta::minutes(1);
-/// A watch will tell when quota frees, so polling can be rare.
-const LONGEST_QUOTA_RETRY: TimeDelta = TimeDelta::minutes(5);
-/// A definite no is worth a longer wait than a hiccup, so it counts as this many refusals more.
-const HEAD_START_OF_A_DEFINITE_NO: u32 = 2;
+const LONG: TimeDelta = TimeDelta::seconds(3);
+/// Conflicts are ordinary, until this many come in a row.
+const CONFLICTS_TO_HINDER: u32 = 5;
+/// The same write this many times in a row means that something undoes it.
+const REPEATS_TO_HINDER: u32 = 5;
+const MOST_WRITES_REMEMBERED: usize = 64;
 
 #[derive(Debug, Clone, Default, Hash)]
 pub(super) struct Retries {
-    /// Objects whose state is unknown after a failed write. The pool plans nothing until each has been read.
-    unconfirmed: BTreeMap<(Source, Id), UnconfirmedWrite>,
-    /// Names of creates that may yet take effect. They are used first, so that a late one collides.
-    unsettled_names: Vec<String>,
-    refusal: Option<Refusal>,
-    refusals_in_a_row: u32,
     by_subject: BTreeMap<Subject, Retry>,
+    last_writes: BTreeMap<Subject, LastWrite>,
 }
 
-/// A write that may have worked, and is counted if the read shows that it did.
 #[derive(Debug, Clone, Hash)]
-pub(super) struct UnconfirmedWrite {
-    purpose: Option<Purpose>,
-    uid: Option<Box<str>>,
+pub(super) struct Retry {
+    failures: u32,
+    pub since: Time,
+    pub at: Time,
+    pub error: RequestError,
 }
 
-impl UnconfirmedWrite {
-    /// The purpose, if the object now shows that it was achieved.
-    pub fn settle(self, record: Option<&Record>) -> Option<Purpose> {
-        let same = record.filter(|record| self.uid.as_ref().is_none_or(|uid| *uid == record.uid));
-        self.purpose.filter(|purpose| match purpose {
-            Purpose::Created => same.is_some(),
-            Purpose::Deleted(_) => {
-                same.and_then(Record::as_member).is_none_or(|stored| stored.member.state == State::Deleting)
-            }
-            Purpose::Bound { .. } => same.and_then(Record::as_claim).is_some_and(|stored| stored.claim.named.is_some()),
-            _ => false,
-        })
+impl Retry {
+    /// Whether it is more than someone else having written first.
+    pub fn is_hindrance(&self, intent: Intent) -> bool {
+        // After the read that follows a conflict, a companion's name is known to be taken.
+        let conflicts = if intent == Intent::Write(Write::Complete) { 2 } else { CONFLICTS_TO_HINDER };
+        !self.error.shows_stale_view() || self.failures >= conflicts
     }
 }
 
-#[derive(Debug, Clone, Hash)]
-struct Retry {
-    failures: u32,
+#[derive(Debug, Clone)]
+struct LastWrite {
+    digest: u64,
+    repeats: u32,
     at: Time,
-    message: String,
 }
 
-fn doubled(first: TimeDelta, times: u32, longest: TimeDelta) -> TimeDelta {
+/// Only a repeat bears on what is sent, and the exhaustive check must not tell like states apart.
+impl Hash for LastWrite {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.repeats.hash(state);
+    }
+}
+
+pub(super) fn doubled(first: TimeDelta, times: u32, longest: TimeDelta) -> TimeDelta {
     (first * (1 << times.min(20))).min(longest)
 }
 
 impl Retries {
     pub fn fail(&mut self, subject: Subject, error: &RequestError, now: Time) {
-        let failures = self.by_subject.get(&subject).map_or(0, |retry| retry.failures);
-        // A first conflict only means that someone else wrote. The read that follows settles it.
-        let is_routine = failures == 0 && error.shows_stale_view();
-        let delay = if is_routine { TimeDelta::zero() } else { doubled(FIRST_RETRY, failures, LONGEST_RETRY) };
-        let retry = Retry { failures: failures.saturating_add(1), at: now + delay, message: error.message.clone() };
-        self.by_subject.insert(subject, retry);
+        self.fail_within(LONGEST_RETRY, subject, error, now);
     }
 
-    pub fn succeed(&mut self, task: &Task, now: Time) {
-        self.by_subject.remove(&task.subject);
-        // A success says nothing about creates that were refused after it was sent.
-        if matches!(task.lane, Lane::Creation { .. }) {
-            self.refusal.take_if(|refusal| refusal.retry_at <= now);
+    /// The fault may be the member's or the claim's, so both back off.
+    pub fn fail_mark(&mut self, member: Subject, claim: Subject, error: &RequestError, now: Time) {
+        self.fail_within(LONGEST_RETRY, member, error, now);
+        self.fail_within(LONGEST_RETRY_AFTER_A_MARK, claim, error, now);
+    }
+
+    fn fail_within(&mut self, longest: TimeDelta, subject: Subject, error: &RequestError, now: Time) {
+        let (failures, since) = self.by_subject.get(&subject).map_or((0, now), |retry| (retry.failures, retry.since));
+        // A first conflict only means that someone else wrote. The read that follows settles it.
+        let is_routine = failures == 0 && error.shows_stale_view();
+        let delay = if is_routine { TimeDelta::zero() } else { doubled(FIRST_RETRY, failures, longest) };
+        let at = now + delay.max(error.retry_after);
+        self.by_subject
+            .insert(subject, Retry { failures: failures.saturating_add(1), since, at, error: error.clone() });
+    }
+
+    pub fn succeed(&mut self, subject: &Subject) {
+        self.by_subject.remove(subject);
+    }
+
+    /// Notes the last write of a task that worked. Backs off if it is the same as the ones before.
+    pub fn wrote(&mut self, subject: &Subject, request: &Request, now: Time) {
+        let mut hasher = DefaultHasher::new();
+        (&request.verb, &request.uid).hash(&mut hasher);
+        let digest = hasher.finish();
+        self.last_writes.retain(|_, write| now < write.at + LONGEST_RETRY * 2);
+        let repeats =
+            self.last_writes.remove(subject).filter(|last| last.digest == digest).map_or(1, |last| last.repeats + 1);
+        if self.last_writes.len() < MOST_WRITES_REMEMBERED {
+            self.last_writes.insert(subject.clone(), LastWrite { digest, repeats, at: now });
         }
+        if repeats < REPEATS_TO_HINDER {
+            self.succeed(subject);
+        } else {
+            self.fail(
+                subject.clone(),
+                &RequestError::new(ErrorKind::NotStored, "something keeps undoing the write"),
+                now,
+            );
+        }
+    }
+
+    /// The object is gone, and a namesake starts afresh.
+    pub fn forget(&mut self, source: &Source, name: &str) {
+        let is_about_it = |subject: &Subject| subject.source == *source && *subject.name == *name;
+        self.by_subject.retain(|subject, _| !is_about_it(subject) || subject.intent == Intent::Confirm);
     }
 
     pub fn allows(&self, subject: &Subject, now: Time) -> bool {
         self.by_subject.get(subject).is_none_or(|retry| retry.at <= now)
     }
 
+    /// The error, unless it is an ordinary conflict.
     pub fn last_error(&self, subject: &Subject) -> Option<&str> {
-        self.by_subject.get(subject).map(|retry| retry.message.as_str())
+        self.by_subject
+            .get(subject)
+            .filter(|retry| retry.is_hindrance(subject.intent))
+            .map(|retry| retry.error.message.as_str())
     }
 
-    /// Forgets subjects that were not tried again, and returns when the next retry is due.
-    pub fn next_retry(&mut self, now: Time) -> Option<Time> {
+    pub fn has_long_failed(&self, subject: &Subject, now: Time) -> bool {
+        self.by_subject
+            .get(subject)
+            .is_some_and(|retry| retry.is_hindrance(subject.intent) && now - retry.since >= LONG)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&Subject, &Retry)> {
+        self.by_subject.iter()
+    }
+
+    /// Forgets the subjects that were not tried again.
+    pub fn expire(&mut self, now: Time) {
         self.by_subject.retain(|_, retry| now < retry.at + FORGET_AFTER);
-        self.by_subject.values().map(|retry| retry.at).filter(|at| *at > now).min()
     }
 
-    pub fn leave_unconfirmed(&mut self, request: &Request, purpose: Option<Purpose>) {
-        let write = UnconfirmedWrite { purpose, uid: request.uid.clone() };
-        self.unconfirmed.insert((request.source.clone(), request.id.clone()), write);
+    /// When a retry is next due, or is to be forgotten.
+    pub fn next_change(&self, now: Time) -> Option<Time> {
+        self.by_subject.values().map(|retry| if retry.at > now { retry.at } else { retry.at + FORGET_AFTER }).min()
     }
 
-    pub fn take_unconfirmed(&mut self, request: &Request) -> Option<UnconfirmedWrite> {
-        self.unconfirmed.remove(&(request.source.clone(), request.id.clone()))
-    }
-
-    /// The reads that are due, if any write is unconfirmed.
-    pub fn confirming_reads(&self, now: Time) -> Option<Vec<Task>> {
-        let read = |(source, id): &(Source, Id)| {
-            let request = Request::new(source.clone(), id.clone(), Verb::Get);
-            let subject = Subject { intent: Intent::Confirm, ..Subject::of(&request) };
-            Task::empty(Lane::Urgent, subject).then(request, Purpose::Routine("SettleDoubt"))
-        };
-        let reads = self.unconfirmed.keys().map(read).filter(|task| self.allows(&task.subject, now));
-        (!self.unconfirmed.is_empty()).then(|| reads.collect())
-    }
-
-    pub fn unsettled_names(&self) -> &[String] {
-        &self.unsettled_names
-    }
-
-    pub fn unsettle_name(&mut self, name: &str) {
-        self.settle_name(name);
-        self.unsettled_names.push(name.to_owned());
-    }
-
-    pub fn settle_name(&mut self, name: &str) {
-        self.unsettled_names.retain(|unsettled| unsettled != name);
-    }
-
-    pub fn refusal(&self) -> Option<&Refusal> {
-        self.refusal.as_ref()
-    }
-
-    pub fn drop_refusal(&mut self) {
-        self.refusal = None;
-    }
-
-    /// Notes that a create failed. `sees_quota` says whether a watch will tell when quota frees.
-    pub fn refuse(&mut self, error: &RequestError, slot: Option<String>, sees_quota: bool, now: Time) -> Refusal {
-        let mut refusal = Refusal::new(&error.message, now);
-        let earlier = self.refusal.take();
-        if earlier.is_none() {
-            let is_hiccup = error.may_have_worked() || error.shows_stale_view();
-            self.refusals_in_a_row = if is_hiccup { 0 } else { HEAD_START_OF_A_DEFINITE_NO };
+    pub fn shift_times(&mut self, step: TimeDelta) {
+        self.last_writes.clear();
+        for retry in self.by_subject.values_mut() {
+            retry.since += step;
+            retry.at += step;
         }
-        let longest = if refusal.throttle.is_some() && sees_quota { LONGEST_QUOTA_RETRY } else { LONGEST_CREATE_RETRY };
-        // Creates that were sent together are one refusal.
-        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.retry_at > now) {
-            refusal.retry_at = earlier.retry_at;
-        } else {
-            self.refusals_in_a_row = self.refusals_in_a_row.saturating_add(1);
-            refusal.retry_at = now + doubled(FIRST_CREATE_RETRY, self.refusals_in_a_row, longest);
-        }
-        refusal.slots = earlier.map(|earlier| earlier.slots).unwrap_or_default();
-        // A create that may have worked is tried again on its own slot, where it would collide.
-        if let Some(slot) = slot.filter(|_| refusal.throttle.is_none() && !error.may_have_worked()) {
-            refusal.slots.retain(|other| *other != slot);
-            refusal.slots.push(slot);
-        }
-        self.refusal.insert(refusal).clone()
-    }
-
-    /// Returns whether the pool was waiting for this.
-    pub fn quota_freed(&mut self, now: Time) -> bool {
-        let Some(refusal) = self.refusal.as_mut().filter(|refusal| refusal.throttle.is_some()) else { return false };
-        // The API server's own view of the quota may lag ours, so the next tries come quickly too.
-        (refusal.retry_at, self.refusals_in_a_row) = (now, 0);
-        true
     }
 }

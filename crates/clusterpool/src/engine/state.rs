@@ -1,11 +1,12 @@
-//! The engine's parts, and what it keeps for each pool between plans.
+//! The engine's parts, and what its driver may ask of them.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Time, Version};
+use chrono::TimeDelta;
+use clusterpool_core::Time;
 use kube::core::Selector;
 
-use super::{dispatch::Dispatcher, output::Output, pass::Pacing, queue::WorkQueue, retries::Retries, watches::Watches};
+use super::{dispatch::Dispatcher, output::Output, queue::WorkQueue, scope_state::ScopeState, watches::Watches};
 use crate::{
     Config,
     cache::{Index, Reader, Scope, Source},
@@ -24,22 +25,12 @@ pub(crate) struct Engine {
     pub(super) watches: Watches,
     pub(super) dispatcher: Dispatcher,
     pub(super) outputs: Vec<Output>,
-}
-
-#[derive(Debug, Clone, Default, Hash)]
-pub(super) struct ScopeState {
-    pub retries: Retries,
-    pub pacing: Pacing,
-    /// Unset if there is no such pool of ours.
-    pub planned: Option<PlannedSpec>,
-}
-
-/// Which pool, and which spec of it, was last planned.
-#[derive(Debug, Clone, PartialEq, Hash)]
-pub(super) struct PlannedSpec {
-    pub uid: Box<str>,
-    pub generation: Option<i64>,
-    pub version: Version,
+    /// It only keeps its watches, and plans nothing.
+    pub(super) is_standby: bool,
+    /// When the claims were last listed, as they are at the start and after an outage.
+    pub(super) claims_listed: Option<Time>,
+    /// The claims' CRD has been deleted, and pools that are being deleted drain without it.
+    pub(super) claims_are_gone: bool,
 }
 
 impl Engine {
@@ -54,11 +45,36 @@ impl Engine {
             watches: Watches::default(),
             dispatcher: Dispatcher::default(),
             outputs: Vec::new(),
+            is_standby: false,
+            claims_listed: None,
+            claims_are_gone: false,
         };
         for source in [Source::Pools, Source::Claims, Source::Quotas] {
             engine.watch(&source);
         }
         engine
+    }
+
+    pub fn stand_by(&mut self) {
+        self.is_standby = true;
+    }
+
+    /// Keeps every interval as long as it was, though the clock has jumped by `step`.
+    pub fn clock_stepped(&mut self, step: TimeDelta) {
+        self.dispatcher.shift_times(step);
+        self.claims_listed = self.claims_listed.map(|time| time + step);
+        for source in self.index.member_sources().cloned().collect::<Vec<_>>() {
+            self.index.open(source).shift_times(step);
+        }
+        for (scope, state) in &mut self.scopes {
+            state.shift_times(step);
+            self.queue.touch(scope);
+        }
+    }
+
+    /// Whether pools or claims can't be watched, so that nothing is being served.
+    pub fn is_blind(&self) -> bool {
+        self.index.failure(&Source::Pools).is_some() || self.index.failure(&Source::Claims).is_some()
     }
 
     pub fn index(&self) -> &Index {
@@ -70,7 +86,11 @@ impl Engine {
     }
 
     pub fn next_wake(&self) -> Option<Time> {
-        self.queue.next_wake()
+        self.queue.next_wake().into_iter().chain(self.dispatcher.next_deadline()).min()
+    }
+
+    pub fn has_work(&self, now: Time) -> bool {
+        (self.queue.has_turns() && self.sees_pools_and_claims()) || self.next_wake().is_some_and(|wake| wake <= now)
     }
 
     pub fn queue_depth(&self) -> usize {
@@ -92,7 +112,7 @@ impl Engine {
     }
 
     pub(super) fn sees_pools_and_claims(&self) -> bool {
-        self.index.is_synced(&Source::Pools) && self.index.is_synced(&Source::Claims)
+        self.index.is_synced(&Source::Pools) && (self.index.is_synced(&Source::Claims) || self.claims_are_gone)
     }
 
     fn watch(&mut self, source: &Source) {
@@ -102,14 +122,31 @@ impl Engine {
         }
     }
 
-    /// Records which watches a scope relies on. A dependency's watch ends with its last user, and the others stay.
     pub(super) fn rely_on(&mut self, scope: &Scope, sources: Vec<Source>) {
         for source in &sources {
             self.watch(source);
         }
-        for unused in self.watches.rely_on(scope, sources).into_iter().filter(Source::is_dependency) {
-            self.index.close(&unused);
-            self.outputs.push(Output::Unwatch(unused));
+        for unused in self.watches.rely_on(scope, sources) {
+            self.unwatch_if_useless(&unused);
+        }
+    }
+
+    /// A dependency's watch ends with its last user. Others are shared and may be wanted again, so they stay while they work.
+    pub(super) fn unwatch_if_useless(&mut self, source: &Source) {
+        let is_wanted = matches!(source, Source::Pools | Source::Claims | Source::Quotas)
+            || self.watches.users_of(source).next().is_some();
+        if !is_wanted && (source.is_dependency() || self.index.failure(source).is_some()) {
+            self.index.close(source);
+            self.outputs.push(Output::Unwatch(source.clone()));
+        }
+    }
+
+    /// Has the scope planned again, once its pass is over.
+    pub(super) fn revisit(&mut self, scope: &Scope) {
+        if self.dispatcher.end_pass_if_done(scope) {
+            self.queue.give_turn(scope);
+        } else {
+            self.queue.touch(scope);
         }
     }
 
@@ -124,10 +161,6 @@ impl Engine {
 
 #[cfg(test)]
 impl Engine {
-    pub fn has_work(&self, now: Time) -> bool {
-        (self.queue.has_turns() && self.sees_pools_and_claims()) || self.next_wake().is_some_and(|wake| wake <= now)
-    }
-
     /// All that decides what is still sent, if no pool is planned again.
     pub fn passes(&self) -> impl std::hash::Hash {
         &self.dispatcher

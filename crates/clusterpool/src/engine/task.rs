@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use clusterpool_core::{DeleteReason, ExpireReason, Time};
+use clusterpool_core::{DeleteReason, ExpireReason, Time, Write};
 
 use crate::{
     cache::{Record, Source},
@@ -18,20 +18,27 @@ pub(super) struct Subject {
     pub intent: Intent,
 }
 
-/// A read backs off apart from the write that it is to confirm.
+/// What a task does to its subject. Each backs off apart, so that a refused delete holds up no mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Intent {
-    Write,
+    /// `plan` hears of it as a hindrance.
+    Write(Write),
+    ClaimStatus,
+    PoolStatus,
+    Finalizer,
+    /// Its failure has a condition of its own.
+    ShownElsewhere,
+    /// A read that finds out whether a write worked.
     Confirm,
 }
 
 impl Subject {
-    pub fn new(source: Source, name: impl Into<Arc<str>>) -> Self {
-        Self { source, name: name.into(), intent: Intent::Write }
+    pub fn new(source: Source, name: impl Into<Arc<str>>, intent: Intent) -> Self {
+        Self { source, name: name.into(), intent }
     }
 
-    pub fn of(request: &Request) -> Self {
-        Self::new(request.source.clone(), request.id.name.clone())
+    pub fn of(request: &Request, write: Write) -> Self {
+        Self::new(request.source.clone(), request.id.name.clone(), Intent::Write(write))
     }
 }
 
@@ -40,6 +47,8 @@ pub(super) struct Task {
     pub subject: Subject,
     pub lane: Lane,
     pub steps: VecDeque<Step>,
+    /// Set once it has left its pass for being slow: when the request that was slow was sent.
+    pub overdue_since: Option<Time>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -57,7 +66,7 @@ pub(super) enum Lane {
 pub(super) struct Step {
     pub request: Request,
     pub purpose: Purpose,
-    /// For a read, what it must show for the task to go on.
+    /// For a read or a dry run, what it must show for the task to go on.
     pub expect: Option<Expect>,
 }
 
@@ -67,7 +76,12 @@ pub(crate) enum Purpose {
     /// Of interest only in the log, under this reason.
     Routine(&'static str),
     Created,
-    Deleted(DeleteReason),
+    Marked,
+    Deleted {
+        reason: DeleteReason,
+        /// What was wrong with the member, in its provisioner's words.
+        cause: Option<String>,
+    },
     Bound {
         member: Arc<str>,
         waiting_since: Time,
@@ -81,7 +95,8 @@ impl Purpose {
         match self {
             Self::Routine(reason) => reason,
             Self::Created => "Fill",
-            Self::Deleted(reason) => reason.as_str(),
+            Self::Marked => "Mark",
+            Self::Deleted { reason, .. } => reason.as_str(),
             Self::Bound { .. } => "Bound",
             Self::Expired(reason) => reason.as_str(),
             Self::Lost => "Lost",
@@ -91,8 +106,10 @@ impl Purpose {
 
 #[derive(Debug, Clone, Hash)]
 pub(super) enum Expect {
-    /// No object of this UID.
-    Gone { uid: Box<str> },
+    /// This UID, or no object at all.
+    Uid(Option<Box<str>>),
+    /// For a dry run: that it is accepted, or that only its name is taken.
+    Acceptable,
     /// This resourceVersion, or no object at all.
     Unchanged(Option<Box<str>>),
 }
@@ -100,13 +117,22 @@ pub(super) enum Expect {
 impl Expect {
     fn is_met_by(&self, record: Option<&Record>) -> bool {
         match self {
-            Self::Gone { uid } => record.is_none_or(|record| record.uid != *uid),
+            Self::Uid(uid) => record.is_none_or(|record| Some(&record.uid) == uid.as_ref()),
+            Self::Acceptable => true,
             Self::Unchanged(version) => record.map(|record| &record.resource_version) == version.as_ref(),
         }
     }
 }
 
 impl Step {
+    /// Whether the task goes on despite this error. A dry run that is inconclusive leaves it to the real create.
+    pub fn tolerates(&self, error: &RequestError) -> bool {
+        let is_name_taken = error.kind == ErrorKind::Status(409) && matches!(self.expect, Some(Expect::Acceptable));
+        matches!(self.request.verb, Verb::DryRun(_))
+            && !matches!(self.request.source, Source::Members(_))
+            && (error.may_have_worked() || is_name_taken)
+    }
+
     /// Whether the object in the reply lets the task go on.
     pub fn check(&self, record: Option<&Record>, is_last: bool) -> Result<(), RequestError> {
         if self.expect.as_ref().is_some_and(|expect| !expect.is_met_by(record)) {
@@ -124,16 +150,29 @@ impl Step {
 }
 
 impl Task {
+    pub fn about(mut self, intent: Intent) -> Self {
+        self.subject.intent = intent;
+        self
+    }
+
+    pub fn touches(&self, source: &Source, id: &Id) -> bool {
+        self.steps.iter().any(|step| step.request.source == *source && step.request.id == *id)
+    }
+
+    pub fn slot(&self) -> Option<&str> {
+        if let Lane::Creation { slot } = &self.lane { slot.as_deref() } else { None }
+    }
+
     pub fn next_request(&self) -> Option<&Request> {
         self.steps.front().map(|step| &step.request)
     }
 
     pub fn new(lane: Lane, request: Request, purpose: Purpose) -> Self {
-        Self::empty(lane, Subject::of(&request)).then(request, purpose)
+        Self::empty(lane, Subject::of(&request, Write::Other)).then(request, purpose)
     }
 
     pub fn empty(lane: Lane, subject: Subject) -> Self {
-        Self { subject, lane, steps: VecDeque::new() }
+        Self { subject, lane, steps: VecDeque::new(), overdue_since: None }
     }
 
     pub fn then(mut self, request: Request, purpose: Purpose) -> Self {

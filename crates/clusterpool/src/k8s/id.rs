@@ -22,8 +22,9 @@ impl Id {
     }
 }
 
+/// Escaped, since a claim can give any text as the name of its pool.
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        write!(f, "{}/{}", self.namespace, self.name.escape_debug())
     }
 }

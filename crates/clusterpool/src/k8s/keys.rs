@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use kube::core::ObjectMeta;
+use serde_json::Value;
+
 pub(crate) const STOCK_DOMAIN: &str = "clusterpool.rs";
 
 /// The prefix of every key, and the API group of claims. It keeps embedders apart.
@@ -39,6 +42,14 @@ impl Key {
     pub const COMPANION_KEY: Self = Self("companion-key");
     /// On a member, until all its companions exist.
     pub const INCOMPLETE: Self = Self("incomplete");
+    /// On a member: "false" from its creation, and "true" once it has been seen ready.
+    pub const PROVEN: Self = Self("proven");
+    /// On a pool: the member that went for losing readiness, and the newest creation time by then, as `NAME@TIME`.
+    pub const LAPSE: Self = Self("lapse");
+    /// On a pool: the members that were not stored as sent, with commas between.
+    pub const STRAYS: Self = Self("strays");
+    /// Set on a claim by a holder that keeps renewing it: how much each renewal asks for.
+    pub const RENEWAL: Self = Self("renewal");
     /// On a stale member, from the start of a swap that keeps its companions.
     pub const RETIRING: Self = Self("retiring");
     /// Label on a companion, grant or PrometheusRule that the controller made: its pool.
@@ -77,6 +88,24 @@ impl Domain {
     /// The value under a key, even if it is empty.
     pub fn find<'m>(&self, map: Option<&'m BTreeMap<String, String>>, key: Key) -> Option<&'m str> {
         map?.iter().find(|(name, _)| self.suffix(name) == Some(key.0)).map(|(_, value)| value.as_str())
+    }
+
+    /// The first of our own labels, annotations and finalizers in `sent` that `stored` does not show as it was sent.
+    pub fn first_not_stored(&self, sent: &Value, stored: &ObjectMeta) -> Option<String> {
+        let sent = &sent["metadata"];
+        for (what, field, map) in
+            [("label", "labels", &stored.labels), ("annotation", "annotations", &stored.annotations)]
+        {
+            for (key, value) in sent[field].as_object().into_iter().flatten().filter(|(key, _)| self.owns(key)) {
+                if value.as_str() != map.as_ref().and_then(|map| map.get(key)).map(String::as_str) {
+                    return Some(format!("{what} {key}"));
+                }
+            }
+        }
+        let ours = self.key(Key::FINALIZER);
+        let is_sent = sent["finalizers"].as_array()?.iter().any(|finalizer| *finalizer == ours);
+        (is_sent != stored.finalizers.iter().flatten().any(|finalizer| *finalizer == ours))
+            .then(|| format!("finalizer {ours}"))
     }
 
     /// Labels or annotations for a body or a merge patch. `None` removes the key.

@@ -1,7 +1,7 @@
 use kube::core::GroupVersionKind;
 use serde::Deserialize;
 
-use super::conditions::Conditions;
+use super::conditions::{Condition, Conditions};
 use crate::{MemberKind, Observation};
 
 /// Cluster API's `Cluster`, v1beta2. It is ready when `Available` is true, and cannot sleep.
@@ -47,6 +47,14 @@ impl MemberKind for ClusterApi {
             }
             None => Observation::provisioning(),
         };
+        let observation = match conditions.get("TopologyReconciled") {
+            // Such as a ClusterClass that does not exist.
+            Some(topology) if topology.reason == "ReconcileFailed" && !observation.is_running() => {
+                observation.needs_edit(&topology.message)
+            }
+            _ => observation,
+        };
+        let observation = observation.paused(conditions.get("Paused").is_some_and(Condition::is_true));
         Ok(conditions.note_throttling(observation).kubeconfig(format!("{}-kubeconfig", cluster.metadata.name), "value"))
     }
 

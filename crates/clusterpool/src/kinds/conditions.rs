@@ -13,7 +13,7 @@ pub(super) struct Conditions(Vec<Condition>);
 pub(super) struct Condition {
     r#type: String,
     status: String,
-    reason: String,
+    pub reason: String,
     pub message: String,
     pub last_transition_time: Option<Time>,
 }

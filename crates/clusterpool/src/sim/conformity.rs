@@ -91,7 +91,7 @@ async fn the_modelled_server_answers_as_the_real_one_does() {
                     meta.and_then(|meta| meta.resource_version.as_deref()).filter(|_| !by_uid_alone).map(Into::into);
                 request
             });
-            let replies = [model.serve(CLAIM, &modelled, Time::UNIX_EPOCH).0, transport.send(&resource, &real).await];
+            let replies = [model.serve(CLAIM, &modelled, Time::UNIX_EPOCH).0, transport.send(&resource, &real).await.0];
             let gists = [0, 1].map(|side| gist(&replies[side], &seen[side]));
             assert_eq!(gists[0], gists[1], "seed {seed}, step {step}: {real:?} gave {:?}", replies[1]);
             outcomes.insert(if gists[0].is_array() { "object".into() } else { gists[0].as_str().unwrap().to_owned() });

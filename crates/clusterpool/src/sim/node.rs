@@ -102,6 +102,7 @@ impl Node {
             }
             match output {
                 Output::Watch(source) => self.relist(&source, now),
+                Output::Unwatch(source) => _ = self.watches.remove(&source),
                 Output::Planned(pool, _) => self.bases.extend(self.known.clone().map(|known| (pool.name, known))),
                 _ => {}
             }
@@ -167,7 +168,7 @@ impl Node {
         if let Some((known, news)) = self.known.as_mut().zip(news) {
             known.learn(&news);
         }
-        self.engine.reply(&ticket, reply.unwrap(), now);
+        self.engine.reply(&ticket, reply.unwrap(), None, now);
         self.pump(now);
     }
 }

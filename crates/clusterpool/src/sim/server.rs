@@ -91,12 +91,18 @@ impl Objects {
 }
 
 fn refuse(code: u16) -> Reply {
-    Reply::Failed(RequestError { kind: ErrorKind::Status(code), message: format!("status {code}") })
+    Reply::Failed(RequestError::new(ErrorKind::Status(code), format!("status {code}")))
 }
 
 impl Objects {
     /// Answers a request. Also returns the new state, if there is one.
     pub fn serve(&mut self, kind: &'static str, request: &Request, now: Time) -> (Reply, Option<Arc<Stored>>) {
+        if let Verb::DryRun(object) = &request.verb {
+            return (
+                self.clone().serve(kind, &Request { verb: Verb::Create(object.clone()), ..request.clone() }, now).0,
+                None,
+            );
+        }
         let key = (kind, request.id.name.clone());
         let serial = self.0.get(&key).map_or(0, |stored| stored.serial) + 1;
         let stored = self.0.get(&key).filter(|stored| !stored.is_gone).cloned();

@@ -147,7 +147,7 @@ impl World {
     }
 
     fn serve(&mut self, node: usize, flight: usize, fate: Fate) -> Verdict {
-        let failed = |kind| Reply::Failed(RequestError { kind, message: format!("{fate:?}") });
+        let failed = |kind| Reply::Failed(RequestError::new(kind, format!("{fate:?}")));
         let request = self.nodes[node].flights[flight].request.clone();
         let key = (kind_of(&request.source), request.id.name.clone());
         let was_deleting = self.server.latest(&key).is_some_and(|stored| stored.raw.is_deleting() && !stored.is_gone);

@@ -31,6 +31,12 @@ pub(super) fn problems(
     let dependencies = spec.depends_on.iter().map(|entry| dependency(config, entry)).zip(0..);
     [
         at("metadata.name".into(), name),
+        at(
+            "size".into(),
+            require(spec.size <= config.max_pool_size, || {
+                format!("{} is above the controller's limit, maxPoolSize ({})", spec.size, config.max_pool_size)
+            }),
+        ),
         at("template".into(), template(config, spec, member_kind)),
         at("inventory".into(), inventory(spec)),
     ]

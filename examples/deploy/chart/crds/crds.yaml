@@ -624,6 +624,8 @@ spec:
               priority:
                 description: Higher is served first. Defaults to 0.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 nullable: true
                 type: integer
               subjects:

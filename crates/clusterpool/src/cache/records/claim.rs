@@ -1,11 +1,11 @@
-use clusterpool_core::{Claim, Pairing};
+use clusterpool_core::{Claim, Expiry, Pairing};
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::reading::Reading;
 use crate::{
-    api::{ClaimPhase, ClusterClaimSpec, ClusterClaimStatus, Subject},
+    api::{ClaimPhase, ClusterClaimSpec, ClusterClaimStatus, Duration, Subject},
     error::shorten,
     k8s::Key,
 };
@@ -50,7 +50,13 @@ impl ClaimRecord {
         claim.named = reading.annotation(Key::MEMBER).map(|member| Pairing::new(member, token));
         claim.shown = text(&status["member"]).map(|member| Pairing::new(member, text(&status["token"])));
 
-        claim.lost = status["phase"] == serde_json::json!(ClaimPhase::Lost);
+        claim.renewal = reading.annotation(Key::RENEWAL).and_then(|text| text.parse::<Duration>().ok()).map(Into::into);
+        let phase = ClaimPhase::deserialize(&status["phase"]).ok();
+        claim.lost = phase == Some(ClaimPhase::Lost);
+        if matches!(phase, Some(ClaimPhase::Bound | ClaimPhase::Lost)) {
+            claim.told =
+                Some(text(&status["expiresAt"]).and_then(|time| time.parse().ok()).map_or(Expiry::Never, Expiry::At));
+        }
 
         let settled_pool = claim.shown.as_ref().and_then(|_| text(&status["pool"]));
         Self {

@@ -1,4 +1,4 @@
-use clusterpool_core::{Mark, Member, Slot, State};
+use clusterpool_core::{Mark, Member, Slot, State, Time};
 
 use super::reading::Reading;
 use crate::{Observation, api::SecretKeyRef, embed::DynMemberKind, error::shorten, k8s::Key};
@@ -9,6 +9,10 @@ pub(crate) struct MemberRecord {
     pub kubeconfig: Option<SecretKeyRef>,
     /// It has been ready or standby at some time since the controller started.
     pub was_provisioned: bool,
+    /// When it first became ready, if that was seen.
+    pub proven_at: Option<Time>,
+    /// It has been seen ready, and its annotation does not say so yet.
+    pub lacks_proof: bool,
 }
 
 impl MemberRecord {
@@ -29,14 +33,31 @@ impl MemberRecord {
         member.incomplete = reading.annotation(Key::INCOMPLETE).is_some();
         member.retiring = reading.annotation(Key::RETIRING).is_some();
         member.companion_key = reading.annotation(Key::COMPANION_KEY).map(Into::into);
-        member.mark = mark(reading).map(Box::new);
+        // A member that has had a holder never returns to the pool, even if something strips its mark.
+        member.mark = mark(reading).map(Box::new).or_else(|| previous?.member.mark.clone());
+        (member.needs_edit, member.paused) = (observed.needs_edit, observed.paused);
+        let recorded = reading.annotation(Key::PROVEN).map(|proven| proven == "true");
+        let was_proven = previous.map(|previous| previous.member.proven == Some(true));
+        member.proven = recorded;
+        if member.is_proven() || was_proven == Some(true) || (observed.is_running() && !member.incomplete) {
+            member.proven = Some(true);
+        }
         member.throttle = observed.throttle.map(Box::new);
         member.message = observed.message.filter(|_| state != State::Ready).map(shorten);
         let slot_values = reading.annotation(Key::SLOT_VALUES).unwrap_or_default();
         member.slot = reading.annotation(Key::SLOT).map(|name| Box::new(Slot::new(name, slot_values)));
 
         // A timeout deletes a cluster, so it counts from the latest time that the state could have begun.
-        let phase = |member: &Member| (member.state, member.wanted_awake, member.incomplete, member.throttle.is_some());
+        let phase = |member: &Member| {
+            (
+                member.state,
+                member.wanted_awake,
+                member.incomplete,
+                member.throttle.is_some(),
+                member.unreadable,
+                member.paused,
+            )
+        };
         member.since = match previous.map(|previous| &previous.member) {
             Some(previous) if phase(previous) == phase(&member) => previous.since,
             _ if is_live || state == State::Standby => reading.now,
@@ -44,7 +65,19 @@ impl MemberRecord {
         };
         Self {
             kubeconfig: observed.kubeconfig,
-
+            proven_at: match previous {
+                Some(previous) if was_proven == Some(true) => previous.proven_at,
+                // A member that is first seen ready may have been so for long, unless it is new.
+                _ => member
+                    .proven
+                    .filter(|proven| *proven && (previous.is_some() || recorded == Some(false)))
+                    .map(|_| reading.now),
+            },
+            lacks_proof: member.proven == Some(true)
+                && recorded != Some(true)
+                && member.mark.is_none()
+                && !member.retiring
+                && state != State::Deleting,
             was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
             member,
         }

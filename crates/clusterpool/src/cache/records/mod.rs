@@ -13,7 +13,7 @@ mod reading;
 mod record;
 
 pub(crate) use self::{
-    alert_rule::alert_rule_digest,
+    alert_rule::AlertRuleRecord,
     claim::ClaimRecord,
     companion::CompanionRecord,
     dependency::DependencyRecord,

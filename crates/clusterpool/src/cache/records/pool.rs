@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Backoff, Memory, conditions};
+use clusterpool_core::{Backoff, Lapse, Memory, conditions};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,9 +11,12 @@ use crate::{
     cache::Source,
     embed::DynMemberKind,
     error::guard,
-    k8s::{Kind, from_api_time},
+    k8s::{Key, Kind, from_api_time},
     spec::Compiled,
 };
+
+/// A pool stops at the first, so it has only those that were sent together.
+const MOST_STRAYS: usize = 256;
 
 #[derive(Debug, Clone)]
 pub(crate) struct PoolRecord {
@@ -25,6 +28,9 @@ pub(crate) struct PoolRecord {
     pub labels: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
     pub generation: Option<i64>,
+    pub lapse: Option<Lapse>,
+    /// The names of members that were not stored as sent.
+    pub strays: Vec<String>,
     pub deferred: bool,
     pub deleting: bool,
 }
@@ -54,6 +60,17 @@ impl PoolRecord {
             labels: meta.labels.clone().unwrap_or_default(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),
             generation: meta.generation,
+            lapse: reading.annotation(Key::LAPSE).and_then(|text| {
+                let (member, time) = text.split_once('@')?;
+                Some(Lapse::new(member, time.parse().ok()?))
+            }),
+            strays: reading
+                .annotation(Key::STRAYS)
+                .into_iter()
+                .flat_map(|names| names.split(','))
+                .take(MOST_STRAYS)
+                .map(Into::into)
+                .collect(),
             deferred: reading.is_deferred(),
             deleting: reading.raw.is_deleting(),
         }
@@ -82,6 +99,7 @@ impl PoolRecord {
         memory.failed_slots =
             failed_slots.map(|slot| (slot.name.clone(), from_api_time(&slot.member_created))).collect();
         memory.swapping = self.status.swapping_slots.iter().cloned().collect();
+        memory.lapse.clone_from(&self.lapse);
         memory
     }
 }

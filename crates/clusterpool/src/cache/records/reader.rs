@@ -3,8 +3,8 @@ use std::{collections::HashSet, sync::Arc};
 use clusterpool_core::{Time, Version};
 
 use super::{
-    Body, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord, QuotaLine, Record,
-    alert_rule_digest, reading::Reading,
+    AlertRuleRecord, Body, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord,
+    QuotaLine, Record, reading::Reading,
 };
 use crate::{
     Config,
@@ -61,7 +61,7 @@ impl Reader {
             }
             Source::Companions(kind) => Body::Companion(Box::new(CompanionRecord::read(&reading, kind))),
             Source::Roles | Source::RoleBindings => Body::Grant(Box::new(GrantRecord::read(&reading)?)),
-            Source::AlertRules => Body::AlertRule(alert_rule_digest(&serde_json::from_str(raw.json()).ok()?)),
+            Source::AlertRules => Body::AlertRule(AlertRuleRecord::of(&serde_json::from_str(raw.json()).ok()?)),
             Source::Quotas => Body::Quota(QuotaLine::read(&reading)),
             Source::Dependency(kind, _) => Body::Dependency(DependencyRecord::read(&reading, kind)),
         };

@@ -3,7 +3,9 @@ use std::{
     hash::{Hash, Hasher},
 };
 
-use super::{ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord, QuotaLine};
+use super::{
+    AlertRuleRecord, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord, QuotaLine,
+};
 use crate::{cache::Scope, k8s::Id};
 
 /// One object at one resourceVersion.
@@ -23,8 +25,7 @@ pub(crate) enum Body {
     Member(MemberRecord),
     Companion(Box<CompanionRecord>),
     Grant(Box<GrantRecord>),
-    /// A digest of the rule's spec.
-    AlertRule(String),
+    AlertRule(AlertRuleRecord),
     Quota(Vec<QuotaLine>),
     Dependency(DependencyRecord),
 }

@@ -48,7 +48,9 @@ impl HandleAction for TaskFor<'_, '_> {
 
     fn expire(self, claim: &Claim, reason: ExpireReason) -> Built {
         let request = Request::on(Source::Claims, self.0.claim(claim)?.0, Verb::Delete);
-        Ok(Task::new(Lane::Urgent, request, Purpose::Expired(reason)))
+        let task = Task::new(Lane::Urgent, request, Purpose::Expired(reason));
+        // The read finds out whether the API has been away, before a delete can be queued behind the outage.
+        Ok(if claim.renewal.is_some() { self.0.if_unchanged(task, Source::Claims, &claim.name) } else { task })
     }
 
     fn create(self, slot: Option<&str>) -> Built {

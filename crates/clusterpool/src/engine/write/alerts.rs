@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::{Built, Skip, Writer};
 use crate::{
     api::Alerts,
-    cache::{Body, Record, Source, alert_rule_digest},
+    cache::{Body, Record, Source},
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Subject, Task},
+        task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::{
         Id, Key,
@@ -33,16 +33,15 @@ impl Writer<'_> {
         }
         let id = self.rule_id(record);
         let wanted = pool.alerts().filter(|_| !pool.deleting).map(|alerts| self.rule(record, alerts));
-        let is_as =
-            |found: &Record, rule| matches!(&found.body, Body::AlertRule(digest) if *digest == alert_rule_digest(rule));
+        let is_as = |found: &Record, rule| matches!(&found.body, Body::AlertRule(stored) if stored.has_spec_of(rule));
         let request = match (&wanted.transpose().map_err(Skip::Waiting)?, self.index.get(&source, &id)) {
             (None, None) => return Err(Skip::Done),
             (None, Some(found)) => Request::on(source, found, Verb::Delete),
             (Some(rule), None) => Request::new(source, id, Verb::Create(rule.clone())),
             (Some(rule), Some(found)) if is_as(found, rule) => return Err(Skip::Done),
-            (Some(rule), Some(found)) => Request::on(source, found, Verb::Patch(rule.clone())),
+            (Some(rule), Some(found)) => Request::on(source, found, Verb::Patch(replacing(found, rule.clone()))),
         };
-        Ok(Task::new(Lane::Background, request, Purpose::Routine("Alerts")))
+        Ok(Task::new(Lane::Background, request, Purpose::Routine("Alerts")).about(Intent::ShownElsewhere))
     }
 
     pub(super) fn alerts_condition(&self) -> Option<Condition> {
@@ -54,7 +53,8 @@ impl Writer<'_> {
             return exists
                 .then(|| not(reasons::REMOVING, "spec.alerts is unset, and its PrometheusRule is being removed"));
         };
-        let error = self.retries.last_error(&Subject::new(Source::AlertRules, id.name.clone()));
+        let error =
+            self.state.retries.last_error(&Subject::new(Source::AlertRules, id.name.clone(), Intent::ShownElsewhere));
         Some(match (self.index.failure(&Source::AlertRules), self.rule(record, alerts), error) {
             (Some(failure), ..) if failure.not_installed => not(reasons::CRD_MISSING, &failure.message),
             (Some(failure), ..) => not(reasons::WATCH_FAILED, &failure.message),
@@ -83,4 +83,14 @@ impl Writer<'_> {
         self.stamp(&mut rule, "labels", [(Key::MADE_FOR, Some(&*pool.id.name))]);
         Ok(rule)
     }
+}
+
+/// A merge patch leaves alone what it does not name, so labels that are no longer wanted are set to null.
+fn replacing(found: &Record, mut rule: Value) -> Value {
+    if let (Body::AlertRule(stored), Some(labels)) = (&found.body, rule["metadata"]["labels"].as_object_mut()) {
+        for name in &stored.labels {
+            labels.entry(name).or_insert(Value::Null);
+        }
+    }
+    rule
 }

@@ -1,14 +1,16 @@
 //! The three writes of a binding: mark the member, commit the claim, show the result.
 
+use std::sync::Arc;
+
 use chrono::SecondsFormat;
-use clusterpool_core::{Claim, Member, Time};
+use clusterpool_core::{Claim, Member, Time, Write};
 
 use super::{Built, Skip, Writer, claim_status::show};
 use crate::{
-    cache::{Scope, Source, moves},
+    cache::{Record, Source},
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Subject, Task},
+        task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::Key,
 };
@@ -23,7 +25,7 @@ impl Writer<'_> {
         let mark = member.mark.as_deref();
         let token = mark.and_then(|mark| mark.token.as_deref()).unwrap_or(&member_record.uid);
         // A lifetime begins anew only if the claim has never been shown its member.
-        let bound_at = mark.and_then(|mark| mark.bound_at).filter(|_| claim.shown.is_some());
+        let bound_at = mark.map_or(claim.bound_at, |mark| mark.bound_at).filter(|_| claim.shown.is_some());
         let bound_at = bound_at.unwrap_or_else(|| chrono::SubsecRound::trunc_subsecs(self.now, 3));
 
         let commit = self.annotate([
@@ -36,9 +38,12 @@ impl Writer<'_> {
             None => Purpose::Bound { member: member_record.id.name.clone(), waiting_since: claim.created },
             Some(_) => Purpose::Routine("RepairBinding"),
         };
-        let task = Task::empty(Lane::Urgent, Subject::new(Source::Claims, claim_record.id.name.clone()))
-            .then(self.mark(member, claim, token, Some(bound_at))?, Purpose::Routine("Mark"))
-            .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
+        let task = Task::empty(
+            Lane::Urgent,
+            Subject::new(Source::Claims, claim_record.id.name.clone(), Intent::Write(Write::Bind)),
+        )
+        .then(self.mark(member, claim, token, Some(bound_at))?, Purpose::Marked)
+        .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
         if claim.shown.is_some() {
             return Ok(task);
         }
@@ -51,7 +56,9 @@ impl Writer<'_> {
         let mark = member.mark.as_ref().ok_or_else(|| Skip::missing("the mark"))?;
         let token = mark.token.as_ref().ok_or_else(|| Skip::missing("the token"))?;
         let request = self.mark(member, claim, token, mark.bound_at)?;
-        Ok(Task::new(Lane::Urgent, request, Purpose::Routine("Restore")))
+        let task = Task::new(Lane::Urgent, request, Purpose::Routine("Restore")).about(Intent::Write(Write::Update));
+        // A lagging watch may show a claim that has since been replaced.
+        Ok(self.if_unchanged(task, Source::Claims, &claim.name))
     }
 
     fn mark(&self, member: &Member, claim: &Claim, token: &str, bound_at: Option<Time>) -> Built<Request> {
@@ -65,13 +72,12 @@ impl Writer<'_> {
         self.on_member(member, Verb::Patch(patch))
     }
 
-    /// For a namespace, gives selector claims to pools.
-    pub fn moves(&self) -> Vec<Task> {
-        let Scope::Namespace(namespace) = self.scope else { return Vec::new() };
-        let task = |(claim, pool): (&std::sync::Arc<_>, Option<String>)| {
+    /// Gives selector claims to pools.
+    pub fn moves(&self, moves: Vec<(&Arc<Record>, Option<String>)>) -> Vec<Task> {
+        let task = |(claim, pool): (&Arc<Record>, Option<String>)| {
             let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref())]));
             Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Purpose::Routine("ChoosePool"))
         };
-        moves(self.index, namespace).into_iter().map(task).collect()
+        moves.into_iter().map(task).collect()
     }
 }

@@ -1,5 +1,5 @@
 use clusterpool_core::{
-    Access, Claim, Condition, Member, Standing, Time, Wait, conditions,
+    Access, Claim, Condition, Member, Standing, Time, Wait, Write, conditions,
     exhaustive::{HandleStanding, handle_standing},
     reasons,
 };
@@ -10,7 +10,7 @@ use crate::{
     cache::{ClaimRecord, Record, Source},
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Task},
+        task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::to_api_time,
 };
@@ -59,7 +59,7 @@ impl Writer<'_> {
     /// Writes a claim's standing, if its status says otherwise.
     pub fn tell(&self, claim: &Claim, standing: &Standing<'_>) -> Built {
         let (record, stored) = self.claim(claim)?;
-        handle_standing(standing, Tell { writer: self, record, stored })
+        Ok(handle_standing(standing, Tell { writer: self, record, stored })?.about(Intent::ClaimStatus))
     }
 
     fn claim_status(&self, stored: &ClaimRecord, phase: ClaimPhase, ready: &Condition) -> ClusterClaimStatus {
@@ -85,7 +85,7 @@ impl Writer<'_> {
         } else if kubeconfig.is_none() {
             Access::NoSecret
         } else {
-            self.retries.last_error(&grant_subject(&stored.claim.uid)).map_or(Access::Pending, Access::Refused)
+            self.state.retries.last_error(&grant_subject(&stored.claim.uid)).map_or(Access::Pending, Access::Refused)
         };
         Ok(ClusterClaimStatus {
             member: Some(member.name.clone()),
@@ -104,6 +104,16 @@ impl Writer<'_> {
             (Wait::NoSuchPool, None) => format!("{wait}: none matches the selector"),
             _ if place > LAST_EXACT_PLACE => format!("{wait}; beyond place {LAST_EXACT_PLACE} in the queue"),
             _ => format!("{wait}; place {place} in the queue"),
+        };
+        let own_error = self.state.retries.last_error(&Subject::new(
+            Source::Claims,
+            stored.claim.name.as_str(),
+            Intent::Write(Write::Bind),
+        ));
+        let cause = self.causes.iter().find(|(caused, _)| *caused == wait).map(|(_, cause)| cause.as_str());
+        let message = match own_error.or(cause) {
+            Some(cause) => format!("{message} ({cause})"),
+            None => message,
         };
         self.claim_status(
             stored,

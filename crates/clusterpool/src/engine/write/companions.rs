@@ -1,4 +1,4 @@
-use clusterpool_core::{Companion, CompanionFit, Member};
+use clusterpool_core::{Companion, CompanionFit, Member, Write};
 use serde_json::Value;
 
 use super::{Built, Skip, Writer};
@@ -6,7 +6,7 @@ use crate::{
     cache::{Record, Source},
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Subject, Task},
+        task::{Expect, Intent, Lane, Purpose, Step, Subject, Task},
     },
     k8s::{Key, Kind},
 };
@@ -18,7 +18,7 @@ impl<'a> Writer<'a> {
         let mut finish = self.on_member(member, Verb::Patch(self.annotate([(Key::INCOMPLETE, None)])))?;
         // No resourceVersion: the provisioner is busy writing to the member, and nothing that it writes bears on this.
         finish.resource_version = None;
-        let mut task = Task::empty(Lane::Creation { slot: None }, Subject::of(&finish));
+        let mut task = Task::empty(Lane::Creation { slot: None }, Subject::of(&finish, Write::Complete));
 
         for (mut object, retained) in self.compiled()?.companions(&member.name, slot) {
             let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
@@ -48,6 +48,39 @@ impl<'a> Writer<'a> {
             }
         }
         Ok(task.then(finish, Purpose::Routine("Complete")))
+    }
+
+    /// Whether the next member's companions get a dry run first. Otherwise a refusal would leave a cluster running
+    /// that can't be finished.
+    pub fn must_vet(&self) -> bool {
+        let has_companions = self.compiled().is_ok_and(|compiled| !compiled.spec.companions.is_empty());
+        has_companions && (!self.state.creates.is_vetted(&self.policy.version) || self.companions_are_refused())
+    }
+
+    fn companions_are_refused(&self) -> bool {
+        self.state.retries.all().any(|(subject, retry)| {
+            subject.intent == Intent::Write(Write::Complete) && retry.is_hindrance(subject.intent)
+        })
+    }
+
+    pub(super) fn dry_runs(&self, member: &str, slot: Option<&str>) -> Built<Vec<Step>> {
+        let mut steps = Vec::new();
+        for (mut object, _) in self.compiled()?.companions(member, slot) {
+            let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
+            let (source, id) =
+                (Source::Companions(kind), self.scope.id_of(object["metadata"]["name"].as_str().unwrap_or_default()));
+            if self.index.get(&source, &id).is_none_or(|record| record.scope != *self.scope) {
+                self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(self.pool_name()?))]);
+                // One name that is taken says nothing about the version. It does about a stand-in for a refused member.
+                let expect = (!self.companions_are_refused()).then_some(Expect::Acceptable);
+                steps.push(Step {
+                    request: Request::new(source, id, Verb::DryRun(object)),
+                    purpose: Purpose::Routine("DryRun"),
+                    expect,
+                });
+            }
+        }
+        Ok(steps)
     }
 
     /// With an owner, a companion goes with its member even while no controller runs.

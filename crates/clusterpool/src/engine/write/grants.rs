@@ -1,6 +1,6 @@
 //! The Role and RoleBinding that let a claim's subjects read one Secret.
 
-use clusterpool_core::{Claim, Grant, Member};
+use clusterpool_core::{Claim, Grant, Member, Write};
 use serde_json::{Value, json};
 
 use super::{Built, Skip, Writer};
@@ -9,7 +9,7 @@ use crate::{
     cache::{Source, grant_name, secret_rules},
     engine::{
         request::{Request, Verb},
-        task::{self, Lane, Purpose, Task},
+        task::{self, Intent, Lane, Purpose, Task},
     },
     k8s::Key,
 };
@@ -17,7 +17,7 @@ use crate::{
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub(super) fn grant_subject(claim_uid: &str) -> task::Subject {
-    task::Subject::new(Source::Roles, grant_name(claim_uid))
+    task::Subject::new(Source::Roles, grant_name(claim_uid), Intent::ShownElsewhere)
 }
 
 impl Writer<'_> {
@@ -56,7 +56,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn revoke(&self, grant: &Grant) -> Built {
-        let mut task = Task::empty(Lane::Urgent, grant_subject(&grant.claim_uid));
+        let mut task = Task::empty(Lane::Urgent, grant_subject(&grant.claim_uid)).about(Intent::Write(Write::Other));
         let id = self.scope.id_of(&task.subject.name);
         for source in [Source::RoleBindings, Source::Roles] {
             if let Some(record) = self.index.get(&source, &id) {

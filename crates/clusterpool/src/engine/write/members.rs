@@ -1,4 +1,4 @@
-use clusterpool_core::{Companion, DeleteReason, Member};
+use clusterpool_core::{Companion, DeleteReason, Member, Slots, State, Write};
 use serde_json::Value;
 
 use super::{Built, Skip, Writer};
@@ -6,16 +6,26 @@ use crate::{
     cache::Source,
     engine::{
         request::{Request, Verb},
-        task::{Expect, Lane, Purpose, Subject, Task},
+        strays::{KnownStray, Repair},
+        task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::{
-        Key,
+        Id, Key,
         names::{random_letters, random_member_name, slot_member_name},
     },
 };
 
 impl Writer<'_> {
     pub(super) fn create(&mut self, slot: Option<&str>) -> Built {
+        let (id, member) = self.build(slot)?;
+        let dry_runs = if self.must_vet() { self.dry_runs(&id.name, slot)? } else { Vec::new() };
+        let request = Request::new(self.members()?, id, Verb::Create(member));
+        let mut task = Task::empty(Lane::Creation { slot: slot.map(Into::into) }, Subject::of(&request, Write::Create));
+        task.steps.extend(dry_runs);
+        Ok(task.then(request, Purpose::Created))
+    }
+
+    fn build(&mut self, slot: Option<&str>) -> Built<(Id, Value)> {
         let (compiled, members) = (self.compiled()?, self.members()?);
         let name = match slot {
             Some(slot) => slot_member_name(self.config.domain.as_str(), self.pool_name()?, slot),
@@ -32,14 +42,49 @@ impl Writer<'_> {
             "annotations",
             [
                 (Key::VERSION, Some(self.policy.version.as_str())),
+                (Key::PROVEN, Some("false")),
                 (Key::SLOT, slot),
                 (Key::SLOT_VALUES, slot.map(|slot| compiled.slot_digest(slot)).as_deref()),
                 (Key::COMPANION_KEY, companion_key.as_deref()),
                 (Key::INCOMPLETE, companion_key.as_ref().map(|_| "true")),
             ],
         );
-        let request = Request::new(members, self.scope.id_of(&name), Verb::Create(member));
-        Ok(Task::new(Lane::Creation { slot: slot.map(Into::into) }, request, Purpose::Created))
+        Ok((self.scope.id_of(&name), member))
+    }
+
+    /// Reads each stray. One of ours is deleted with its pool, or is mended once a dry run shows that the cause is gone.
+    pub fn mend_strays(&mut self) -> Vec<Built> {
+        self.state.strays.all().map(|known| self.mend(known)).collect()
+    }
+
+    fn mend(&mut self, KnownStray { stray, repair }: &KnownStray) -> Built {
+        let (members, id) = (self.members()?, self.scope.id_of(&stray.name));
+        let read = Request::new(members.clone(), id.clone(), Verb::Get);
+        let task = self.unless_held(
+            Task::new(Lane::Background, read, Purpose::Routine("FindStray")).about(Intent::ShownElsewhere),
+        )?;
+        let Some(Repair { uid, patch }) = repair else { return Ok(task) };
+        let on_stray = |verb| Request { uid: Some(uid.clone()), ..Request::new(members.clone(), id.clone(), verb) };
+        if self.policy.deleting {
+            return Ok(
+                task.then(on_stray(Verb::Delete), Purpose::Deleted { reason: DeleteReason::PoolDeleted, cause: None })
+            );
+        }
+        let name = self.free_name(&members)?;
+        let slot = self.compiled()?.spec.inventory.first().map(|entry| entry.name.as_str());
+        let (_, mut sample) = self.build(slot.or((self.policy.slots != Slots::None).then_some("0")))?;
+        sample["metadata"]["name"] = name.as_str().into();
+        let dry_run = Request::new(members.clone(), self.scope.id_of(&name), Verb::DryRun(sample));
+        Ok(task
+            .then(dry_run, Purpose::Routine("DryRun"))
+            .then(on_stray(Verb::Patch(patch.clone())), Purpose::Routine("MendStray")))
+    }
+
+    pub fn record_proof(&self, member: &Member) -> Built {
+        let mut request = self.on_member(member, Verb::Patch(self.annotate([(Key::PROVEN, Some("true"))])))?;
+        // Nothing that anyone else writes can make it untrue.
+        request.resource_version = None;
+        Ok(Task::new(Lane::Background, request, Purpose::Routine("Proven")).about(Intent::Write(Write::Update)))
     }
 
     /// We choose the name, so that a create that is sent twice makes one member.
@@ -66,7 +111,7 @@ impl Writer<'_> {
 
     pub(super) fn delete(&self, member: &Member, reason: DeleteReason, keep: &[&Companion]) -> Built {
         let delete = self.on_member(member, Verb::Delete)?;
-        let mut task = Task::empty(Lane::Background, Subject::of(&delete));
+        let mut task = Task::empty(Lane::Background, Subject::of(&delete, Write::Delete));
         // Once it is retiring no claim can get it, so what is detached next has never had a holder.
         if !keep.is_empty() && !member.retiring {
             let retire = Verb::Patch(self.annotate([(Key::RETIRING, Some("true"))]));
@@ -75,20 +120,20 @@ impl Writer<'_> {
         for companion in keep {
             task = task.then(self.detach(companion)?, Purpose::Routine("KeepForReplacement"));
         }
-        let task = task.then(delete, Purpose::Deleted(reason));
+        let timed_out = (member.state != State::Failed).then_some("it was not ready");
+        let cause = member.message.as_deref().or(timed_out).filter(|_| reason == DeleteReason::Failed).map(Into::into);
+        let task = task.then(delete, Purpose::Deleted { reason, cause });
 
         // The claim of a duplicate still exists, and its status already rules this member out.
         let Some(mark) = member.mark.as_ref().filter(|_| reason != DeleteReason::Duplicate) else { return Ok(task) };
-        Ok(task.only_if(
-            Source::Claims,
-            self.scope.id_of(&mark.claim),
-            Expect::Gone { uid: mark.claim_uid.as_str().into() },
-        ))
+        // The read also catches a namesake that the watch has yet to show, which may be the claim restored.
+        Ok(self.if_no_other_claim(task, &mark.claim))
     }
 
     pub(super) fn set_power(&self, member: &Member, awake: bool) -> Built {
         let (sleep, wake) = self.member_kind()?.power.as_ref().ok_or_else(|| Skip::missing("how the kind sleeps"))?;
         let (patch, reason) = if awake { (wake, "Resume") } else { (sleep, "Hibernate") };
-        Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Purpose::Routine(reason)))
+        Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Purpose::Routine(reason))
+            .about(Intent::Write(Write::Power)))
     }
 }

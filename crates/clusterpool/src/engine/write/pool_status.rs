@@ -1,6 +1,7 @@
-//! Writes to the pool itself: its finalizer and its status.
+//! Writes to the pool itself: its finalizer, its annotations and its status.
 
-use clusterpool_core::{Memory, Plan, Scope, conditions::ALERTS_CONFIGURED};
+use chrono::SecondsFormat;
+use clusterpool_core::{Memory, Plan, Scope, Write, conditions::ALERTS_CONFIGURED};
 use serde_json::json;
 
 use super::{Built, Skip, Writer};
@@ -9,7 +10,7 @@ use crate::{
     cache::Source,
     engine::{
         request::{Request, Verb},
-        task::{Lane, Purpose, Task},
+        task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::{Key, to_api_time},
 };
@@ -31,14 +32,42 @@ impl Writer<'_> {
             }
             _ => return Err(Skip::Done),
         };
-        self.on_pool(Verb::Patch(json!({"metadata": {"finalizers": finalizers}})), reason)
+        self.on_pool(Verb::Patch(json!({"metadata": {"finalizers": finalizers}})), reason, Intent::Finalizer)
     }
 
     pub fn has_stored(&self, memory: &Memory) -> bool {
         self.pool().is_ok_and(|(_, pool)| {
             let knows_kinds = || self.retained_kinds().iter().all(|kind| pool.status.retained_kinds.contains(kind));
-            pool.memory() == *memory && (memory.swapping.is_empty() || knows_kinds())
+            let stored = pool.memory();
+            (&stored.backoff, &stored.failed_slots, &stored.swapping)
+                == (&memory.backoff, &memory.failed_slots, &memory.swapping)
+                && (memory.swapping.is_empty() || knows_kinds())
         })
+    }
+
+    /// Whether the pool's status keeps being refused. Its memory then lives in the process, and deletes don't wait for it.
+    pub fn cannot_store(&self) -> bool {
+        let Ok(name) = self.pool_name() else { return false };
+        let subject = Subject::new(Source::Pools, name, Intent::PoolStatus);
+        self.state.retries.has_long_failed(&subject, self.now)
+    }
+
+    pub fn has_stored_lapse(&self, memory: &Memory) -> bool {
+        self.pool().is_ok_and(|(_, pool)| pool.lapse == memory.lapse)
+    }
+
+    /// Stores what must survive a restart, but has no place in the released schema of the status.
+    pub fn annotate_pool(&self, memory: &Memory) -> Built {
+        let strays: Vec<_> = self.state.strays.all().map(|known| known.stray.name.as_str()).collect();
+        if self.has_stored_lapse(memory) && self.pool()?.1.strays == strays {
+            return Err(Skip::Done);
+        }
+        let lapse = memory.lapse.as_ref().map(|lapse| {
+            format!("{}@{}", lapse.member, lapse.newest_proven.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+        });
+        let strays = Some(strays.join(",")).filter(|names| !names.is_empty());
+        let patch = self.annotate([(Key::LAPSE, lapse.as_deref()), (Key::STRAYS, strays.as_deref())]);
+        self.on_pool(Verb::Patch(patch), "Remember", Intent::Write(Write::Other))
     }
 
     pub fn status(&self, plan: &Plan<'_>) -> Built {
@@ -76,10 +105,17 @@ impl Writer<'_> {
             swapping_slots: memory.swapping.iter().cloned().collect(),
             retained_kinds: self.retained_kinds(),
         };
+        // Unknown is not zero.
+        let status = if self.policy.scope == Scope::PendingClaims {
+            let ClusterPoolStatus { observed_generation, version, pending_claims, conditions, .. } = status;
+            ClusterPoolStatus { observed_generation, version, pending_claims, conditions, ..pool.status.clone() }
+        } else {
+            status
+        };
         if status == pool.status {
             return Err(Skip::Done);
         }
-        self.on_pool(Verb::PatchStatus(serde_json::to_value(status)?), "Status")
+        self.on_pool(Verb::PatchStatus(serde_json::to_value(status)?), "Status", Intent::PoolStatus)
     }
 
     fn retained_kinds(&self) -> Vec<String> {
@@ -96,7 +132,8 @@ impl Writer<'_> {
             .collect()
     }
 
-    fn on_pool(&self, verb: Verb, reason: &'static str) -> Built {
-        Ok(Task::new(Lane::Background, Request::on(Source::Pools, self.pool()?.0, verb), Purpose::Routine(reason)))
+    fn on_pool(&self, verb: Verb, reason: &'static str, intent: Intent) -> Built {
+        Ok(Task::new(Lane::Background, Request::on(Source::Pools, self.pool()?.0, verb), Purpose::Routine(reason))
+            .about(intent))
     }
 }

@@ -1,6 +1,6 @@
 //! What every write may look up, and the pieces that they share.
 
-use clusterpool_core::{Claim, Condition, Member, Policy, Time};
+use clusterpool_core::{Claim, Condition, Member, Policy, Time, Wait};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use serde_json::{Value, json};
 
@@ -10,8 +10,9 @@ use crate::{
     cache::{ClaimRecord, Index, MemberRecord, PoolRecord, Record, Scope, Source},
     embed::DynMemberKind,
     engine::{
+        dispatch::Dispatcher,
         request::{Request, Verb},
-        retries::Retries,
+        scope_state::ScopeState,
         task::{Expect, Task},
     },
     k8s::{Key, to_api_time},
@@ -19,35 +20,38 @@ use crate::{
 };
 
 pub(in crate::engine) struct Writer<'a> {
-    pub(super) index: &'a Index,
-    pub(super) config: &'a Config,
-    pub(super) scope: &'a Scope,
-    pub(super) policy: &'a Policy,
-    pub(super) retries: &'a Retries,
+    pub index: &'a Index,
+    pub dispatcher: &'a Dispatcher,
+    pub config: &'a Config,
+    pub scope: &'a Scope,
+    pub members: Option<Source>,
+    pub policy: &'a Policy,
+    pub causes: &'a [(Wait, String)],
+    pub state: &'a ScopeState,
     /// The unsettled names that this pass has yet to use.
-    pub(super) names: std::slice::Iter<'a, String>,
-    pub(super) rng: &'a mut fastrand::Rng,
+    pub names: std::slice::Iter<'a, String>,
+    pub rng: &'a mut fastrand::Rng,
     pub now: Time,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(
-        index: &'a Index,
-        config: &'a Config,
-        scope: &'a Scope,
-        policy: &'a Policy,
-        retries: &'a Retries,
-        rng: &'a mut fastrand::Rng,
-        now: Time,
-    ) -> Self {
-        Self { index, config, scope, policy, retries, names: retries.unsettled_names().iter(), rng, now }
-    }
-
-    pub fn unless_backing_off(&self, task: Task) -> Built {
-        if self.retries.allows(&task.subject, self.now) {
+    /// Holds a task back if it has failed lately, or if it would have to wait for an earlier request.
+    pub fn unless_held(&self, task: Task) -> Built {
+        let is_overdue =
+            |request: &Request| self.index.table(&request.source).is_some_and(|table| table.is_overdue(&request.id));
+        let why = if !self.state.retries.allows(&task.subject, self.now) {
+            "failed, and will be tried again"
+        } else if task.steps.iter().any(|step| is_overdue(&step.request))
+            || self.dispatcher.overdue(self.scope).any(|overdue| overdue.subject == task.subject)
+            || self.state.unconfirmed.all().any(|write| task.touches(&write.request.source, &write.request.id))
+        {
+            "is still in flight"
+        } else if !self.dispatcher.has_room_for(self.scope, &task) {
+            "waits behind others like it that have no answer"
+        } else {
             return Ok(task);
-        }
-        Err(Skip::Waiting(format!("a write for {} failed, and will be tried again", task.subject.name)))
+        };
+        Err(Skip::Waiting(format!("a write for {} {why}", task.subject.name)))
     }
 
     pub fn has_pool(&self) -> bool {
@@ -72,7 +76,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn members(&self) -> Built<Source> {
-        Ok(Source::Members(self.member_kind()?.kind.clone()))
+        self.members.clone().ok_or_else(|| Skip::missing("the member kind"))
     }
 
     pub(super) fn member(&self, member: &Member) -> Built<(&'a Record, &'a MemberRecord)> {
@@ -94,6 +98,13 @@ impl<'a> Writer<'a> {
         let id = self.scope.id_of(name);
         let version = self.index.get(&source, &id).map(|record| record.resource_version.clone());
         task.only_if(source, id, Expect::Unchanged(version))
+    }
+
+    /// Makes a task wait for a live read that shows no claim of this name, or the one that the index has.
+    pub(super) fn if_no_other_claim(&self, task: Task, name: &str) -> Task {
+        let id = self.scope.id_of(name);
+        let uid = self.index.get(&Source::Claims, &id).map(|record| record.uid.clone());
+        task.only_if(Source::Claims, id, Expect::Uid(uid))
     }
 
     /// A merge patch of annotations. `None` removes one.

@@ -1,0 +1,139 @@
+//! What is kept for a pool between plans, and how `plan` hears of it.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use clusterpool_core::{Hindrance, Memory, Observed, Time, Version, Write};
+
+use super::{
+    creates::Creates,
+    history::History,
+    request::Request,
+    retries::Retries,
+    strays::Strays,
+    task::{Intent, Purpose, Subject, Task},
+    unconfirmed::Unconfirmed,
+};
+use crate::{Config, cache::Source};
+
+#[derive(Debug, Clone, Default, Hash)]
+pub(super) struct ScopeState {
+    pub retries: Retries,
+    pub creates: Creates,
+    pub unconfirmed: Unconfirmed,
+    pub strays: Strays,
+    pub history: History,
+    pub pacing: Pacing,
+    /// Unset if there is no such pool of ours.
+    pub planned: Option<PlannedSpec>,
+    /// What the last plan remembered.
+    pub memory: Memory,
+    /// The pool does not show that yet, and may never: its status can be refused like any write.
+    pub memory_is_unstored: bool,
+    /// The pool was being deleted when it was last seen.
+    pub was_deleting: bool,
+    /// Until when selector claims should avoid the pool. A refusal lapses as soon as they leave it.
+    pub failing_until: Option<Time>,
+    /// When a request about one of its claims last went unanswered.
+    pub api_lost: Option<Time>,
+}
+
+/// What one pass remembers for the next.
+#[derive(Debug, Clone, Copy, Default, Hash)]
+pub(super) struct Pacing {
+    /// Passes in a row that did only urgent work.
+    pub urgent_streak: u8,
+    pub status_due: Option<Time>,
+}
+
+/// Which pool, and which spec of it, was last planned.
+#[derive(Debug, Clone, PartialEq, Hash)]
+pub(super) struct PlannedSpec {
+    pub uid: Box<str>,
+    pub generation: Option<i64>,
+    pub version: Version,
+}
+
+impl ScopeState {
+    /// Adds all that the cache can't know.
+    pub fn add_to<'a>(&'a self, observed: &mut Observed<'a>, hindrances: &'a [Hindrance]) {
+        if self.memory_is_unstored {
+            observed.memory = self.memory.clone();
+        }
+        observed.memory.recent = self.memory.recent.clone();
+        observed.refusal = self.creates.refusal();
+        observed.refused_slots = self.creates.refused_slots(|slot| observed.memory.swapping.contains(slot));
+        observed.warning = self.creates.warning();
+        observed.hindrances = hindrances.iter().collect();
+        observed.departures = self.history.departures().collect();
+        observed.ended_claims = self.history.ended_claims().collect();
+        observed.strays = self.strays.all().map(|known| &known.stray).collect();
+        if !observed.strays.is_empty() {
+            observed.members.retain(|member| member.mark.is_some() || !self.strays.contains(&member.name));
+        }
+    }
+
+    /// The writes that have failed, are overdue or are unconfirmed.
+    pub fn hindrances<'a>(&self, overdue: impl Iterator<Item = &'a Task>, config: &Config) -> Vec<Hindrance> {
+        let mut found = Found { config, by_subject: BTreeMap::new() };
+        for (subject, retry) in self.retries.all().filter(|(subject, retry)| retry.is_hindrance(subject.intent)) {
+            if let Some(hindrance) = found.entry(subject, retry.since) {
+                hindrance.error = Some(retry.error.message.clone());
+                (hindrance.retry_at, hindrance.transient) = (retry.at, retry.error.is_transient());
+            }
+        }
+        for task in overdue {
+            if let Some((step, since)) = task.steps.front().zip(task.overdue_since) {
+                found.in_flight(&task.subject, &step.request, &step.purpose, task.slot(), since);
+            }
+        }
+        for write in self.unconfirmed.all() {
+            found.in_flight(&write.subject, &write.request, &write.purpose, write.slot.as_deref(), write.since);
+            if let Some((error, hindrance)) =
+                self.retries.last_error(&write.read_subject()).zip(found.entry(&write.subject, write.since))
+            {
+                hindrance.error.get_or_insert_with(|| format!("cannot find out whether that worked: {error}"));
+            }
+        }
+        found.by_subject.into_values().collect()
+    }
+
+    pub fn shift_times(&mut self, step: TimeDelta) {
+        self.retries.shift_times(step);
+        self.creates.shift_times(step);
+        self.pacing.status_due = None;
+        for time in self.failing_until.iter_mut().chain(&mut self.api_lost) {
+            *time += step;
+        }
+    }
+}
+
+struct Found<'c> {
+    config: &'c Config,
+    by_subject: BTreeMap<Subject, Hindrance>,
+}
+
+impl Found<'_> {
+    /// `None` for a subject that `plan` does not hear of.
+    fn entry(&mut self, subject: &Subject, since: Time) -> Option<&mut Hindrance> {
+        let described = |part| format!("{part}{} {}", subject.source.kind(self.config).name(), subject.name);
+        let (write, name) = match subject.intent {
+            Intent::Write(Write::Other) => (Write::Other, described("")),
+            Intent::Write(write) => (write, subject.name.to_string()),
+            Intent::ClaimStatus => (Write::Other, described("the status of ")),
+            Intent::Finalizer => (Write::Other, described("the finalizer of ")),
+            Intent::PoolStatus | Intent::ShownElsewhere | Intent::Confirm => return None,
+        };
+        Some(self.by_subject.entry(subject.clone()).or_insert_with(|| Hindrance::new(write, name, since)))
+    }
+
+    fn in_flight(&mut self, subject: &Subject, request: &Request, purpose: &Purpose, slot: Option<&str>, since: Time) {
+        let mark = (*purpose == Purpose::Marked && matches!(request.source, Source::Members(_)))
+            .then(|| Subject::of(request, Write::Mark));
+        for subject in std::iter::once(subject).chain(&mark) {
+            if let Some(hindrance) = self.entry(subject, since) {
+                (hindrance.in_flight, hindrance.slot) = (true, slot.map(Into::into));
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Members that the server accepted, but stored without a label or annotation that makes them the pool's.
+
+use std::collections::BTreeMap;
+
+use clusterpool_core::Stray;
+use serde_json::{Value, json};
+
+use super::request::{Request, Verb};
+use crate::k8s::{Domain, Key, Raw};
+
+#[derive(Debug, Clone, Default, Hash)]
+pub(super) struct Strays(BTreeMap<String, KnownStray>);
+
+#[derive(Debug, Clone, Hash)]
+pub(super) struct KnownStray {
+    pub stray: Stray,
+    /// Unset for one that is known only from the pool's annotation. Anyone who can edit the pool can write that, so
+    /// such a stray is counted, but never changed or deleted.
+    pub repair: Option<Repair>,
+}
+
+#[derive(Debug, Clone, Hash)]
+pub(super) struct Repair {
+    pub uid: Box<str>,
+    pub patch: Value,
+}
+
+impl Strays {
+    pub fn all(&self) -> impl Iterator<Item = &KnownStray> {
+        self.0.values()
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn recall(&mut self, names: &[String]) {
+        for name in names {
+            let stray =
+                Stray::new(name, "members were not stored with the labels and annotations that they were sent with");
+            self.0.entry(name.clone()).or_insert(KnownStray { stray, repair: None });
+        }
+    }
+
+    /// Looks at a member that `request` wrote. Returns what it lacks, if that makes it a stray.
+    pub fn check(&mut self, domain: &Domain, pool: &str, request: &Request, stored: &Raw) -> Option<String> {
+        let mut patch = json!({"metadata": {"labels": domain.entries([(Key::POOL, Some(pool))])}});
+        if let Verb::Create(sent) = &request.verb {
+            let annotations = sent["metadata"]["annotations"].as_object().into_iter().flatten();
+            patch["metadata"]["annotations"] =
+                annotations.filter(|(key, _)| domain.owns(key)).map(|(key, value)| (key, value.clone())).collect();
+        }
+        let (name, lacking) = (&request.id.name, domain.first_not_stored(&patch, &stored.meta)?);
+        let message = format!("the {lacking} of {name} was not stored as sent: does a mutating webhook change it?");
+        let repair = Some(Repair { uid: stored.meta.uid.as_deref().unwrap_or_default().into(), patch });
+        self.0.entry(name.to_string()).or_insert(KnownStray { stray: Stray::new(&**name, &message), repair });
+        Some(message)
+    }
+
+    /// Looks at what a reply shows under a stray's name. Returns whether the stray is now gone or mended.
+    pub fn settle(&mut self, domain: &Domain, name: &str, found: Option<&Raw>) -> bool {
+        let is_over = |known: &KnownStray| match (found, &known.repair) {
+            (None, _) => true,
+            (Some(raw), Some(Repair { uid, patch })) => {
+                raw.meta.uid.as_deref() != Some(uid) || domain.first_not_stored(patch, &raw.meta).is_none()
+            }
+            (Some(raw), None) => domain.find(raw.meta.labels.as_ref(), Key::POOL).is_some(),
+        };
+        self.0.get(name).is_some_and(is_over) && self.0.remove(name).is_some()
+    }
+}
