@@ -17,6 +17,7 @@ mod status;
 mod target;
 #[cfg(test)]
 pub(crate) mod testing;
+mod trim;
 mod upkeep;
 
 use self::{

@@ -3,9 +3,10 @@
 use super::{
     breaker::Breaker,
     context::Context,
-    count::{Budget, Tally, as_count, at_most, cap, is_dead_weight},
+    count::{Budget, Tally, as_count, at_most, cap},
     rollout::Rollout,
     slots::Vacancy,
+    trim,
 };
 use crate::{Action, Collection, DeleteReason, Lapse, Member, State, Write, collection::Entry};
 
@@ -47,8 +48,8 @@ impl<'a> Sizing<'a, '_> {
                 budget.spend(failed.into_iter().map(|member| Action::delete(member, DeleteReason::Failed)))
             }
             Branch::Trim(excess) => {
-                let doomed = self.pool.hindrances.deletable(self.in_trimming_order(), |member| &member.name);
-                budget.spend(doomed.into_iter().take(excess).map(|member| Action::delete(member, DeleteReason::Excess)))
+                let doomed = trim::choose(self.pool, self.members, self.tally, self.rollout, excess);
+                budget.spend(doomed.into_iter().map(|member| Action::delete(member, DeleteReason::Excess)))
             }
             Branch::ReplaceStale => budget.spend(self.rollout.replace_stale(self.pool)),
         }
@@ -109,30 +110,6 @@ impl<'a> Sizing<'a, '_> {
     /// How many members the pool is short of, surge included.
     pub fn lack(&self) -> i64 {
         if self.pool.policy.is_valid() { (self.rollout.surge - self.tally.drift).max(0) } else { 0 }
-    }
-
-    /// Stale members that a rollout can spare, then what is least use to a claim: provisioning (newest first), then
-    /// those that lost readiness, then standby, then ready (oldest first).
-    fn in_trimming_order(&self) -> impl Iterator<Item = &'a Member> {
-        let mut groups: [Vec<&Entry<'a>>; 4] = [
-            self.members.in_state(State::Provisioning).rev().collect(),
-            self.members.in_state(State::Failed).collect(),
-            self.members.in_state(State::Standby).collect(),
-            self.members.in_state(State::Ready).collect(),
-        ];
-        // Newest first still breaks ties by name, so the reversed ties are turned back.
-        let same_second = |a: &&Entry<'_>, b: &&Entry<'_>| a.member.created.timestamp() == b.member.created.timestamp();
-        groups[0].chunk_by_mut(same_second).for_each(<[_]>::reverse);
-        if self.pool.policy.options.trim_stale_first {
-            for group in &mut groups {
-                group.sort_by_key(|entry| entry.stale.is_none());
-            }
-        }
-        let spared = self.rollout.stale_members_to_spare(self.pool);
-        let is_spared: std::collections::HashSet<_> = spared.iter().map(|member| member.name.as_str()).collect();
-        let others =
-            groups.into_iter().flatten().filter(|entry| !is_dead_weight(self.pool, entry)).map(|entry| entry.member);
-        spared.into_iter().chain(others.filter(move |member| !is_spared.contains(member.name.as_str())))
     }
 }
 

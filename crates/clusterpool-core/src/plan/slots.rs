@@ -47,7 +47,8 @@ impl Vacancy {
         let swapping = observed.memory.swapping.iter().chain(spares.iter().filter_map(|spare| spare.slot.as_ref()));
         let is_open = |slot: &&String| {
             let unfilled = leaving.contains(slot.as_str()) || !held.contains(slot.as_str());
-            unfilled && tally.drift < 0 && !creating.contains(&slot.as_str()) && pool.slots.get(slot).is_some()
+            let is_spoken_for = creating.contains(&slot.as_str()) || observed.promised_slots.contains(&slot.as_str());
+            unfilled && tally.drift < 0 && !is_spoken_for && pool.slots.get(slot).is_some()
         };
         let reserved: BTreeSet<String> = swapping.clone().filter(is_open).cloned().collect();
         let is_undecided = |slot: &&String| may_be_leaving.contains(slot.as_str()) || creating.contains(&slot.as_str());
