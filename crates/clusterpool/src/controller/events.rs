@@ -97,7 +97,7 @@ impl Events {
                 event(Warning, reason, "Bind", "its member is gone, or is not marked for it".into(), None),
                 object,
             ),
-            Purpose::Created | Purpose::Marked | Purpose::Routine(_) => {}
+            Purpose::Created | Purpose::Marked | Purpose::Powered { .. } | Purpose::Routine(_) => {}
         }
     }
 

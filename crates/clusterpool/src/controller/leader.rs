@@ -1,5 +1,5 @@
 //! Leader election on a Lease. Written here because a leader must stop writing before its Lease can be taken,
-//! and the crates for this don't fence.
+//! and the crates for this spawn a task and trust other machines' clocks.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},

@@ -7,7 +7,7 @@ use clusterpool_core::{Action, DeleteReason, Member, Plan, Standing, Time};
 
 use super::{
     scope_state::Pacing,
-    task::Task,
+    task::{Subject, Task},
     write::{Built, Skip, Writer},
 };
 
@@ -28,6 +28,10 @@ pub(super) struct Pass {
     pub cannot_create: Option<String>,
     /// The members whose companions could not be asked for, and why.
     pub cannot_complete: Vec<(Arc<str>, String)>,
+    /// The subjects of tasks that are wanted, but must wait.
+    pub held: Vec<Subject>,
+    /// It left out tasks for lack of room.
+    pub is_cut_short: bool,
     /// It does nothing but serve claims, so the plan's counts are not yet true.
     pub only_serves_claims: bool,
     /// When to come back for a status that was held over.
@@ -52,13 +56,14 @@ impl Pass {
             pass.tend_members(writer, plan, has_finalizer);
             pass.tell_claims(writer, plan, true, pass.tasks.len() + LONGEST_BACKGROUND_PASS);
             pass.record_proofs(writer, lacking_proof);
+            pass.is_cut_short = pass.tasks.len() >= LONGEST_BACKGROUND_PASS;
         }
         pass
     }
 
     /// Gives selector claims to pools.
     pub fn for_moves(writer: &Writer<'_>, moves: Vec<Task>) -> Self {
-        let mut pass = Self::default();
+        let mut pass = Self { only_serves_claims: true, ..Self::default() };
         for task in moves {
             if pass.tasks.len() < LONGEST_URGENT_PASS {
                 pass.add(writer, Ok(task));
@@ -70,10 +75,14 @@ impl Pass {
     /// Returns whether the task joined the pass.
     fn add(&mut self, writer: &Writer<'_>, task: Built) -> bool {
         let before = self.tasks.len();
+        let subject = task.as_ref().ok().map(|task| task.subject.clone());
         match task.and_then(|task| writer.unless_held(task)) {
             Ok(task) => self.tasks.push(task),
             Err(Skip::Done) => {}
-            Err(skip) => self.skipped.push(skip),
+            Err(skip) => {
+                self.held.extend(subject);
+                self.skipped.push(skip);
+            }
         }
         self.tasks.len() > before
     }
@@ -150,9 +159,10 @@ impl Pass {
             }
             let task = writer.record_proof(member);
             let request = task.as_ref().ok().and_then(Task::next_request);
-            if !request
-                .is_some_and(|request| self.tasks.iter().any(|other| other.touches(&request.source, &request.id)))
+            if request.is_some_and(|request| self.tasks.iter().any(|other| other.touches(&request.source, &request.id)))
             {
+                self.held.extend(task.map(|task| task.subject));
+            } else {
                 self.add(writer, task);
             }
         }

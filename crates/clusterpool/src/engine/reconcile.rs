@@ -18,7 +18,11 @@ use super::{
     unconfirmed::UnconfirmedWrite,
     write::Writer,
 };
-use crate::cache::{PlanInputs, PoolRecord, Routing, Scope, Source};
+use crate::{
+    Config,
+    cache::{PlanInputs, PoolRecord, Routing, Scope, Source},
+    k8s::Key,
+};
 
 /// How long selector claims avoid a pool after it last could not build.
 const FAILING_FOR: TimeDelta = TimeDelta::minutes(5);
@@ -51,7 +55,7 @@ impl Engine {
         }
         let Some(scope) = self.queue.pop() else { return false };
         let mut state = self.scopes.remove(&scope).unwrap_or_default();
-        state.retries.expire(now);
+        state.retries.expire(&self.index, &scope, now);
 
         let pool = scope.pool().and_then(|id| self.index.pool(id));
         let is_foreign = pool.is_some_and(|pool| !self.serves(pool));
@@ -123,7 +127,7 @@ impl Engine {
             return Outcome { sources, ..Outcome::default() };
         }
         let pool = scope.pool().and_then(|id| self.index.pool(id));
-        if state.adopt(self.planned_spec(scope, &inputs.policy), pool, &mut inputs.policy, scope) {
+        if state.adopt(self.planned_spec(scope, &inputs.policy), pool, &mut inputs.policy, scope, config) {
             self.outputs.push(Output::Quotas(scope.namespace().clone()));
         }
 
@@ -192,6 +196,24 @@ impl Engine {
         self.outputs.extend(pass.skipped.into_iter().map(|why| Output::Skipped { scope: scope.clone(), why }));
         let records = members.into_iter().flat_map(|members| self.index.group(members, scope));
         state.history.planned(records.filter_map(|record| Some(&record.as_member()?.member)));
+        if !pass.only_serves_claims {
+            let in_flight = self
+                .dispatcher
+                .overdue(scope)
+                .map(|task| &task.subject)
+                .chain(state.unconfirmed.all().map(|write| &write.subject));
+            let wanted: BTreeSet<&Subject> =
+                pass.tasks.iter().map(|task| &task.subject).chain(in_flight).chain(&pass.held).collect();
+            let is_bound = |claim: &str| {
+                self.index
+                    .get(&Source::Claims, &scope.id_of(claim))
+                    .and_then(|record| record.as_claim()?.claim.pairing())
+                    .is_some()
+            };
+            if !pass.is_cut_short && state.retries.forget_unwanted(|subject| wanted.contains(subject), is_bound, now) {
+                wake = Some(now);
+            }
+        }
         let Some((id, pool)) = scope.pool().and_then(|id| Some((id, self.index.pool(id)?))) else {
             return (pass.tasks, wake);
         };
@@ -283,6 +305,7 @@ impl ScopeState {
         pool: Option<&PoolRecord>,
         policy: &mut Policy,
         scope: &Scope,
+        config: &Config,
     ) -> bool {
         let Some((pool, id)) = pool.zip(scope.pool()) else {
             policy.deleting = self.was_deleting && policy.scope == Visibility::Orphans;
@@ -300,7 +323,9 @@ impl ScopeState {
         self.was_deleting = pool.deleting;
         let finalizer = self.retries.last_error(&Subject::new(Source::Pools, id.name.clone(), Intent::Finalizer));
         policy.problems.extend(
-            finalizer.filter(|_| !pool.deleting).map(|error| format!("cannot add the pool's finalizer: {error}")),
+            finalizer
+                .filter(|_| !pool.deleting && !pool.finalizers.contains(&config.domain.key(Key::FINALIZER)))
+                .map(|error| format!("cannot add the pool's finalizer: {error}")),
         );
         earlier.is_none()
     }

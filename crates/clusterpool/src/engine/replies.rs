@@ -23,6 +23,8 @@ const OUTAGE: TimeDelta = TimeDelta::seconds(1);
 /// A server that is always slow must not keep claims alive for ever, so that counts only once in this long.
 const BETWEEN_OUTAGES: TimeDelta = TimeDelta::minutes(10);
 
+const LONGEST_REST_AFTER_A_HANG: TimeDelta = TimeDelta::seconds(30);
+
 /// One reply, with the step that it answers taken from its task.
 struct Exchange<'a> {
     scope: &'a Scope,
@@ -72,7 +74,13 @@ impl Engine {
         self.note_outage(&mut exchange, &reply, sent_at);
         match self.read_reply(&mut exchange, reply) {
             Ok(record) => self.succeed(exchange, record.as_deref(), warning),
-            Err(error) => self.fail(exchange, error),
+            Err(mut error) => {
+                // A delete that hangs holds its share of the budget each time, so others get the larger part of the time.
+                if exchange.task.subject.intent == Intent::Write(Write::Delete) && was_overdue {
+                    error.retry_after = error.retry_after.max(((now - sent_at) * 2).min(LONGEST_REST_AFTER_A_HANG));
+                }
+                self.fail(exchange, error);
+            }
         }
         self.revisit(&ticket.scope);
         // Other scopes may have held back their own writes to the object.
@@ -90,11 +98,13 @@ impl Engine {
     /// An outage that ends no watch shows only in how the read before an expiry fares.
     fn note_outage(&mut self, Exchange { scope, task, now, .. }: &mut Exchange<'_>, reply: &Reply, sent_at: Time) {
         if task.steps.back().is_some_and(|step| matches!(step.purpose, Purpose::Expired(_))) {
-            let api_lost = &mut self.scopes.entry((*scope).clone()).or_default().api_lost;
+            let state = self.scopes.entry((*scope).clone()).or_default();
+            let has_failed = matches!(reply, Reply::Failed(_));
             let was_slow = *now - sent_at > OUTAGE
-                && api_lost.is_none_or(|last| *now - last > BETWEEN_OUTAGES || sent_at - last < OUTAGE);
-            if was_slow || matches!(reply, Reply::Failed(_)) {
-                *api_lost = Some(*now);
+                && state.api_slow.is_none_or(|last| *now - last > BETWEEN_OUTAGES || last > sent_at);
+            if has_failed || was_slow {
+                state.api_lost = Some(*now);
+                state.api_slow = Some(*now).filter(|_| !has_failed);
                 task.steps.clear();
             }
         }

@@ -6,13 +6,13 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use clusterpool_core::{Time, Write};
+use clusterpool_core::{State, Time, Write};
 
 use super::{
     request::{ErrorKind, Request, RequestError},
     task::{Intent, Subject},
 };
-use crate::cache::Source;
+use crate::cache::{Index, Record, Scope, Source};
 
 const FIRST_RETRY: TimeDelta = TimeDelta::milliseconds(50);
 const LONGEST_RETRY: TimeDelta = TimeDelta::seconds(30);
@@ -143,9 +143,35 @@ impl Retries {
         self.by_subject.iter()
     }
 
-    /// Forgets the subjects that were not tried again.
-    pub fn expire(&mut self, now: Time) {
-        self.by_subject.retain(|_, retry| now < retry.at + FORGET_AFTER);
+    /// Forgets the failures that were not tried again, or whose objects show that the write is no longer needed.
+    pub fn expire(&mut self, index: &Index, scope: &Scope, now: Time) {
+        self.by_subject.retain(|subject, retry| {
+            let record = index.get(&subject.source, &scope.id_of(&subject.name));
+            now < retry.at + FORGET_AFTER && !record.is_some_and(|record| is_achieved(subject.intent, record))
+        });
+    }
+
+    /// Forgets the failures that are due, but that a whole pass has no task for. Returns whether there were any.
+    ///
+    /// Those that `plan` passes over on purpose stay, or it would stop passing over them.
+    pub fn forget_unwanted(
+        &mut self,
+        is_wanted: impl Fn(&Subject) -> bool,
+        is_bound: impl Fn(&str) -> bool,
+        now: Time,
+    ) -> bool {
+        let before = self.by_subject.len();
+        self.by_subject.retain(|subject, retry| {
+            let is_always_tried = matches!(
+                subject.intent,
+                Intent::Write(Write::Update | Write::Other)
+                    | Intent::ClaimStatus
+                    | Intent::Finalizer
+                    | Intent::ShownElsewhere
+            ) || (subject.intent == Intent::Write(Write::Bind) && is_bound(&subject.name));
+            !is_always_tried || now < retry.at || retry.error.kind == ErrorKind::NotStored || is_wanted(subject)
+        });
+        self.by_subject.len() < before
     }
 
     /// When a retry is next due, or is to be forgotten.
@@ -159,5 +185,17 @@ impl Retries {
             retry.since += step;
             retry.at += step;
         }
+    }
+}
+
+fn is_achieved(intent: Intent, record: &Record) -> bool {
+    let member = record.as_member().map(|stored| &stored.member);
+    match intent {
+        Intent::Write(Write::Complete) => member.is_some_and(|member| !member.incomplete),
+        Intent::Write(Write::Delete) => member.is_some_and(|member| member.state == State::Deleting),
+        Intent::Write(Write::Mark) => member
+            .and_then(|member| member.mark.as_ref())
+            .is_some_and(|mark| !mark.claim.is_empty() && !mark.claim_uid.is_empty()),
+        _ => false,
     }
 }

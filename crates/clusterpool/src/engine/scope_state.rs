@@ -36,6 +36,8 @@ pub(super) struct ScopeState {
     pub failing_until: Option<Time>,
     /// When a request about one of its claims last went unanswered.
     pub api_lost: Option<Time>,
+    /// Set if it was answered then, but late.
+    pub api_slow: Option<Time>,
 }
 
 /// What one pass remembers for the next.
@@ -102,7 +104,7 @@ impl ScopeState {
         self.retries.shift_times(step);
         self.creates.shift_times(step);
         self.pacing.status_due = None;
-        for time in self.failing_until.iter_mut().chain(&mut self.api_lost) {
+        for time in self.failing_until.iter_mut().chain(&mut self.api_lost).chain(&mut self.api_slow) {
             *time += step;
         }
     }

@@ -161,6 +161,14 @@ impl Engine {
 
 #[cfg(test)]
 impl Engine {
+    pub fn is_overdue(&self, request: &super::request::Request) -> bool {
+        self.index.table(&request.source).is_some_and(|table| table.is_overdue(&request.id))
+    }
+
+    pub fn has_overdue(&self, pool: &Id) -> bool {
+        self.dispatcher.overdue(&Scope::Pool(pool.clone())).next().is_some()
+    }
+
     /// All that decides what is still sent, if no pool is planned again.
     pub fn passes(&self) -> impl std::hash::Hash {
         &self.dispatcher

@@ -77,6 +77,9 @@ pub(crate) enum Purpose {
     Routine(&'static str),
     Created,
     Marked,
+    Powered {
+        awake: bool,
+    },
     Deleted {
         reason: DeleteReason,
         /// What was wrong with the member, in its provisioner's words.
@@ -95,6 +98,8 @@ impl Purpose {
         match self {
             Self::Routine(reason) => reason,
             Self::Created => "Fill",
+            Self::Powered { awake: true } => "Resume",
+            Self::Powered { awake: false } => "Hibernate",
             Self::Marked => "Mark",
             Self::Deleted { reason, .. } => reason.as_str(),
             Self::Bound { .. } => "Bound",

@@ -40,6 +40,9 @@ impl UnconfirmedWrite {
                 Purpose::Bound { .. } => {
                     same.and_then(Record::as_claim).is_some_and(|stored| stored.claim.named.is_some())
                 }
+                Purpose::Powered { awake } => {
+                    same.and_then(Record::as_member).is_some_and(|stored| stored.member.wanted_awake == awake)
+                }
                 _ => false,
             }
     }

@@ -132,8 +132,8 @@ impl Writer<'_> {
 
     pub(super) fn set_power(&self, member: &Member, awake: bool) -> Built {
         let (sleep, wake) = self.member_kind()?.power.as_ref().ok_or_else(|| Skip::missing("how the kind sleeps"))?;
-        let (patch, reason) = if awake { (wake, "Resume") } else { (sleep, "Hibernate") };
-        Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Purpose::Routine(reason))
+        let patch = if awake { wake } else { sleep };
+        Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Purpose::Powered { awake })
             .about(Intent::Write(Write::Power)))
     }
 }
