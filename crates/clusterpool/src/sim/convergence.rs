@@ -8,6 +8,7 @@ use super::{
     server::{Objects, Stored},
     world::{Fate, Move, START, World},
 };
+use crate::k8s::names::slot_member_name;
 
 impl World {
     /// Runs the first controller and a sound provisioner until neither has anything to do, now or later.
@@ -21,7 +22,7 @@ impl World {
                 if flight.reply.is_some() { Move::Land(0, 0) } else { Move::Serve(0, 0, Fate::Answered) }
             } else if let Some(source) = node.watches.keys().find(|source| node.can_deliver(source)) {
                 Move::Deliver(0, source.clone())
-            } else if node.engine.queue_depth() > 0 || node.engine.next_wake().is_some_and(|wake| wake <= self.now) {
+            } else if node.engine.has_work(self.now) {
                 Move::Plan(0)
             } else if let Some(step) = self.server.of(MEMBER).find_map(|member| Move::provision(member)) {
                 step
@@ -51,7 +52,7 @@ impl World {
 
 pub fn check_converged(server: &Objects) -> Verdict {
     check_no_leaks(server)?;
-    server.of(POOL).try_for_each(|pool| check_pool(&Census::new(server, pool.name()).unwrap()))
+    server.of(POOL).try_for_each(|pool| check_pool(server, &Census::new(server, pool.name()).unwrap()))
 }
 
 fn check_no_leaks(server: &Objects) -> Verdict {
@@ -79,11 +80,15 @@ fn check_no_leaks(server: &Objects) -> Verdict {
     })
 }
 
-fn check_pool(census: &Census<'_>) -> Verdict {
+fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
     let status = &census.pool.value["status"];
     let broken = |what: &str| format!("promise 6: pool {} {what}: {}", census.pool.name(), census.pool.value);
     let slots = census.spec("inventory").as_array().filter(|slots| !slots.is_empty());
-    let is_taken = |slot: &Value| census.members.iter().any(|member| slot["name"].as_str() == member.tag("slot"));
+    let is_taken = |slot: &Value| {
+        let member = slot_member_name("clusterpool.rs", census.pool.name(), slot["name"].as_str().unwrap());
+        server.get(MEMBER, &member).is_some()
+            || server.of(CLAIM).any(|claim| claim.status("member").or(claim.tag("member")) == Some(&member))
+    };
     let is_full = census.spec("maxSize").as_i64().is_some_and(|most| length(&census.members) >= most)
         || slots.is_some_and(|slots| slots.iter().all(is_taken));
     let stale = length(census.unclaimed.iter().filter(|member| member.tag("version") != status["version"].as_str()));

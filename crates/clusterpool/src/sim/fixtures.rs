@@ -15,6 +15,7 @@ pub const MEMBER: &str = "Box";
 pub const COMPANION: &str = "ConfigMap";
 pub const QUOTA: &str = "ResourceQuota";
 pub const GRANTS: [&str; 2] = ["Role", "RoleBinding"];
+pub const NO_ROOM: &str = "0/3 nodes are available: 3 Insufficient cpu";
 pub const TIMEOUT_SECONDS: i64 = 3600;
 
 pub static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
@@ -41,6 +42,7 @@ struct Boxes;
 struct Part {
     asleep: bool,
     phase: String,
+    message: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +64,7 @@ impl MemberKind for Boxes {
             "Running" => Observation::ready(),
             "Asleep" => Observation::asleep(),
             "Failed" => Observation::failed("out of luck"),
-            _ => Observation::provisioning(),
+            _ => Observation::provisioning().condition("", &member.status.message),
         };
         Ok(observation.told_to_sleep(member.spec.asleep).kubeconfig("access", "config"))
     }

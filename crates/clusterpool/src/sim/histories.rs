@@ -10,11 +10,13 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::{
+    admission::Rule,
     convergence::check_converged,
-    fixtures::{CLAIM, MEMBER, POOL, draw_edit, draw_spec},
+    fixtures::{CLAIM, MEMBER, NO_ROOM, POOL, draw_edit, draw_spec},
     judge::{Verdict, require},
     server::Stored,
     setting,
+    stage::REQUEST_TIMEOUT,
     world::{Fate, Move, World},
 };
 
@@ -24,6 +26,8 @@ struct History {
     fault_rate: u32,
     /// For each watch of each controller, how readily it delivers, from 1 to 32.
     haste: [[u32; 8]; 2],
+    /// A rule that lasts until it is replaced, or the faults stop.
+    rule: Option<Rule>,
     trace: Option<Vec<String>>,
 }
 
@@ -57,9 +61,20 @@ impl History {
                 Fate::RequestLost,
                 Fate::ReplyLost,
                 Fate::ReplyLost,
+                Fate::SentTwice,
             ];
             let fate =
                 self.rng.choice(faults).filter(|_| self.rng.u32(..1000) < self.fault_rate).unwrap_or(Fate::Answered);
+            let fate = match self
+                .rule
+                .as_ref()
+                .filter(|rule| flight.reply.is_none() && rule.matches(&flight.request))
+                .map(|rule| rule.fate)
+            {
+                Some(None) if world.now < flight.sent_at + REQUEST_TIMEOUT => continue,
+                Some(ruled) => ruled.unwrap_or(Fate::RequestLost),
+                None => fate,
+            };
             options.push((
                 16,
                 if flight.reply.is_some() { Move::Land(which, index) } else { Move::Serve(which, index, fate) },
@@ -112,6 +127,7 @@ impl History {
         match self.rng.u8(..24) {
             0 => report(json!({"phase": "Failed"})),
             1 => report(json!({"phase": null})),
+            5 => report(json!({"phase": null, "message": NO_ROOM})),
             // Changes nothing that is read, but makes the next write conflict.
             2..=4 => report(json!({"heartbeat": member.serial})),
             _ => Move::provision(&member),
@@ -130,6 +146,13 @@ impl History {
             }
             240 => Some(Move::Wait(TimeDelta::hours(1))),
             241..250 => Move::collect_garbage(&world.server),
+            250..262 => {
+                self.rule = Some(Rule::draw(&mut self.rng, &world.server)).filter(|_| self.rng.u8(..4) > 0);
+                if let Some(trace) = &mut self.trace {
+                    trace.push(format!("{:?}", self.rule));
+                }
+                None
+            }
             _ => self.controller_move(world),
         }
     }
@@ -181,7 +204,8 @@ fn live(seed: u64, history: &mut History) -> Result<usize, String> {
 }
 
 fn run(seed: u64, trace: Option<Vec<String>>) -> (Result<usize, String>, Vec<String>) {
-    let mut history = History { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), trace };
+    let mut history =
+        History { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), rule: None, trace };
     (live(seed, &mut history), history.trace.unwrap_or_default())
 }
 

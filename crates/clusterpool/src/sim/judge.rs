@@ -1,6 +1,9 @@
 //! Checks promises 1 to 5 after every write, from the objects alone.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use clusterpool_core::Time;
 use serde_json::Value;
@@ -9,7 +12,6 @@ use super::{
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
     server::{Objects, Stored},
 };
-use crate::k8s::from_api_time;
 
 pub type Verdict = Result<(), String>;
 
@@ -23,9 +25,15 @@ pub struct Judge {
     shown: BTreeMap<String, String>,
     /// The member that had each companion when it was shown, by UID.
     used: BTreeMap<String, String>,
+    /// Members that a controller has failed to delete, and may since have written off.
+    undeletable: BTreeSet<Arc<str>>,
 }
 
 impl Judge {
+    pub fn note_failed_delete(&mut self, member: &Arc<str>) {
+        self.undeletable.insert(member.clone());
+    }
+
     pub fn has_shown(&self) -> usize {
         self.shown.len()
     }
@@ -126,7 +134,7 @@ impl<'a> Census<'a> {
             unclaimed: members
                 .iter()
                 .copied()
-                .filter(|member| member.tag("claim").is_none() && !is_leaving(member))
+                .filter(|member| member.tag("claim").or(member.tag("claim-uid")).is_none() && !is_leaving(member))
                 .collect(),
             members,
         })
@@ -143,60 +151,82 @@ impl<'a> Census<'a> {
     /// `maxSurge` and `maxUnavailable`, or what Slow amounts to.
     pub fn budget(&self) -> (i64, i64) {
         let rollout = self.spec("rollout");
-        let amount = |field: &str, rounding| {
+        let amount = |field: &str, default, rounding| {
             let percent = || rollout[field].as_str().unwrap().trim_end_matches('%').parse::<i64>().unwrap();
-            rollout[field].as_i64().unwrap_or_else(|| (percent() * self.size() + rounding) / 100)
+            rollout
+                .get(field)
+                .map_or(Some(default), Value::as_i64)
+                .unwrap_or_else(|| (percent() * self.size() + rounding) / 100)
         };
-        if rollout["strategy"] == "Rolling" { (amount("maxSurge", 99), amount("maxUnavailable", 0)) } else { (0, 1) }
+        if rollout["strategy"] == "Rolling" {
+            (amount("maxSurge", 1, 99), amount("maxUnavailable", 0, 0))
+        } else {
+            (0, 1)
+        }
     }
 
     /// Members that are certainly provisioning or deleting: not those that may have timed out.
-    fn busy(&self, now: Time) -> i64 {
+    fn busy(&self, undeletable: &BTreeSet<Arc<str>>, now: Time) -> i64 {
         let building = self
             .unclaimed
             .iter()
             .filter(|member| member.status("phase").is_none() && member.tag("incomplete").is_none());
         length(building.filter(|member| !may_have_timed_out(member, now)))
-            + length(self.members.iter().filter(|member| is_leaving(member)))
+            + length(self.members.iter().filter(|member| {
+                member.raw.is_deleting() || (is_leaving(member) && !undeletable.contains(member.name()))
+            }))
     }
 }
 
 fn may_have_timed_out(member: &Stored, now: Time) -> bool {
-    (now - from_api_time(member.raw.meta.creation_timestamp.as_ref().unwrap())).num_seconds() >= TIMEOUT_SECONDS
+    (now - member.created()).num_seconds() >= TIMEOUT_SECONDS
 }
 
-/// Promises 3 and 4, for a write to a member by the only controller. `basis` is what it knew, without the write.
-pub fn check_budgets(basis: &Objects, server: &Objects, new: &Stored, now: Time) -> Verdict {
-    let (pool, name) = (new.tag("pool").unwrap(), new.name());
-    let Some(census) = Census::new(basis, pool) else { return Ok(()) };
-    let old = census.members.iter().find(|member| member.uid() == new.uid());
-    let (surge, unavailable) = census.budget();
-    let cap = |field| census.spec(field).as_i64().unwrap_or(i64::MAX);
-    let within_budget =
-        || require(census.busy(now) < cap("maxConcurrent"), || format!("promise 3: {name} is past maxConcurrent"));
-    match old {
-        None => {
-            let total = length(server.of(MEMBER).filter(|member| member.tag("pool") == Some(pool)));
-            require(total <= cap("maxSize"), || format!("promise 3: {name} is past maxSize"))?;
-            let lacks = length(&census.unclaimed) < census.size() + census.waiting + surge;
-            require(lacks, || format!("promise 3: {name} was created, though the pool lacks none"))?;
-            within_budget()
-        }
-        Some(old) if is_leaving(new) && !is_leaving(old) => {
-            // Deleting a member that was provisioning adds nothing to the count.
-            if old.status("phase").is_some() && old.tag("incomplete").is_none() {
-                within_budget()?;
-            }
-            let never_woke = old.status("phase") == Some("Asleep")
-                && old.value["spec"]["asleep"] != true
-                && may_have_timed_out(old, now);
-            let costs =
-                old.tag("claim").is_none() && is_available(old) && !never_woke && !census.pool.raw.is_deleting();
-            let left = length(census.unclaimed.iter().filter(|member| is_available(member))) - 1;
-            require(!costs || left >= census.size() - unavailable, || {
-                format!("promise 4: deleting {name} leaves {left} available")
+impl Judge {
+    /// Promises 3 and 4, for a write to a member by the only controller. `basis` is what it knew, without the write.
+    /// `creating` is the number of its earlier creates that have yet to reach the server.
+    pub fn check_budgets(&self, basis: &Objects, server: &Objects, new: &Stored, creating: i64, now: Time) -> Verdict {
+        let (pool, name) = (new.tag("pool").unwrap_or_default(), new.name());
+        let Some(census) = Census::new(basis, pool) else { return Ok(()) };
+        let old = census.members.iter().find(|member| member.uid() == new.uid());
+        let (surge, unavailable) = census.budget();
+        let cap = |field| census.spec(field).as_i64().unwrap_or(i64::MAX);
+        let within_budget = || {
+            require(census.busy(&self.undeletable, now) + creating < cap("maxConcurrent"), || {
+                format!("promise 3: {name} is past maxConcurrent")
             })
+        };
+        match old {
+            None => {
+                let total = length(server.of(MEMBER).filter(|member| member.tag("pool") == Some(pool)));
+                require(total <= cap("maxSize"), || format!("promise 3: {name} is past maxSize"))?;
+                let may_be_written_off =
+                    |member: &&&Stored| member.tag("incomplete").is_some() || self.undeletable.contains(member.name());
+                let written_off = length(census.unclaimed.iter().filter(may_be_written_off))
+                    .min((census.size() + census.waiting).max(1));
+                let lacks = length(&census.unclaimed) + creating - written_off < census.size() + census.waiting + surge;
+                require(lacks, || format!("promise 3: {name} was created, though the pool lacks none"))?;
+                within_budget()
+            }
+            Some(old) if is_leaving(new) && !is_leaving(old) => {
+                // Deleting a member that was provisioning adds nothing to the count.
+                if old.status("phase").is_some() && old.tag("incomplete").is_none() {
+                    within_budget()?;
+                }
+                let never_woke = old.status("phase") == Some("Asleep")
+                    && old.value["spec"]["asleep"] != true
+                    && may_have_timed_out(old, now);
+                let costs = old.tag("claim").is_none()
+                    && is_available(old)
+                    && old.tag("proven") != Some("false")
+                    && !never_woke
+                    && !census.pool.raw.is_deleting();
+                let left = length(census.unclaimed.iter().filter(|member| is_available(member))) - 1;
+                require(!costs || left >= census.size() - unavailable, || {
+                    format!("promise 4: deleting {name} leaves {left} available")
+                })
+            }
+            Some(_) => Ok(()),
         }
-        Some(_) => Ok(()),
     }
 }

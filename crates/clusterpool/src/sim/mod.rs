@@ -1,5 +1,6 @@
 //! The real engine against a modelled API server and clock. `docs/promises.md` says how to run the long form.
 
+mod admission;
 mod conformity;
 mod convergence;
 mod exhaustive;
@@ -10,6 +11,7 @@ mod node;
 mod scripted;
 mod server;
 mod stage;
+mod troubles;
 mod world;
 
 /// A number from the environment, by which the long form asks for more.

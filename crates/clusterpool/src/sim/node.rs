@@ -27,10 +27,12 @@ pub struct Node {
     pub flights: Vec<Flight>,
     /// What it has been told or has itself written, worked out apart from the index. Kept only if it will be judged.
     pub known: Option<Objects>,
-    /// For each pool, `known` as at its last plan, and its writes to members since.
-    pub bases: BTreeMap<Arc<str>, Objects>,
+    /// For each pool, `known` as at its last plan, and its writes to members since. Before that, as at the earlier
+    /// plans whose writes may be overdue.
+    pub bases: BTreeMap<Arc<str>, Vec<Objects>>,
     /// It will finish its pass and never plan again.
     pub is_spent: bool,
+    pub shard: Option<&'static str>,
     /// What the engine told its driver, if anyone keeps it.
     pub outputs: Option<Vec<Output>>,
 }
@@ -73,8 +75,9 @@ impl Hash for Flight {
 }
 
 impl Node {
-    pub fn start(seed: u64, is_judged: bool, now: Time) -> Self {
-        let engine = Engine::new(CONFIG.clone(), None, fastrand::Rng::with_seed(seed));
+    pub fn start(seed: u64, is_judged: bool, shard: Option<&'static str>, now: Time) -> Self {
+        let selector = shard.map(|shard| [("shard", shard)].into_iter().collect());
+        let engine = Engine::new(CONFIG.clone(), selector, fastrand::Rng::with_seed(seed));
         let known = is_judged.then(Objects::default);
         let mut node = Self {
             engine,
@@ -83,6 +86,7 @@ impl Node {
             known,
             bases: BTreeMap::new(),
             is_spent: false,
+            shard,
             outputs: None,
         };
         node.pump(now);
@@ -103,7 +107,13 @@ impl Node {
             match output {
                 Output::Watch(source) => self.relist(&source, now),
                 Output::Unwatch(source) => _ = self.watches.remove(&source),
-                Output::Planned(pool, _) => self.bases.extend(self.known.clone().map(|known| (pool.name, known))),
+                Output::Planned(pool, _) => {
+                    let bases = self.bases.entry(pool.name.clone()).or_default();
+                    if !self.engine.has_overdue(&pool) {
+                        bases.clear();
+                    }
+                    bases.extend(self.known.clone());
+                }
                 _ => {}
             }
         }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
-    k8s::{Raw, drop_nulls, to_api_time},
+    k8s::{Raw, drop_nulls, from_api_time, to_api_time},
 };
 
 /// A kind and a name.
@@ -54,6 +54,10 @@ impl Stored {
         tags.into_iter()
             .find(|(key, _)| key.strip_prefix("clusterpool.rs/") == Some(name))
             .map(|(_, value)| value.as_str())
+    }
+
+    pub fn created(&self) -> Time {
+        from_api_time(self.raw.meta.creation_timestamp.as_ref().unwrap())
     }
 
     pub fn status(&self, field: &str) -> Option<&str> {

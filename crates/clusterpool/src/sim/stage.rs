@@ -7,14 +7,19 @@ use clusterpool_core::Time;
 use serde_json::{Value, json};
 
 use super::{
-    fixtures::{CLAIM, MEMBER, POOL, plain_spec},
+    admission::Rule,
+    fixtures::{CLAIM, MEMBER, POOL, kind_of, plain_spec},
     server::Stored,
+    setting,
     world::{Fate, Move, World},
 };
-use crate::engine::{Output, Purpose, request::Request};
+use crate::engine::{
+    Output, Purpose,
+    request::{Request, Verb},
+};
 
 const LATENCY: TimeDelta = TimeDelta::milliseconds(2);
-const REQUEST_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
+pub const REQUEST_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
 
 /// What becomes of a request. `None` is a hang.
 type Admission = Box<dyn Fn(&Request) -> Option<Fate>>;
@@ -55,6 +60,25 @@ impl Stage {
         self.admission = Box::new(admission);
     }
 
+    /// Applies this rule, and answers every other request.
+    pub fn rule(&mut self, rule: Rule) {
+        self.admit(move |request| if rule.matches(request) { rule.fate } else { Some(Fate::Answered) });
+    }
+
+    /// Ends every fault of the server and the provisioner.
+    pub fn mend(&mut self) {
+        self.admit(|_| Some(Fate::Answered));
+        self.provision(|member, _| Move::provision(member));
+    }
+
+    /// Makes each member take this many seconds to build.
+    pub fn build_in(&mut self, seconds: i64) {
+        self.provision(move |member, now| {
+            Move::provision(member)
+                .filter(|_| member.status("phase").is_some() || (now - member.created()).num_seconds() >= seconds)
+        });
+    }
+
     pub fn provision(&mut self, provisioner: impl Fn(&Stored, Time) -> Option<Move> + 'static) {
         self.provisioner = Box::new(provisioner);
     }
@@ -74,12 +98,23 @@ impl Stage {
     /// Lets the controllers and the provisioner work for this many seconds.
     #[track_caller]
     pub fn run(&mut self, seconds: i64) {
+        self.run_in_steps(seconds, TimeDelta::seconds(1));
+    }
+
+    /// Like [`run`](Self::run), but quicker, for when neither a hang nor the provisioner depends on the time.
+    #[track_caller]
+    pub fn skip(&mut self, seconds: i64) {
+        self.run_in_steps(seconds, TimeDelta::MAX);
+    }
+
+    #[track_caller]
+    fn run_in_steps(&mut self, seconds: i64, longest_wait: TimeDelta) {
         let end = self.world.now + TimeDelta::seconds(seconds);
-        for _ in 0..200_000 {
+        for _ in 0..50_000 {
             if self.world.now >= end {
                 return;
             }
-            let step = self.next_move().unwrap_or_else(|| self.wait(end));
+            let step = self.next_move().unwrap_or_else(|| self.wait(end, longest_wait));
             if let Move::Serve(node, flight, _) = step {
                 self.requests.push((self.world.now, self.world.nodes[node].flights[flight].request.clone()));
                 self.world.now += LATENCY;
@@ -110,11 +145,10 @@ impl Stage {
         server.of(MEMBER).find_map(|member| (self.provisioner)(member, *now)).or_else(|| Move::collect_garbage(server))
     }
 
-    /// Until the next timer, or for a second at most, since the provisioner may be waiting too.
-    fn wait(&self, end: Time) -> Move {
+    fn wait(&self, end: Time, longest: TimeDelta) -> Move {
         let wakes =
             self.world.nodes.iter().filter_map(|node| node.engine.next_wake()).filter(|wake| *wake > self.world.now);
-        Move::Wait((wakes.fold(end, Time::min) - self.world.now).min(TimeDelta::seconds(1)))
+        Move::Wait((wakes.fold(end, Time::min) - self.world.now).min(longest))
     }
 
     pub fn add_pool(&mut self, name: &str, size: u32, fields: &Value) {
@@ -177,6 +211,29 @@ impl Stage {
         assert!(said.starts_with(reason) && said.contains(words), "{said}");
     }
 
+    /// How many creates of members the server got.
+    pub fn creates(&self) -> usize {
+        self.requests
+            .iter()
+            .filter(|(_, request)| kind_of(&request.source) == MEMBER && matches!(request.verb, Verb::Create(_)))
+            .count()
+    }
+
+    /// How many of these members are gone, or going.
+    pub fn lost(&self, members: &[Arc<Stored>]) -> usize {
+        let survives = |earlier: &Stored| {
+            self.world.server.of(MEMBER).any(|member| member.uid() == earlier.uid() && !member.raw.is_deleting())
+        };
+        members.iter().filter(|earlier| !survives(earlier)).count()
+    }
+
+    /// In the order that claims get them.
+    pub fn oldest_first(&self) -> Vec<Arc<Stored>> {
+        let mut members: Vec<_> = self.world.server.of(MEMBER).cloned().collect();
+        members.sort_by_key(|member| member.created());
+        members
+    }
+
     /// How many writes for this reason took effect, as the metrics count them.
     pub fn wrote(&self, reason: &str) -> usize {
         let purposes = self
@@ -184,5 +241,23 @@ impl Stage {
             .iter()
             .filter_map(|output| if let Output::Wrote { purpose, .. } = output { Some(purpose) } else { None });
         purposes.map(Purpose::reason).filter(|written| *written == reason).count()
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let shown = usize::try_from(setting("SIM_TRACE", 12)).unwrap();
+            for (at, request) in &self.requests[self.requests.len().saturating_sub(shown)..] {
+                let body: String = request.body().unwrap_or_default().to_string().chars().take(140).collect();
+                println!(
+                    "{} {} {} {} {body}",
+                    at.time(),
+                    request.verb.as_str(),
+                    kind_of(&request.source),
+                    request.id.name
+                );
+            }
+        }
     }
 }

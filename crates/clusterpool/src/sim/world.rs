@@ -7,8 +7,9 @@ use clusterpool_core::Time;
 use serde_json::{Value, json};
 
 use super::{
+    admission::Loss,
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
-    judge::{Judge, Verdict, check_budgets, check_marked_delete},
+    judge::{Judge, Verdict, check_marked_delete, length},
     node::Node,
     server::{Objects, Stored},
 };
@@ -57,13 +58,17 @@ pub enum Fate {
     Refused(u16),
     /// Admission refuses it, in these words.
     Denied(&'static str),
+    /// A webhook changes it, and the server stores that.
+    Altered(Loss),
+    /// It takes effect, its reply is lost, and the client sends it again by itself.
+    SentTwice,
     RequestLost,
     ReplyLost,
 }
 
 impl Move {
     pub fn pool(name: &str, spec: &Value) -> Self {
-        let metadata = json!({"name": name, "labels": {"any": "yes"}});
+        let metadata = json!({"name": name, "labels": {"any": "yes", "shard": name}});
         Self::Create(
             POOL,
             json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": POOL, "metadata": metadata, "spec": spec}),
@@ -99,7 +104,7 @@ impl World {
     pub fn new(controllers: u64) -> Self {
         let now = Time::from_timestamp(START, 0).unwrap();
         // Promises 3 and 4 are made for one active controller.
-        let nodes = (0..controllers).map(|seed| Node::start(seed, controllers == 1, now)).collect();
+        let nodes = (0..controllers).map(|seed| Node::start(seed, controllers == 1, None, now)).collect();
         Self {
             server: Objects::default(),
             nodes,
@@ -108,6 +113,14 @@ impl World {
             starts: controllers,
             graves: Vec::new(),
         }
+    }
+
+    /// Two controllers, each of which serves the pool of its own name.
+    pub fn sharded(pools: [&'static str; 2]) -> Self {
+        let world = Self::new(2);
+        let nodes =
+            pools.into_iter().zip(0..).map(|(pool, seed)| Node::start(seed, false, Some(pool), world.now)).collect();
+        Self { nodes, ..world }
     }
 
     pub fn make(&mut self, step: &Move) -> Verdict {
@@ -119,7 +132,8 @@ impl World {
             Move::Serve(node, flight, fate) => return self.serve(*node, *flight, *fate),
             Move::Land(node, flight) => self.nodes[*node].land(*flight, now),
             Move::Crash(node) => {
-                self.nodes[*node] = Node::start(self.starts, self.nodes[*node].known.is_some(), now);
+                let Node { known, shard, .. } = &self.nodes[*node];
+                self.nodes[*node] = Node::start(self.starts, known.is_some(), *shard, now);
                 self.starts += 1;
             }
             Move::Wait(time) => self.now += *time,
@@ -154,10 +168,18 @@ impl World {
         let (reply, change) = match fate {
             Fate::Answered => self.apply(key.0, &request),
             Fate::ReplyLost => (failed(ErrorKind::NoAnswer), self.apply(key.0, &request).1),
+            Fate::Altered(loss) => self.apply(key.0, &loss.inflict(&request)),
+            Fate::SentTwice => {
+                let change = self.apply(key.0, &request).1;
+                (self.apply(key.0, &request).0, change)
+            }
             Fate::RequestLost => (failed(ErrorKind::NoAnswer), None),
             Fate::Denied(words) => (Reply::Failed(RequestError::new(ErrorKind::Status(403), words)), None),
             Fate::Refused(code) => (failed(ErrorKind::Status(code)), None),
         };
+        if key.0 == MEMBER && matches!(request.verb, Verb::Delete) && change.is_none() {
+            self.judge.note_failed_delete(&request.id.name);
+        }
         let node = &mut self.nodes[node];
         let was_read = matches!((&request.verb, fate), (Verb::Get, Fate::Answered));
         node.flights[flight].reply = Some(reply);
@@ -179,10 +201,25 @@ impl World {
         if key.0 == MEMBER && new.raw.is_deleting() {
             check_marked_delete(&self.server, &new)?;
         }
-        if let Some(basis) = node.bases.get(new.tag("pool").unwrap_or_default()).filter(|_| key.0 == MEMBER) {
-            check_budgets(basis, &self.server, &new, self.now)?;
+        if key.0 == MEMBER {
+            let is_overdue = node.engine.is_overdue(&request);
+            let unserved =
+                node.flights.iter().filter(|flight| flight.reply.is_none() && node.engine.is_overdue(&flight.request));
+            let creating = length(unserved.filter(|flight| {
+                kind_of(&flight.request.source) == MEMBER
+                    && matches!(flight.request.verb, Verb::Create(_))
+                    && flight.request.id.name.starts_with(new.tag("pool").unwrap_or("-"))
+            }));
+            let bases = node.bases.get(new.tag("pool").unwrap_or_default()).map_or(&[][..], Vec::as_slice);
+            // An overdue write may come from any plan since it was first made. Any other comes from the last.
+            let mut verdicts = bases.iter().rev().take(if is_overdue { usize::MAX } else { 1 }).map(|basis| {
+                self.judge.check_budgets(basis, &self.server, &new, if is_overdue { 0 } else { creating }, self.now)
+            });
+            verdicts.next().unwrap_or(Ok(())).or_else(|broken| verdicts.find(Result::is_ok).unwrap_or(Err(broken)))?;
+            for basis in node.bases.values_mut().filter_map(|bases| bases.last_mut()) {
+                basis.learn(&new);
+            }
         }
-        node.bases.values_mut().filter(|_| key.0 == MEMBER).for_each(|basis| basis.learn(&new));
         Ok(())
     }
 

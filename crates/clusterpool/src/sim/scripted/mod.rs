@@ -1,4 +1,8 @@
 //! The engine under a script. Minutes of backoff and hours of timeout pass at once.
 
+mod claims;
+mod loops;
+mod refusals;
+mod routing;
 mod timers;
 mod writes;
