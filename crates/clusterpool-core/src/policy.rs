@@ -77,9 +77,14 @@ impl Policy {
 
     /// Like [`expiry`](Self::expiry), but a limit that the pool has since added or lowered counts from now.
     pub(crate) fn present_expiry(&self, claim: &Claim, bound_at: Time, now: Time) -> Option<Time> {
-        // A spec that can't be read may ask for any lifetime.
+        // A spec that can't be read may ask for any lifetime, so only the maximum applies.
         if claim.problem.is_some() {
-            return None;
+            self.maximum_lifetime?;
+            return self.present_expiry(
+                &Claim { lifetime: Some(Duration::MAX), problem: None, ..claim.clone() },
+                bound_at,
+                now,
+            );
         }
         let told = match claim.told {
             None => return self.expiry(claim, bound_at),

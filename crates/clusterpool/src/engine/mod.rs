@@ -20,6 +20,7 @@ mod state;
 mod strays;
 mod task;
 mod unconfirmed;
+mod verify;
 mod watches;
 mod write;
 

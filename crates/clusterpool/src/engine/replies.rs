@@ -1,22 +1,18 @@
 //! Hands out requests, and takes in their replies.
 
-use std::sync::Arc;
-
 use chrono::TimeDelta;
-use clusterpool_core::{Member, State, Throttle, Time, Write};
+use clusterpool_core::{Throttle, Time, Write};
 
 use super::{
     dispatch::Ticket,
     output::Output,
-    request::{ErrorKind, Reply, Request, RequestError, Verb},
+    request::{Reply, Request, RequestError, Verb},
     state::Engine,
-    task::{Intent, Lane, Purpose, Step, Subject, Task},
+    task::{Intent, Lane, Purpose, Step, Subject},
     unconfirmed::UnconfirmedWrite,
+    verify::Exchange,
 };
-use crate::{
-    cache::{Record, Scope, Source},
-    k8s::Raw,
-};
+use crate::cache::{Record, Source};
 
 /// A read before an expiry that takes this long shows that the API was away.
 const OUTAGE: TimeDelta = TimeDelta::seconds(1);
@@ -24,14 +20,6 @@ const OUTAGE: TimeDelta = TimeDelta::seconds(1);
 const BETWEEN_OUTAGES: TimeDelta = TimeDelta::minutes(10);
 
 const LONGEST_REST_AFTER_A_HANG: TimeDelta = TimeDelta::seconds(30);
-
-/// One reply, with the step that it answers taken from its task.
-struct Exchange<'a> {
-    scope: &'a Scope,
-    task: Task,
-    step: Step,
-    now: Time,
-}
 
 impl Engine {
     /// The next request to send, if any may be sent now. Every one must get a [`reply`](Self::reply).
@@ -108,106 +96,6 @@ impl Engine {
                 task.steps.clear();
             }
         }
-    }
-
-    /// Files the reply, and checks that it shows what was sent. Returns the object, if there is one.
-    fn read_reply(&mut self, exchange: &mut Exchange<'_>, reply: Reply) -> Result<Option<Arc<Record>>, RequestError> {
-        let raw = match reply {
-            Reply::Object(raw) => Some(raw),
-            Reply::Gone => None,
-            Reply::Failed(error) => {
-                self.abandon(&exchange.step.request);
-                return if exchange.step.tolerates(&error) { Ok(None) } else { Err(error) };
-            }
-        };
-        let record = self.file(exchange, raw.as_ref())?;
-        self.check_for_stray(exchange, raw.as_ref())?;
-        let sent = exchange.step.request.verb.metadata_sent().zip(raw.as_ref());
-        if let Some(lacking) = sent.and_then(|(sent, raw)| self.reader.config.domain.first_not_stored(sent, &raw.meta))
-        {
-            let message = format!("the {lacking} was not stored as sent: does a mutating webhook change it?");
-            return Err(RequestError::new(ErrorKind::NotStored, message));
-        }
-        exchange.step.check(record.as_deref(), exchange.task.steps.is_empty())?;
-        Ok(record)
-    }
-
-    fn abandon(&mut self, Request { source, id, .. }: &Request) {
-        if let Some(table) = self.index.table_mut(source) {
-            table.abandon_request(id);
-        }
-    }
-
-    /// Lays the reply over the watch.
-    fn file(&mut self, exchange: &Exchange<'_>, raw: Option<&Raw>) -> Result<Option<Arc<Record>>, RequestError> {
-        let request @ Request { source, id, verb, .. } = &exchange.step.request;
-        let Some(table) = self.index.table_mut(source) else {
-            return Err(RequestError::not_sent("its watch has ended".into()));
-        };
-        if matches!(verb, Verb::DryRun(_)) {
-            table.abandon_request(id);
-            return Ok(None);
-        }
-        if table.overlaps_list(id) {
-            self.abandon(request);
-            return Err(RequestError::new(ErrorKind::NoAnswer, "the answer came too late"));
-        }
-        let record = raw
-            .and_then(|raw| self.reader.read(source, raw, table.get(id).map(Arc::as_ref), exchange.now))
-            .map(Arc::new);
-        if let Some(change) = table.finish_request(id, record.clone()) {
-            if verb.is_write() {
-                self.note_if_claim_ended(&change);
-            }
-            self.changed(source, &change, exchange.now);
-        }
-        Ok(record)
-    }
-
-    fn check_for_stray(
-        &mut self,
-        Exchange { scope, task, step, now }: &mut Exchange<'_>,
-        raw: Option<&Raw>,
-    ) -> Result<(), RequestError> {
-        let (request, domain) = (&step.request, &self.reader.config.domain);
-        let Some(pool) = scope
-            .pool()
-            .filter(|_| matches!(request.source, Source::Members(_)) && !matches!(request.verb, Verb::DryRun(_)))
-        else {
-            return Ok(());
-        };
-        let state = self.scopes.entry((*scope).clone()).or_default();
-        if state.strays.settle(domain, &request.id.name, raw) {
-            task.steps.clear();
-            // If something deletes strays, the next must not come at once.
-            if let Some(planned) = state.planned.as_ref().filter(|_| raw.is_none()) {
-                state.history.depart(
-                    Member::new(&*request.id.name, State::Provisioning, *now).with_version(planned.version.clone()),
-                );
-            }
-            return Ok(());
-        }
-        let unconfirmed = state.unconfirmed.all().find(|write| {
-            write.may_have_worked && write.request.id == request.id && write.request.source == request.source
-        });
-        let written = if request.verb.is_write() { Some(request) } else { unconfirmed.map(|write| &write.request) };
-        let message = match written.zip(raw) {
-            Some((written, raw)) if written.verb.metadata_sent().is_some() => {
-                state.strays.check(domain, &pool.name, written, raw)
-            }
-            _ => None,
-        };
-        if let Some(message) = message {
-            state.unconfirmed.take(request);
-            return Err(RequestError::new(ErrorKind::NotStored, message));
-        }
-        if task.steps.is_empty()
-            && task.subject.intent == Intent::ShownElsewhere
-            && state.strays.contains(&request.id.name)
-        {
-            return Err(RequestError::new(ErrorKind::NotStored, "it is still not as it was sent"));
-        }
-        Ok(())
     }
 
     fn succeed(

@@ -68,6 +68,10 @@ impl Unconfirmed {
         self.0.insert((write.request.source.clone(), write.request.id.clone()), write);
     }
 
+    pub fn get(&self, request: &Request) -> Option<&UnconfirmedWrite> {
+        self.0.get(&(request.source.clone(), request.id.clone()))
+    }
+
     pub fn take(&mut self, request: &Request) -> Option<UnconfirmedWrite> {
         self.0.remove(&(request.source.clone(), request.id.clone()))
     }

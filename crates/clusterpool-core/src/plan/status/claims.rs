@@ -61,9 +61,9 @@ pub(super) fn causes(findings: &Findings<'_, '_>) -> Vec<(Wait, String)> {
         (Wait::PoolInvalid, findings.pool.policy.problems.first().cloned()),
         (Wait::PoolFailing, findings.failure().map(str::to_owned)),
         (Wait::PoolThrottled, findings.shortages().map(|(_, shortages)| shortages)),
-        (Wait::PoolAtCapacity, hindered(Write::Delete)),
+        (Wait::PoolAtCapacity, hindered(Write::Delete).or(hindered(Write::Complete))),
         (Wait::MemberWaking, hindered(Write::Power)),
-        (Wait::MemberProvisioning, hindered(Write::Create)),
+        (Wait::MemberProvisioning, hindered(Write::Create).or(hindered(Write::Complete))),
         (Wait::BindRefused, hindered(Write::Bind)),
     ];
     causes.into_iter().filter_map(|(wait, cause)| Some((wait, cause?))).collect()

@@ -34,11 +34,13 @@ fn a_new_lifetime_counts_from_the_edit_even_across_a_restart() {
 }
 
 #[test]
-fn a_claim_whose_spec_cannot_be_read_does_not_expire() {
-    let mut stage = bound(&json!({"claimLifetime": {"default": "10s"}}));
+fn a_claim_whose_spec_cannot_be_read_lasts_until_the_maximum() {
+    let mut stage = bound(&json!({"claimLifetime": {"default": "10s", "maximum": "70s"}}));
     stage.make(&Move::Patch(CLAIM, "c".into(), json!({"spec": {"lifetime": "24h", "priority": 9_999_999_999_u64}})));
     stage.run(60);
     assert!(stage.member_of("c").is_some());
+    stage.run(10);
+    assert_eq!(stage.member_of("c"), None);
 }
 
 #[test]

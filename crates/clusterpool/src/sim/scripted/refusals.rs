@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::sim::{
     admission::{DENIAL, Loss, Rule},
-    fixtures::{CLAIM, COMPANION, MEMBER, POOL},
+    fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
     stage::Stage,
     world::{Fate, Move},
 };
@@ -190,5 +190,26 @@ fn a_write_that_landed_unseen_is_not_named_as_refused() {
         }
         stage.assert_says("Progressing", "Complete", "");
         stage.assert_says("MembersHealthy", "Healthy", "");
+    }
+}
+
+#[test]
+fn a_companion_or_grant_that_loses_its_labels_is_discarded_and_made_again() {
+    let companion = json!({"object": {"apiVersion": "v1", "kind": COMPANION, "metadata": {"name": "$(MEMBER_NAME)"}}});
+    for kind in [COMPANION, "Role", "RoleBinding"] {
+        let mut stage = Stage::warm(0, &json!({"companions": [companion], "maxSize": 1}));
+        stage.admit(move |request| match request.verb.as_str() {
+            "create" if kind_of(&request.source) == kind => Some(Fate::Altered(Loss::Labels)),
+            _ => Some(Fate::Answered),
+        });
+        stage.make(&Move::claim("c", &json!({"poolName": "p", "subjects": [{"kind": "User", "name": "u"}]})));
+        stage.run(5);
+        assert!(
+            stage.condition(CLAIM, "c", "Ready").contains("not stored as sent")
+                && stage.world.server.of(kind).count() == 0
+        );
+        stage.mend();
+        stage.run(10);
+        assert!(stage.condition(CLAIM, "c", "Ready").starts_with("Bound"));
     }
 }
