@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{CLAIM, CONFIG_MAP, POOL, QUOTA, ROLE, ROLE_BINDING, SECRET, WIDGET},
     controller::Controller,
+    objects::{merged, text},
     provisioner::Task,
     team::{Team, image, object, widgets},
 };
@@ -16,6 +17,28 @@ pub async fn warm(size: u32, fields: Value) -> (Team, Controller, Task) {
     team.pool("ci", widgets(size, fields)).await;
     team.rolled("ci").await;
     (team, controller, provisioner)
+}
+
+/// Fields of a pool whose members each have a kubeconfig Secret, with the given user in it.
+pub fn kubeconfig_companion(user: Value) -> Value {
+    json!({"companions": [{"object": object(SECRET, "$(MEMBER_NAME)-kubeconfig", kubeconfig_secret(user))}]})
+}
+
+pub fn kubeconfig_secret(user: Value) -> Value {
+    let cluster = json!({"name": "c", "cluster": {"server": "https://member.invalid"}});
+    let kubeconfig = json!({"clusters": [cluster], "users": [{"name": "u", "user": user}]});
+    json!({"stringData": {"kubeconfig": kubeconfig.to_string()}})
+}
+
+/// A pool of one, whose member has the given user in its kubeconfig. It builds no other while that is claimed.
+pub async fn with_kubeconfig(user: Value) -> (Team, Controller, Task) {
+    warm(1, merged(kubeconfig_companion(user), json!({"maxSize": 1}))).await
+}
+
+/// How long a claim asks to hold its cluster.
+pub fn lifetime_seconds(claim: &Value) -> u64 {
+    let lifetime = text(&claim["spec"]["lifetime"]).parse::<clusterpool::api::Duration>();
+    std::time::Duration::from(lifetime.unwrap_or_else(|_| panic!("the claim has no lifetime: {claim}"))).as_secs()
 }
 
 pub fn config_map(name: &str, retain: bool) -> Value {

@@ -25,7 +25,7 @@ mod sim;
 mod snapshot;
 mod spec;
 
-pub use client::{Claim, ClaimError, Claims};
+pub use client::{Claim, ClaimError, Claims, Expiry, client_config, reloading_client};
 pub use clusterpool_core as core;
 pub use config::Config;
 pub use controller::{Controller, LeaderElection, Readiness};

@@ -8,6 +8,7 @@
 )]
 
 mod claims;
+mod client;
 mod companions;
 mod compatibility;
 mod discovery;

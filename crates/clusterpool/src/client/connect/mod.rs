@@ -1,0 +1,7 @@
+//! Reaches an API server as kubectl does, where kube's own defaults differ.
+
+mod config;
+mod proxy;
+mod reload;
+
+pub use self::{config::client_config, reload::reloading_client};
