@@ -159,6 +159,8 @@ impl ControlPlane {
         config.root_cert = Some(vec![ca.to_vec()]);
         config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(&self.pki.admin.certificate));
         config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(&self.pki.admin.key).into());
+        let agent = http::HeaderValue::from_static(concat!("clusterpool/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((http::header::USER_AGENT, agent));
         Ok(Client::try_from(config)?)
     }
 

@@ -48,11 +48,12 @@ impl Dev {
     /// # Errors
     /// If the CRDs are refused, or the controller does not come up.
     pub async fn on(
-        plane: ControlPlane,
+        mut plane: ControlPlane,
         config: Config,
         adjust: impl FnOnce(Controller) -> Controller,
     ) -> Result<Self, Error> {
-        plane.install(config.crds().into_iter().chain([LocalCluster::crd()])).await?;
+        let installed = plane.install(config.crds().into_iter().chain([LocalCluster::crd()])).await;
+        installed.map_err(|error| plane.exited().map_or(error, Error::Startup))?;
         let client = plane.client()?;
         let controller = adjust(Controller::new(client.clone(), config.member_kind(LocalKind)));
         let readiness = controller.readiness();
@@ -64,12 +65,13 @@ impl Dev {
             provision(client, folder).await;
             Ok(())
         });
+        let mut dev = Self { tasks, plane };
         while !readiness.is_ready() {
-            if let Ok(Some(ended)) = tokio::time::timeout(Duration::from_millis(20), tasks.join_next()).await {
-                ended.map_err(|panic| Error::Startup(panic.to_string()))??;
+            if let Ok(failure) = tokio::time::timeout(Duration::from_millis(20), dev.failure()).await {
+                return Err(failure);
             }
         }
-        Ok(Self { tasks, plane })
+        Ok(dev)
     }
 
     /// The management cluster.
@@ -90,6 +92,21 @@ impl Dev {
         let template = serde_json::json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": "LocalCluster", "spec": {}});
         let pool = ClusterPool::new(name, ClusterPoolSpec::new(size, template));
         Ok(Api::default_namespaced(self.plane.client()?).create(&PostParams::default(), &pool).await?)
+    }
+
+    /// Waits until the management cluster's etcd or API server dies, or the controller ends, and returns the cause.
+    pub async fn failure(&mut self) -> Error {
+        loop {
+            if let Some(cause) = self.plane.exited() {
+                return Error::Startup(cause);
+            }
+            match self.tasks.try_join_next() {
+                Some(Ok(Err(error))) => return error.into(),
+                Some(Ok(Ok(()))) => return Error::Startup("the controller or the provisioner has stopped".into()),
+                Some(Err(panic)) => return Error::Startup(panic.to_string()),
+                None => tokio::time::sleep(Duration::from_millis(200)).await,
+            }
+        }
     }
 
     /// Stops every cluster and removes its data. Dropping does the same, but returns before it is done.

@@ -8,6 +8,7 @@
 //!
 //! The programs install themselves on first use: see [`Program`].
 
+mod cause;
 mod conformance;
 mod control_plane;
 mod dev;

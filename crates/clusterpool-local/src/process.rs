@@ -11,7 +11,10 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use crate::error::{Doing, Error};
+use crate::{
+    cause,
+    error::{Doing, Error},
+};
 
 const SUPERVISE: &str = r#"
 trap '' HUP INT TERM
@@ -21,8 +24,10 @@ program=$!
 { read -r _ <&3; kill -KILL "$program"; } 2>/dev/null &
 reader=$!
 wait "$program" 2>/dev/null
+status=$?
 kill -KILL "$reader" 2>/dev/null
 wait 2>/dev/null
+exit "$status"
 "#;
 
 /// If the owner was killed, its programs are dying at the same moment and may still write. Hence the retries.
@@ -98,17 +103,20 @@ impl Process {
         Ok(Self { name, log, guard: Guard(child) })
     }
 
-    /// If the program has exited, the end of its log.
+    /// If the program has exited, why.
     pub fn exited(&mut self) -> Option<String> {
-        self.guard.0.try_wait().ok()??;
-        Some(format!("{} exited: {}", self.name, self.last_words()))
+        let status = self.guard.0.try_wait().ok()??;
+        // The guard is a shell, which adds 128 to the signal that ended its program.
+        Some(match status.code().filter(|code| *code > 128) {
+            Some(code) => format!("{} was killed by signal {}", self.name, code - 128),
+            None => format!("{} exited: {}", self.name, self.last_words()),
+        })
     }
 
     pub fn last_words(&self) -> String {
-        let log = fs::read(&self.log).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let mut lines: Vec<_> = log.lines().rev().filter(|line| !line.trim().is_empty()).take(2).collect();
-        lines.reverse();
-        lines.join(" | ")
+        // A program can't log that the disk which holds its log is full.
+        let folder = self.log.parent().unwrap_or(&self.log);
+        cause::of_failed_write(folder)
+            .unwrap_or_else(|| cause::in_log(&String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default())))
     }
 }
