@@ -1,6 +1,9 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::net::SocketAddr;
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+};
 
 use anyhow::Context;
 use axum::{
@@ -10,7 +13,7 @@ use axum::{
 };
 use clusterpool::Readiness;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 /// A port that is held from before anything else starts, so that a clash is found at once.
 pub struct Endpoint {
@@ -20,10 +23,19 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// `:8080` means every interface, as in Go programs.
+    /// `:8080` means every interface and both address families, as in Go programs.
     pub async fn bind(address: &str) -> anyhow::Result<Self> {
-        let whole = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
-        let listener = TcpListener::bind(whole).await.with_context(|| format!("cannot serve metrics on {address}"))?;
+        let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
+            Some(port) => match listen_on_both_families(port) {
+                // The host has no IPv6.
+                Err(error) if error.kind() != io::ErrorKind::AddrInUse => {
+                    TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await
+                }
+                outcome => outcome,
+            },
+            None => TcpListener::bind(address).await,
+        };
+        let listener = listener.with_context(|| format!("cannot serve metrics on {address}"))?;
         Ok(Self { address: listener.local_addr()?, listener, registry: Registry::new() })
     }
 
@@ -33,6 +45,14 @@ impl Endpoint {
         tokio::spawn(axum::serve(self.listener, routes(self.registry, controller.readiness())).into_future());
         controller
     }
+}
+
+fn listen_on_both_families(port: u16) -> io::Result<TcpListener> {
+    let socket = TcpSocket::new_v6()?;
+    socket2::SockRef::from(&socket).set_only_v6(false)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv6Addr::UNSPECIFIED, port).into())?;
+    socket.listen(1024)
 }
 
 fn routes(registry: Registry, readiness: Readiness) -> Router {
