@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     args::Global,
-    commands::{claim, controller, crds, demo, dev, exec, plan, rollout, status},
-    logging::Logging,
+    commands::{claim, controller, crds, demo, dev, exec, extend, kubeconfig, plan, rollout, status},
+    logging,
 };
 
 /// Keeps pools of Kubernetes clusters built ahead of need.
@@ -34,6 +34,10 @@ pub enum Command {
     Plan(plan::Args),
     /// Claim a cluster, wait for it, and print the claim's name
     Claim(claim::Args),
+    /// Wait for a claim, and print or write its cluster's kubeconfig
+    Kubeconfig(kubeconfig::Args),
+    /// Move a claim's expiry later
+    Extend(extend::Args),
     /// Delete claims, and with them their clusters
     Release {
         /// The claims' names
@@ -57,7 +61,7 @@ pub enum Command {
 
 pub async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
     if !matches!(command, Command::Dev(_) | Command::Controller(_)) {
-        Logging::WARNINGS.install();
+        logging::show_warnings();
     }
     match command {
         Command::Demo => return demo::run().await,
@@ -67,6 +71,8 @@ pub async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Controller(args) => controller::run(&global, args).await?,
         Command::Crds => crds::run(global.output)?,
         Command::Plan(args) => plan::run(&global, args).await?,
+        Command::Kubeconfig(args) => kubeconfig::run(&global, args).await?,
+        Command::Extend(args) => extend::run(&global, args).await?,
         Command::Release { names } => claim::release(&global, &names).await?,
         Command::Status(args) => status::run(&global, args).await?,
         Command::Rollout(command) => rollout::run(&global, command).await?,

@@ -1,5 +1,9 @@
-use tracing::Level;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use std::fmt::Write;
+
+use tracing::{Event, Level, Subscriber, field::Field};
+use tracing_subscriber::{Layer, filter::Targets, fmt, layer::Context, prelude::*};
+
+use crate::terminal::{note, plain};
 
 #[derive(clap::Args)]
 pub struct Logging {
@@ -18,8 +22,6 @@ enum LogFormat {
 }
 
 impl Logging {
-    pub const WARNINGS: Self = Self { log_format: LogFormat::Text, log_level: Level::WARN };
-
     /// Only our own crates log: at some levels, kube logs whole objects, Secrets among them.
     pub fn install(&self) {
         let registry = tracing_subscriber::registry().with(Targets::new().with_target("clusterpool", self.log_level));
@@ -28,5 +30,25 @@ impl Logging {
             LogFormat::Text => registry.with(layer).init(),
             LogFormat::Json => registry.with(layer.json().flatten_event(true)).init(),
         }
+    }
+}
+
+/// For commands that keep no log: the library's warnings, in the same form as the command's own.
+pub fn show_warnings() {
+    tracing_subscriber::registry().with(Targets::new().with_target("clusterpool", Level::WARN)).with(Warnings).init();
+}
+
+struct Warnings;
+
+impl<S: Subscriber> Layer<S> for Warnings {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut line = String::from("warning:");
+        event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
+            _ = match field.name() {
+                "message" => write!(line, " {value:?}"),
+                name => write!(line, " {name}={value:?}"),
+            };
+        });
+        note(&plain(&line));
     }
 }

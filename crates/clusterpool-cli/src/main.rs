@@ -8,6 +8,7 @@ mod kubeconfig_file;
 mod live;
 mod logging;
 mod manifest;
+mod open_files;
 mod serve;
 mod settings;
 mod signals;

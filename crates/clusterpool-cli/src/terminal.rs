@@ -3,11 +3,15 @@
 use std::{
     fmt::Write as _,
     io::{ErrorKind, IsTerminal, Write, stderr, stdout},
+    sync::atomic::{AtomicBool, Ordering},
     time::Instant,
 };
 
-use chrono::TimeDelta;
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde::Serialize;
+
+/// A progress line is on the screen, and must be erased before anything else is written there.
+static IS_LINE_DRAWN: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -56,7 +60,14 @@ pub fn clear_screen() {
     _ = write!(stdout(), "\x1b[H\x1b[2J");
 }
 
+fn erase_progress() {
+    if IS_LINE_DRAWN.swap(false, Ordering::Relaxed) {
+        _ = write!(stderr(), "\r\x1b[2K");
+    }
+}
+
 pub fn note(text: &str) {
+    erase_progress();
     _ = writeln!(stderr().lock(), "{}", escape(text, true));
 }
 
@@ -83,6 +94,16 @@ pub fn age(age: TimeDelta) -> String {
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
+}
+
+pub fn time(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// Text as one argument of a command that is printed for pasting.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", plain(text).replace('\'', r"'\''")) }
 }
 
 pub fn short_version(version: Option<&str>) -> String {
@@ -117,6 +138,7 @@ impl Progress {
 
     pub fn redraw(&self) {
         if self.is_terminal {
+            IS_LINE_DRAWN.store(true, Ordering::Relaxed);
             // Wrapping is off while the line is drawn, so that a long one can be erased as one.
             _ = write!(stderr(), "\r\x1b[2K\x1b[?7l[{}s] {}\x1b[?7h", self.started.elapsed().as_secs(), self.message);
         }
@@ -125,9 +147,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.is_terminal {
-            _ = write!(stderr(), "\r\x1b[2K");
-        }
+        erase_progress();
     }
 }
 

@@ -1,18 +1,18 @@
 //! `claim` and `release`.
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{ops::ControlFlow, path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
 use clusterpool::api::{ClusterClaim, Duration};
 
-use super::claim_request::{Request, give_back};
+use super::{
+    claim_request::{BRIEF_PATIENCE, Request, give_back},
+    claim_wait::Waiter,
+    kubeconfig::destination,
+};
 use crate::{
     args::Global,
     connection::Connection,
-    kubeconfig_file::KubeconfigFile,
     signals::{Signals, exit_code},
     terminal::{note, plain, print, print_data},
 };
@@ -27,29 +27,36 @@ pub struct Args {
     /// Write the cluster's kubeconfig here, with mode 0600
     #[arg(long, value_name = "FILE")]
     write_kubeconfig: Option<PathBuf>,
+    /// Print the claim's name at once. `kubeconfig` or `exec --claim` can wait for it later
+    #[arg(long, conflicts_with = "write_kubeconfig")]
+    no_wait: bool,
 }
 
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(path) = &args.write_kubeconfig {
-        ensure!(!is_in_use(global, path), "{} is the kubeconfig in use; write to another file", path.display());
-    }
-    let file = args.write_kubeconfig.as_deref().map(KubeconfigFile::prepare).transpose()?;
-    let connection = Connection::open(global).await?;
+    let file = args.write_kubeconfig.as_deref().map(|path| destination(global, path)).transpose()?;
+    let connection = Connection::open_without_retries(global).await?;
     let mut signals = Signals::ending()?;
-    let claim = args.request.create(&connection, args.lifetime).await?;
+    let claim = match args.request.create(&connection, &connection.claims(), args.lifetime, &mut signals).await? {
+        ControlFlow::Continue(claim) => claim,
+        ControlFlow::Break(code) => return Ok(code),
+    };
     let deliver = async {
-        let status = args.request.wait(&connection, &claim).await?;
-        if let Some(file) = file {
-            file.write(&connection.call(claim.kubeconfig()).await?)?;
+        if !args.no_wait {
+            let waiter = Waiter::new(&connection, &claim, args.request.timeout);
+            let status = match file {
+                Some(file) => {
+                    let (status, kubeconfig) = waiter.kubeconfig().await?;
+                    file.write(&kubeconfig)?;
+                    status
+                }
+                None => waiter.ready().await?,
+            };
+            let member = plain(&status.member.unwrap_or_default());
+            note(&format!("got {member}; release it with `clusterpool release {}`", claim.name()));
         }
-        note(&format!(
-            "got {}; release it with `clusterpool release {}`",
-            plain(&status.member.unwrap_or_default()),
-            claim.name()
-        ));
         let Some(format) = global.output else { return print(claim.name()) };
         let claims = kube::Api::<ClusterClaim>::namespaced(connection.client.clone(), &connection.namespace);
-        let mut stored = connection.call(claims.get(claim.name())).await?;
+        let mut stored = connection.insist(BRIEF_PATIENCE, async || claims.get(claim.name()).await).await?;
         stored.metadata.managed_fields = None;
         print_data(format, &stored)
     };
@@ -65,21 +72,18 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn release(global: &Global, names: &[String]) -> anyhow::Result<()> {
-    let connection = Connection::open(global).await?;
+    let connection = Connection::open_without_retries(global).await?;
     let mut failures = Vec::new();
     for name in names {
-        match connection.call(async { connection.claims().get(name).await?.release().await }).await {
+        let release = async {
+            let claim = connection.insist(BRIEF_PATIENCE, async || connection.claims().get(name).await).await?;
+            connection.insist(BRIEF_PATIENCE, async || claim.release().await).await
+        };
+        match release.await {
             Ok(()) => note(&format!("released {name}")),
             Err(error) => failures.push(format!("{error:#}")),
         }
     }
     ensure!(failures.is_empty(), "{}", failures.join("; "));
     Ok(())
-}
-
-fn is_in_use(global: &Global, path: &Path) -> bool {
-    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
-    let home = std::env::home_dir().map(|home| home.join(".kube/config"));
-    let mut in_use = std::env::split_paths(&listed).chain(global.kubeconfig.clone()).chain(home);
-    path.canonicalize().is_ok_and(|path| in_use.any(|used| used.canonicalize().is_ok_and(|used| used == path)))
 }

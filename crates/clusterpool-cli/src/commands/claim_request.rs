@@ -1,20 +1,24 @@
-//! Making a claim, waiting for it and giving it back, for `claim` and `exec`.
+//! Making a claim and giving it back, for `claim` and `exec`.
 
-use std::cell::RefCell;
+use std::{ops::ControlFlow, pin::pin, process::ExitCode, time};
 
-use anyhow::{anyhow, ensure};
 use clusterpool::{
-    Claim,
-    api::{ClusterClaimSpec, ClusterClaimStatus, Duration, Subject, SubjectKind},
-    core::Wait,
+    Claim, Claims,
+    api::{ClusterClaimSpec, Duration, Subject, SubjectKind},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use crate::{
     args::object_name,
     connection::Connection,
-    terminal::{Progress, note, with_progress},
+    signals::{Signals, exit_code},
+    terminal::note,
 };
+
+/// How long a command that has no `--timeout`, or is on its way out, goes on trying.
+pub const BRIEF_PATIENCE: time::Duration = time::Duration::from_secs(20);
+/// How long a create that is under way may delay the answer to a signal.
+const LAST_CHANCE: time::Duration = time::Duration::from_secs(3);
 
 /// What to claim.
 #[derive(clap::Args)]
@@ -34,9 +38,9 @@ pub struct Request {
     /// Let user:NAME, group:NAME or serviceaccount:[NAMESPACE:]NAME read the kubeconfig
     #[arg(long = "subject", value_name = "SUBJECT", value_parser = subject)]
     subjects: Vec<Subject>,
-    /// Give up, and delete the claim, after this long
+    /// Give up waiting after this long, and delete the claim if this command made it
     #[arg(long, value_name = "DURATION", default_value = "2h")]
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 fn subject(text: &str) -> Result<Subject, &'static str> {
@@ -55,47 +59,42 @@ fn subject(text: &str) -> Result<Subject, &'static str> {
 }
 
 impl Request {
-    pub async fn create(&self, connection: &Connection, lifetime: Option<Duration>) -> anyhow::Result<Claim> {
+    /// Breaks with an exit code if a signal comes first.
+    pub async fn create(
+        &self,
+        connection: &Connection,
+        claims: &Claims,
+        lifetime: Option<Duration>,
+        signals: &mut Signals,
+    ) -> anyhow::Result<ControlFlow<ExitCode, Claim>> {
         let mut spec = ClusterClaimSpec::default();
         (spec.pool_name, spec.pool_selector) = (self.pool.clone(), self.selector.clone());
         (spec.lifetime, spec.priority, spec.subjects) = (lifetime, self.priority, self.subjects.clone());
         // The controller cleans up if this process is killed while it waits. The margin lets our own timeout speak first.
-        spec.pending_timeout =
-            Some((std::time::Duration::from(self.timeout) + std::time::Duration::from_secs(5)).into());
-        match &self.name {
-            Some(name) => connection.call(connection.claims().create_named(name, spec)).await,
-            None => connection.call(connection.claims().create(spec)).await,
-        }
-    }
-
-    pub async fn wait(&self, connection: &Connection, claim: &Claim) -> anyhow::Result<ClusterClaimStatus> {
-        let progress = RefCell::new(Progress::new());
-        let has_no_pool = |status: &ClusterClaimStatus| {
-            status.ready_condition().is_some_and(|ready| ready.reason == Wait::NoSuchPool.as_str())
+        spec.pending_timeout = Some((time::Duration::from(self.timeout) + time::Duration::from_secs(5)).into());
+        let mut create = pin!(connection.insist(self.timeout.into(), async || match &self.name {
+            Some(name) => claims.create_named(name, spec.clone()).await,
+            None => claims.create(spec.clone()).await,
+        }));
+        let signal = tokio::select! {
+            claim = &mut create => return claim.map(ControlFlow::Continue),
+            signal = signals.next() => signal,
         };
-        let settled = claim.wait_until(|status| {
-            let waits_for = status.ready_condition().map_or("waiting for the controller", |ready| &ready.message);
-            progress.borrow_mut().set(&format!("claim {}: {waits_for}", claim.name()));
-            status.is_ready() || has_no_pool(status)
-        });
-        let settled = tokio::time::timeout(self.timeout.into(), with_progress(&progress, settled)).await;
-        let last = progress.borrow().message().to_owned();
-        let status = settled.map_err(|_| anyhow!("timed out after {} ({last})", self.timeout))?;
-        let status = status.map_err(|error| connection.explain(error))?;
-        ensure!(status.is_ready(), "{last}, in namespace {}", connection.namespace);
-        Ok(status)
+        if let Ok(Ok(claim)) = tokio::time::timeout(LAST_CHANCE, create).await {
+            give_back(connection, &claim).await;
+        }
+        Ok(ControlFlow::Break(exit_code(signal.as_raw())))
     }
 }
 
 /// Releases a claim on the way out, when there is another result to report.
 pub async fn give_back(connection: &Connection, claim: &Claim) {
-    for tries_left in (0..3).rev() {
-        match connection.call(claim.release()).await {
-            Ok(()) => return,
-            Err(error) if tries_left == 0 => {
-                note(&format!("warning: claim {} was not released: {error:#}", claim.name()))
-            }
-            Err(_) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
+    let started = time::Instant::now();
+    // The server took this claim a while ago, so whatever it says now is likely to pass.
+    while let Err(error) = connection.call(claim.release()).await {
+        if started.elapsed() > BRIEF_PATIENCE {
+            return note(&format!("warning: claim {} was not released: {error:#}", claim.name()));
         }
+        tokio::time::sleep(time::Duration::from_secs(1)).await;
     }
 }

@@ -5,8 +5,9 @@ use kube::core::Selector;
 
 use crate::{
     args::Global,
-    connection::{self, Connection, INSTALL_CRDS},
+    connection::{Connection, INSTALL_CRDS},
     logging::Logging,
+    open_files,
     serve::Endpoint,
     settings::Settings,
     signals::Signals,
@@ -40,12 +41,13 @@ pub struct Args {
 
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
     args.logging.install();
-    let mut signals = Signals::ending()?;
+    open_files::raise_limit();
+    let mut signals = Signals::stopping_a_server()?;
     let config = args.settings.load()?;
-    let mut cluster = connection::load(global).await?;
-    // The controller retries by itself, after finding out whether the first try worked.
-    cluster.default_retry = false;
-    let connection = Connection::with_config(global, cluster)?;
+    let connection = tokio::select! {
+        connection = Connection::open_without_retries(global) => connection?,
+        _ = signals.next() => return Ok(()),
+    };
     let selector = args.selector.map(Selector::try_from).transpose()?;
 
     let mut controller = Controller::new(connection.client.clone(), config).request_timeout(connection.timeout);

@@ -39,7 +39,7 @@ struct Story {
 }
 
 pub async fn run() -> anyhow::Result<ExitCode> {
-    let mut signals = Signals::ending()?;
+    let mut signals = Signals::stopping_a_server()?;
     let started = Instant::now();
     print("Starting a management cluster: a real etcd and kube-apiserver, on loopback.")?;
     let endpoint = Endpoint::bind("127.0.0.1:0").await?;
@@ -47,13 +47,16 @@ pub async fn run() -> anyhow::Result<ExitCode> {
     let start = async {
         Dev::on(ControlPlane::start().await?, Config::default(), |controller| endpoint.attach(controller)).await
     };
-    let dev = tokio::select! {
+    let mut dev = tokio::select! {
         dev = start => dev?,
         signal = signals.next() => return Ok(exit_code(signal.as_raw())),
     };
     let mut story = Story { started, client: dev.plane().client()?, metrics, members: BTreeMap::new() };
+    print(&format!("\n1. Fill. A pool asks for {SIZE} clusters, each its own etcd and kube-apiserver."))?;
+    dev.create_pool(POOL, SIZE).await?;
     let outcome = tokio::select! {
-        told = tokio::time::timeout(Duration::from_mins(10), story.tell(&dev)) => {
+        failure = dev.failure() => Err(failure).context("the management cluster has stopped"),
+        told = tokio::time::timeout(Duration::from_mins(10), story.tell()) => {
             told.context("the demo made no progress").flatten().map(|()| ExitCode::SUCCESS)
         }
         signal = signals.next() => Ok(exit_code(signal.as_raw())),
@@ -64,9 +67,7 @@ pub async fn run() -> anyhow::Result<ExitCode> {
 }
 
 impl Story {
-    async fn tell(&mut self, dev: &Dev) -> anyhow::Result<()> {
-        print(&format!("\n1. Fill. A pool asks for {SIZE} clusters, each its own etcd and kube-apiserver."))?;
-        dev.create_pool(POOL, SIZE).await?;
+    async fn tell(&mut self) -> anyhow::Result<()> {
         self.follow(|status| status.ready == SIZE).await?;
 
         print("\n2. Claim. A job asks for a cluster, and the pool builds another.")?;

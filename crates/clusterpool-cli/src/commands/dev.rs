@@ -7,8 +7,8 @@ use anyhow::{Context, ensure};
 use clusterpool_local::{ControlPlane, Dev, Program};
 
 use crate::{
-    kubeconfig_file::KubeconfigFile, logging::Logging, serve::Endpoint, settings::Settings, signals::Signals,
-    terminal::note,
+    kubeconfig_file::KubeconfigFile, logging::Logging, open_files, serve::Endpoint, settings::Settings,
+    signals::Signals, terminal::note,
 };
 
 #[derive(clap::Args)]
@@ -27,7 +27,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     args.logging.install();
-    let mut signals = Signals::ending()?;
+    open_files::raise_limit();
+    let mut signals = Signals::stopping_a_server()?;
     let config = args.settings.load()?;
     let folder = std::path::absolute(&args.dir)?;
     let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
@@ -50,7 +51,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
         anyhow::Ok(dev)
     };
-    let dev = tokio::select! {
+    let mut dev = tokio::select! {
         dev = start => dev?,
         _ = signals.next() => return Ok(()),
     };
@@ -60,10 +61,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         "Ready. Ctrl-C stops every cluster and removes its data.\n  export KUBECONFIG='{quoted}'\n  http://{metrics}/metrics"
     ));
 
-    signals.next().await;
+    let outcome = tokio::select! {
+        _ = signals.next() => Ok(()),
+        failure = dev.failure() => Err(failure).context("the management cluster has stopped"),
+    };
     _ = fs::remove_file(&path);
     dev.stop().await;
-    Ok(())
+    outcome
 }
 
 /// Tells the leftover of a killed run from a kubeconfig that someone needs.

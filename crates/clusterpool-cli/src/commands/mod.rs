@@ -2,11 +2,14 @@
 
 pub mod claim;
 mod claim_request;
+mod claim_wait;
 pub mod controller;
 pub mod crds;
 pub mod demo;
 pub mod dev;
 pub mod exec;
+pub mod extend;
+pub mod kubeconfig;
 pub mod plan;
 pub mod rollout;
 pub mod status;

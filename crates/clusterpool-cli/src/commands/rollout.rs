@@ -1,6 +1,6 @@
-use std::{cell::RefCell, pin::pin, time::Duration};
+use std::{cell::RefCell, time::Duration};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use chrono::{SecondsFormat, Utc};
 use clusterpool::{
     api::{self, ClusterPool},
@@ -10,20 +10,23 @@ use futures::StreamExt;
 use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
-    runtime::{WatchStreamExt, watcher::watch_object},
+    runtime::watcher::watch_object,
 };
 use serde_json::{Value, json};
 
 use crate::{
     args::{Global, object_name},
-    connection::Connection,
+    connection::{self, Connection},
     manifest::DOMAIN,
     terminal::{Progress, note, plain, print, print_data, with_progress},
 };
 
+/// A watch that is silent for this long may be on a dead connection.
+const SILENCE: Duration = Duration::from_secs(30);
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Wait until the pool is full and no member is stale. Fails at once if it is paused, deferred or invalid
+    /// Wait until the pool is full and no member is stale. Fails at once if only a person can move it on
     Status {
         #[command(flatten)]
         pool: Pool,
@@ -50,7 +53,10 @@ pub struct Pool {
 }
 
 pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
-    let connection = Connection::open(global).await?;
+    let connection = match command {
+        Command::Status { watch: true, .. } => Connection::open_without_retries(global).await?,
+        _ => Connection::open(global).await?,
+    };
     let edit = async |name: &str, rollout: Value| {
         let patch = Patch::Merge(json!({"spec": {"rollout": rollout}}));
         connection.call(connection.pools().patch(name, &PatchParams::default(), &patch)).await
@@ -65,7 +71,8 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
             (pool, "restarted".into())
         }
         Command::Status { pool, watch, timeout } => {
-            let mut pool = connection.call(connection.pools().get(&pool.name)).await?;
+            let patience = if watch { timeout.map_or(Duration::MAX, Into::into) } else { Duration::ZERO };
+            let mut pool = connection.insist(patience, async || connection.pools().get(&pool.name).await).await?;
             if watch {
                 pool = wait(&connection, &pool.name_any(), timeout).await?;
             }
@@ -107,23 +114,42 @@ fn standing(pool: &ClusterPool) -> (&str, String) {
     }
 }
 
+/// Whether the rollout stands still until someone edits something. Every other reason can pass by itself.
+fn needs_a_person(pool: &ClusterPool) -> bool {
+    match standing(pool).0 {
+        reasons::PAUSED | reasons::DEFERRED | reasons::INVALID | reasons::DELETING | reasons::NO_CHANGE_BUDGET => true,
+        reasons::WAITING_FOR_CONCURRENCY => pool.spec.max_concurrent == Some(0),
+        _ => false,
+    }
+}
+
 async fn wait(connection: &Connection, name: &str, timeout: Option<api::Duration>) -> anyhow::Result<ClusterPool> {
     let progress = RefCell::new(Progress::new());
+    let is_complete = |pool: &ClusterPool| match standing(pool) {
+        (reasons::COMPLETE, _) => Ok(true),
+        (_, message) if needs_a_person(pool) => bail!("pool {name}: {}", plain(&message)),
+        (_, message) => {
+            progress.borrow_mut().set(&message);
+            Ok(false)
+        }
+    };
+    // Watches while that works, and otherwise polls.
     let follow = async {
-        let mut changes = pin!(watch_object(connection.pools(), name).default_backoff());
         loop {
-            let Some(Ok(pool)) = changes.next().await else {
-                progress.borrow_mut().set(&format!("cannot watch the pool on {}; retrying", connection.server));
-                continue;
-            };
-            let pool = pool.with_context(|| format!("pool {name} was deleted"))?;
-            match standing(&pool) {
-                (reasons::COMPLETE, _) => return Ok(pool),
-                (reasons::PAUSED | reasons::DEFERRED | reasons::INVALID | reasons::DELETING, message) => {
-                    bail!("pool {name}: {}", plain(&message))
+            let mut changes = Box::pin(watch_object(connection.pools(), name));
+            while let Ok(Some(Ok(Some(pool)))) = tokio::time::timeout(SILENCE, changes.next()).await {
+                if is_complete(&pool)? {
+                    return Ok(pool);
                 }
-                (_, message) => progress.borrow_mut().set(&message),
             }
+            match connection.answer(connection.pools().get(name)).await {
+                Ok(Ok(pool)) if is_complete(&pool)? => return Ok(pool),
+                Ok(Ok(_)) => {}
+                Ok(Err(error)) if connection::is_missing_object(&error) => bail!("pool {name} was deleted"),
+                Ok(Err(error)) => progress.borrow_mut().set(&format!("{:#}; trying again", connection.explain(error))),
+                Err(silence) => progress.borrow_mut().set(&format!("{silence}; trying again")),
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
     let outcome =

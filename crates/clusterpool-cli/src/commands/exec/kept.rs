@@ -1,0 +1,40 @@
+//! `--keep-on-failure`.
+
+use std::fmt::Write;
+
+use clusterpool::{Claim, api::Duration};
+
+use crate::{
+    args::Global,
+    commands::{claim_request::BRIEF_PATIENCE, extend::confirmed_expiry},
+    connection::Connection,
+    terminal::{note, shell_word, time},
+};
+
+/// Leaves the cluster for someone to look at, and says how to reach it.
+pub async fn keep(global: &Global, connection: &Connection, claim: &Claim, duration: Duration) {
+    let name = claim.name();
+    let keep = async {
+        connection.insist(BRIEF_PATIENCE, async || claim.keep_for(duration).await).await?;
+        confirmed_expiry(connection, claim).await
+    };
+    let how_long = match keep.await {
+        Ok(expiry) => {
+            expiry.and_then(|expiry| expiry.at).map_or(format!("for {duration}"), |at| format!("until {}", time(at)))
+        }
+        Err(error) => return note(&format!("warning: claim {name} was not kept: {error:#}")),
+    };
+    let mut flags = format!("-n {}", shell_word(&connection.namespace));
+    let kubeconfig = global.kubeconfig.as_ref().map(|path| path.display().to_string());
+    for (flag, value) in [("kubeconfig", &kubeconfig), ("context", &global.context)] {
+        if let Some(value) = value {
+            _ = write!(flags, " --{flag}={}", shell_word(value));
+        }
+    }
+    note(&format!(
+        "the command failed, so claim {name} is kept {how_long}:\n  \
+         clusterpool kubeconfig {name} {flags} --write-kubeconfig {name}.kubeconfig\n  \
+         clusterpool extend {name} 1h {flags}\n  \
+         clusterpool release {name} {flags}"
+    ));
+}
