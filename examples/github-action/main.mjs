@@ -1,0 +1,72 @@
+// @ts-check
+// Starts `clusterpool exec` in the background, around hold.mjs. That renews the claim and follows its Secret.
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, openSync, readFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+import { annotate, flags, input, log, publish } from "./runner.mjs";
+
+/** @type {() => string[]} */
+function request() {
+  const pool = input("pool");
+  if (!pool === !input("selector")) throw new Error("give one of the inputs pool and selector");
+  if (pool.startsWith("-")) throw new Error(`${pool} is not a pool's name`);
+  const subjects = input("subjects").split("\n").map((line) => line.trim()).filter(Boolean);
+  return [
+    ...(pool ? [pool] : []),
+    ...flags(["selector", "kubeconfig", "context", "namespace", "priority", "timeout", "lifetime"]),
+    ...subjects.map((subject) => `--subject=${subject}`),
+  ];
+}
+
+/** @type {() => Promise<void>} */
+async function claim() {
+  const wanted = request();
+  const name = `github-${process.env.GITHUB_RUN_ID ?? 0}-${randomBytes(5).toString("hex")}`;
+  const folder = mkdtempSync(join(process.env.RUNNER_TEMP ?? tmpdir(), "clusterpool-"));
+  const [logFile, readyFile] = [join(folder, "log"), join(folder, "ready")];
+  // Saved before the claim exists, so that the post step finds it however this one ends.
+  publish("GITHUB_STATE", "claim", name);
+  publish("GITHUB_STATE", "folder", folder);
+  publish("GITHUB_STATE", "kubeconfig", process.env.KUBECONFIG ?? "");
+
+  const hold = [process.execPath, fileURLToPath(new URL("hold.mjs", import.meta.url)), readyFile];
+  const holder = spawn("clusterpool", ["exec", `--name=${name}`, ...wanted, "--", ...hold], {
+    detached: true,
+    env: { ...process.env, TMPDIR: folder },
+    stdio: ["ignore", "ignore", openSync(logFile, "a")],
+  });
+  await once(holder, "spawn").catch((error) => {
+    throw new Error(`cannot run clusterpool, which must be on PATH: ${error.message}`);
+  });
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => holder.kill("SIGTERM"));
+
+  let shown = 0;
+  for (let isReady = false; !isReady; await setTimeout(100)) {
+    isReady = existsSync(readyFile);
+    const said = readFileSync(logFile, "utf8");
+    const wholeLines = said.lastIndexOf("\n") + 1;
+    log(said.slice(shown, wholeLines));
+    shown = wholeLines;
+    if (holder.exitCode !== null || holder.signalCode !== null) {
+      throw new Error(/^error: (.*)$/m.exec(said)?.[1] ?? "the wait for a cluster was interrupted");
+    }
+  }
+  holder.unref();
+  const kubeconfig = readFileSync(readyFile, "utf8");
+  publish("GITHUB_STATE", "shown", String(shown));
+  publish("GITHUB_ENV", "KUBECONFIG", kubeconfig);
+  publish("GITHUB_ENV", "CLUSTERPOOL_CLAIM", name);
+  publish("GITHUB_OUTPUT", "kubeconfig", kubeconfig);
+  publish("GITHUB_OUTPUT", "claim", name);
+}
+
+await claim().catch((error) => {
+  annotate("error", error.message);
+  process.exitCode = 1;
+});

@@ -1,0 +1,35 @@
+// @ts-check
+// The runner's protocol. It is written out here so that the Action needs no packages and no build.
+import { randomUUID } from "node:crypto";
+import { appendFileSync } from "node:fs";
+
+/** @type {(name: string) => string} */
+export const input = (name) => (process.env[`INPUT_${name.toUpperCase()}`] ?? "").trim();
+
+/**
+ * Inputs as flags of the same names. The `=` keeps a value from being read as another flag.
+ * @type {(names: string[]) => string[]}
+ */
+export const flags = (names) => names.filter(input).map((name) => `--${name}=${input(name)}`);
+
+/** @type {(file: "GITHUB_ENV" | "GITHUB_OUTPUT" | "GITHUB_STATE", name: string, value: string) => void} */
+export function publish(file, name, value) {
+  const end = randomUUID();
+  appendFileSync(process.env[file] ?? "", `${name}<<${end}\n${value}\n${end}\n`);
+}
+
+/**
+ * A runner obeys lines that start with `::`, and `##[` anywhere.
+ * @type {(text: string) => string[]}
+ */
+const inertLines = (text) => text.replaceAll("##[", "## [").split(/[\r\n]+/).filter(Boolean);
+
+/** @type {(text: string) => void} */
+export function log(text) {
+  for (const line of inertLines(text)) console.log(`clusterpool: ${line}`);
+}
+
+/** @type {(level: "error" | "warning", text: string) => void} */
+export function annotate(level, text) {
+  console.log(`::${level}::${inertLines(text).join(" ").replaceAll("%", "%25")}`);
+}
