@@ -21,6 +21,35 @@ pub fn clusterpool(arguments: &[&str]) -> Command {
     command
 }
 
+/// The same command, run by a shell after `setup`, such as a `ulimit` or a `trap`.
+pub fn after_shell(setup: &str, command: &Command) -> Command {
+    let (inner, mut shell) = (command.as_std(), Command::new("sh"));
+    shell.args(["-c", &format!(r#"{setup}; exec "$@""#), "sh"]).arg(inner.get_program()).args(inner.get_args());
+    for (name, value) in inner.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+    shell.kill_on_drop(true);
+    shell
+}
+
+/// A loopback address on which nothing listens.
+pub fn closed_port() -> std::net::SocketAddr {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
+/// If the tests were started with INT ignored, as by a script's `&`, their children would ignore it too.
+fn stop_passing_on_an_ignored_interrupt() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        if std::process::Command::new("sh").args(["-c", "kill -INT $$"]).status().unwrap().success() {
+            drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap());
+        }
+    });
+}
+
 pub fn lines_of(pipe: OwnedFd) -> mpsc::UnboundedReceiver<String> {
     let (sender, receiver) = mpsc::unbounded_channel();
     let lines = BufReader::new(std::fs::File::from(pipe)).lines();
@@ -59,6 +88,7 @@ pub trait RunBinary {
 
 impl RunBinary for Team {
     fn command(&self, arguments: &[&str]) -> Command {
+        stop_passing_on_an_ignored_interrupt();
         let mut command = self.tool(env!("CARGO_BIN_EXE_clusterpool"));
         command.args(arguments);
         command

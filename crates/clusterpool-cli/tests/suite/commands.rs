@@ -7,14 +7,6 @@ use rustix::process::Signal;
 
 use crate::binary::*;
 
-/// A pool of one, whose member has the given user in its kubeconfig. It builds no other while that is claimed.
-async fn with_kubeconfig(user: Value) -> (Team, Controller, Task) {
-    let kubeconfig = json!({"clusters": [{"name": "c", "cluster": {"server": "https://member.invalid"}}], "users": [{"name": "u", "user": user}]});
-    let secret =
-        object(SECRET, "$(MEMBER_NAME)-kubeconfig", json!({"stringData": {"kubeconfig": kubeconfig.to_string()}}));
-    warm(1, json!({"maxSize": 1, "companions": [{"object": secret}]})).await
-}
-
 #[tokio::test]
 async fn claim_writes_a_private_kubeconfig_and_release_ends_it() {
     let (team, _controller, _provisioner) = with_kubeconfig(json!({"token": "abc"})).await;

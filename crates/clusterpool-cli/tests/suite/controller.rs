@@ -67,3 +67,27 @@ async fn bad_settings_are_refused_by_name_before_anything_starts() {
     }
     run(&mut clusterpool(&["controller", "--feature-gates=AllAlfa=true"])).await.fails_with("did you mean AllAlpha");
 }
+
+#[tokio::test]
+async fn it_listens_on_both_families_and_raises_its_limit_on_open_files() {
+    let team = Team::new().await;
+    // Each dependency is a watch, and so a connection.
+    let mut dependencies = Vec::new();
+    for name in (0..40).map(|number| format!("d{number}")) {
+        team.create(CONFIG_MAP, &name, json!({})).await;
+        dependencies.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "name": name}));
+    }
+    for (pool, dependencies) in ["a", "b", "c"].into_iter().zip(dependencies.chunks(14)) {
+        team.pool(pool, widgets(0, json!({"dependsOn": dependencies}))).await;
+    }
+    let command =
+        team.command(&["controller", "--log-format=json", "--metrics-addr=:0", "--config", &test_data("config.yaml")]);
+    let controller = ControllerProcess::start(&mut after_shell("ulimit -S -n 32", &command)).await;
+    for pool in ["a", "b", "c"] {
+        team.says(pool, "Valid", "Valid", "").await;
+    }
+    let port = controller.address.rsplit(':').next().unwrap();
+    assert_eq!(http_get(format!("http://127.0.0.1:{port}/healthz")).await.0, 200);
+    let host_has_ipv6 = std::net::TcpListener::bind("[::1]:0").is_ok();
+    assert_eq!(http_get(format!("http://[::1]:{port}/healthz")).await.0 == 200, host_has_ipv6);
+}

@@ -3,7 +3,7 @@
 use std::{path::Path, process::Stdio};
 
 use clusterpool_testing::*;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
 use crate::binary::*;
@@ -42,9 +42,14 @@ async fn inside(team: &Team, member: &str, folder: &Path) -> Team {
 }
 
 #[tokio::test]
-async fn the_demo_tells_the_whole_story_and_leaves_nothing() {
+async fn the_demo_tells_the_whole_story_behind_a_dead_proxy_and_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    let story = run(clusterpool(&["demo"]).env("TMPDIR", folder.path())).await.ok();
+    // The shared plane has installed the programs, which this proxy would not let the demo do.
+    shared_plane().await;
+    let proxy = format!("http://{}", closed_port());
+    let mut demo = clusterpool(&["demo"]);
+    demo.env("HTTPS_PROXY", &proxy).env("HTTP_PROXY", &proxy).env_remove("NO_PROXY").env_remove("no_proxy");
+    let story = run(demo.env("TMPDIR", folder.path())).await.ok();
     for words in
         ["1. Fill", "claim job got", "wrote ConfigMap", "4. Edit", "default\"} 0", "default\"} 2", "back from demo-"]
     {
@@ -129,4 +134,36 @@ async fn a_cluster_that_cannot_start_says_why_and_kill_9_leaves_nothing_running(
         .await;
     assert!(team.client.apiserver_version().await.is_err());
     assert_eq!(folder.path().read_dir().unwrap().map(|it| it.unwrap().file_name()).collect::<Vec<_>>(), ["kubeconfig"]);
+}
+
+#[tokio::test]
+async fn dev_ends_with_the_cause_when_its_api_server_dies() {
+    let folder = tempfile::tempdir().unwrap();
+    let dev = clusterpool(&["dev", "--dir"]).arg(folder.path()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually(async || holds(folder.path().join("kubeconfig").exists(), "dev is not ready")).await;
+    let listing = run(Command::new("ps").args(["-A", "-ww", "-o", "pid=,ppid=,args="])).await.ok();
+    let child_of = |parent: &str| {
+        let mut processes = listing.lines().filter(|line| line.contains("--etcd-servers"));
+        let line = processes.find(|line| line.split_whitespace().nth(1) == Some(parent)).unwrap();
+        line.split_whitespace().next().unwrap()
+    };
+    let guard = child_of(&dev.id().unwrap().to_string());
+    kill_process(Pid::from_raw(child_of(guard).parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+
+    let output = tokio::time::timeout(PATIENCE, dev.wait_with_output()).await.unwrap().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && said.ends_with("kube-apiserver was killed by signal 9\n"), "{said}");
+    assert_eq!((processes_in(folder.path()).await, folder.path().read_dir().unwrap().count()), (0, 0));
+}
+
+/// A limit on the size of files fails etcd's writes as a full disk does, and needs no root.
+#[tokio::test]
+async fn dev_ends_with_the_cause_when_etcd_has_no_room() {
+    shared_plane().await;
+    let folder = tempfile::tempdir().unwrap();
+    let ran =
+        run(after_shell("ulimit -f 8192", clusterpool(&["dev", "--dir"]).arg(folder.path())).stdin(Stdio::null()))
+            .await;
+    ran.fails_with("file too large");
+    assert!(!ran.err.contains(".go:"), "{ran:?}");
 }

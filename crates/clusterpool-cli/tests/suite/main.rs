@@ -7,13 +7,19 @@
     reason = "helpers take json! and fail by panicking"
 )]
 
+mod access;
+mod action;
 mod binary;
 mod commands;
 mod controller;
 mod deploy;
 mod faults;
+mod job;
+mod jobs;
 mod local;
+mod outage;
 mod plan;
 mod prometheus;
 mod replicas;
 mod rollout_command;
+mod signals;

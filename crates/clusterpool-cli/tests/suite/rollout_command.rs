@@ -35,3 +35,16 @@ async fn rollout_says_when_a_dependency_defers_updates() {
     team.run(&["rollout", "status", "ci"]).await.fails_with("defers updates");
     assert_eq!(controller.stale_deletions().await, 0);
 }
+
+#[tokio::test]
+async fn rollout_status_outlasts_errors_and_ends_when_only_an_edit_can_help() {
+    let (team, _controller, _provisioner) = warm(1, json!({})).await;
+    team.edit("ci", merged(image("two"), json!({"maxConcurrent": 0}))).await;
+    let mut failures = [503, 403, 500].into_iter();
+    let proxy = Proxy::new(&team, move |call| {
+        if call.is_watch() { Fault::Status(403) } else { failures.next().map_or(Fault::None, Fault::Status) }
+    })
+    .await;
+    let ran = run(team.command(&["rollout", "status", "ci"]).env("KUBECONFIG", proxy.kubeconfig.path())).await;
+    ran.fails_with("maxConcurrent (0)");
+}

@@ -1,0 +1,109 @@
+//! The GitHub Action's scripts, run as a runner runs them.
+
+use std::{collections::HashMap, path::Path};
+
+use clusterpool_testing::*;
+use rustix::process::Signal;
+use tokio::process::Command;
+
+use crate::{binary::*, job::*};
+
+const ACTION: &str = "examples/github-action";
+
+/// One job on a runner, with one use of the Action.
+struct Runner {
+    folder: tempfile::TempDir,
+    team: Team,
+    inputs: Value,
+}
+
+impl Runner {
+    fn new(team: &Team, inputs: Value) -> Self {
+        let inputs = merged(json!({"namespace": team.namespace}), inputs);
+        Self { folder: tempfile::tempdir().unwrap(), team: team.clone(), inputs }
+    }
+
+    /// What the steps so far have written to `GITHUB_ENV`, `GITHUB_STATE` or `GITHUB_OUTPUT`.
+    fn written(&self, file: &str) -> HashMap<String, String> {
+        let contents = std::fs::read_to_string(self.folder.path().join(file)).unwrap_or_default();
+        let (mut lines, mut values) = (contents.lines(), HashMap::new());
+        while let Some((name, end)) = lines.next().map(|line| line.split_once("<<").unwrap()) {
+            values.insert(name.into(), lines.by_ref().take_while(|line| *line != end).collect::<Vec<_>>().join("\n"));
+        }
+        values
+    }
+
+    /// `main` or `post`.
+    fn step(&self, step: &str) -> Command {
+        let action = read_yaml(in_repository(ACTION).join("action.yml"));
+        let mut node = command("node", &self.team.kubeconfig);
+        node.arg(in_repository(ACTION).join(text(&action["runs"][step]))).current_dir(&self.folder);
+        let programs = Path::new(env!("CARGO_BIN_EXE_clusterpool")).parent().unwrap();
+        node.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        node.env("RUNNER_TEMP", self.folder.path()).env("GITHUB_RUN_ID", "7");
+        for file in ["GITHUB_ENV", "GITHUB_STATE", "GITHUB_OUTPUT"] {
+            node.env(file, self.folder.path().join(file));
+        }
+        for (name, input) in action["inputs"].as_object().unwrap() {
+            node.env(
+                format!("INPUT_{}", name.to_uppercase()),
+                text(self.inputs.get(name).unwrap_or(&input["default"])),
+            );
+        }
+        node.envs(self.written("GITHUB_ENV"));
+        node.envs(self.written("GITHUB_STATE").into_iter().map(|(name, value)| (format!("STATE_{name}"), value)));
+        node
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs node on PATH; .ci/run installs it and runs this"]
+async fn the_action_claims_exports_renews_and_releases() {
+    let (team, _controller, _provisioner) = with_kubeconfig(json!({"token": "abc"})).await;
+    let runner = Runner::new(&team, json!({"pool": "ci", "lifetime": "8s", "subjects": "user:a\ngroup:b c"}));
+    run(&mut runner.step("main")).await.ok();
+    let (kubeconfig, claim) = (&runner.written("GITHUB_ENV")["KUBECONFIG"], &runner.written("GITHUB_OUTPUT")["claim"]);
+    assert_eq!(read_yaml(kubeconfig)["users"][0]["user"]["token"], "abc");
+    assert_eq!(team.get(CLAIM, claim).await["spec"]["subjects"][1]["name"], "b c");
+    renewed_past(&team, claim, 17).await;
+
+    run(&mut runner.step("post")).await.ok();
+    assert!(team.list(CLAIM).await.is_empty() && !Path::new(kubeconfig).exists());
+}
+
+#[tokio::test]
+#[ignore = "needs node on PATH; .ci/run installs it and runs this"]
+async fn a_job_that_is_cancelled_while_it_waits_leaves_no_claim() {
+    let (team, _controller, _provisioner) = warm(0, json!({"maxSize": 0})).await;
+    for sent in [Signal::INT, Signal::KILL] {
+        let runner = Runner::new(&team, json!({"pool": "ci"}));
+        let mut main = Job::spawn(&mut runner.step("main"));
+        main.prints("the pool is at its cap").await;
+        signal(&main.child, sent);
+        assert_ne!(main.finish().await.code, Some(0));
+        run(&mut runner.step("post")).await.ok();
+        assert!(team.list(CLAIM).await.is_empty());
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs node on PATH; .ci/run installs it and runs this"]
+async fn inputs_stay_text() {
+    let team = Team::new().await;
+    let odd = "$(touch ran); `touch ran`\n::add-path::/x\r::add-path::/x ##[add-path]/x";
+    for (inputs, words) in [
+        (json!({"pool": odd}), "only lower-case letters"),
+        (json!({"pool": "--help"}), "not a pool's name"),
+        (json!({"pool": "ci", "context": odd}), "it has no context"),
+        (json!({}), "one of the inputs"),
+    ] {
+        let runner = Runner::new(&team, inputs);
+        let ran = run(&mut runner.step("main")).await;
+        assert!(ran.out.contains(words), "{ran:?}");
+        let mut commands = ran.out.split(['\n', '\r']).filter(|line| line.trim_start().starts_with("::"));
+        assert!(ran.code == Some(1) && commands.all(|line| line.starts_with("::error::")), "{ran:?}");
+        assert!(!ran.out.contains("##[") && !runner.folder.path().join("ran").exists(), "{ran:?}");
+        run(&mut runner.step("post")).await.ok();
+        assert!(runner.written("GITHUB_ENV").is_empty());
+    }
+}
