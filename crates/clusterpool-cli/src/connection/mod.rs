@@ -102,7 +102,9 @@ impl Connection {
             if !may_pass || started.elapsed() >= patience {
                 return Err(self.explain(error));
             }
-            if started.elapsed() > PATIENCE_WITH_REFUSALS + PAUSE && !std::mem::replace(&mut has_warned, true) {
+            // A refusal is about to end the command, and is told once, as its error.
+            let may_last = matches!(code, Some(429 | 500..)) && started.elapsed() > PATIENCE_WITH_REFUSALS;
+            if may_last && !std::mem::replace(&mut has_warned, true) {
                 note(&format!("warning: {:#}; trying again", self.explain(error)));
             }
             tokio::time::sleep(PAUSE).await;
