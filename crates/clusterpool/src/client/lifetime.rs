@@ -22,6 +22,8 @@ pub(super) const RENEWAL: &str = "renewal";
 const BOUND_AT: &str = "bound-at";
 /// Stored times, and the server's `Date`, drop their fractions.
 const ROUNDING: Duration = Duration::from_secs(1);
+/// So that a maximum below a long lifetime is noticed soon after binding.
+const POLL_WHILE_PENDING: Duration = Duration::from_secs(5);
 const TRIES_ON_CONFLICT: usize = 5;
 
 /// When a claim ends, as the controller has it.
@@ -142,7 +144,8 @@ impl Claim {
             match within(patience, self.edit(|terms, now| Ok(renewal.next(self, terms, now)))).await {
                 Ok(()) => {
                     retry = Retry::default();
-                    tokio::time::sleep(period).await;
+                    let is_bound = renewal.seen_bound.is_some();
+                    tokio::time::sleep(if is_bound { period } else { period.min(POLL_WHILE_PENDING) }).await;
                 }
                 Err(error @ ClaimError::Api(_)) => {
                     retry.warn(format!("cannot renew claim {}: {error}", self.name));
