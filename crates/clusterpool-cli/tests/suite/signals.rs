@@ -7,7 +7,7 @@ use crate::{binary::*, job::*};
 
 /// Reports each signal. USR1 ends it, after whatever was sent before.
 const REPORT: &str = "trap 'echo INT' INT; trap 'echo HUP' HUP; trap 'echo TERM' TERM; trap 'exit 0' USR1
-    echo started; for _ in $(seq 900); do sleep 0.1; done; exit 1";
+    ticks=$(seq 900); echo started; for _ in $ticks; do sleep 0.1; done; exit 1";
 
 #[tokio::test]
 async fn an_ignored_signal_stays_ignored() {
