@@ -32,7 +32,7 @@ const PAGE_SIZE: u32 = 200;
 const PATIENCE: u32 = 4;
 /// A pool waits this long for a list that its claims don't need.
 const SHORT_WAIT: Duration = Duration::from_secs(3);
-/// A watch that lasts this long has worked, even if nothing changed.
+/// A watch that lasts this long has worked, and a refusal that lasts this long is no accident.
 const STEADY: Duration = Duration::from_secs(5);
 /// An API server that is starting may deny for a moment that it has a CRD.
 const SURELY_GONE: Duration = Duration::from_secs(10);
@@ -75,6 +75,7 @@ struct Watch {
     pause: Duration,
     has_listed: bool,
     is_forbidden: bool,
+    refused_since: Option<Instant>,
     missing_since: Option<Instant>,
 }
 
@@ -98,6 +99,7 @@ pub(super) fn watch(transport: Transport, config: &Config, source: &Source) -> B
         pause: Duration::ZERO,
         has_listed: false,
         is_forbidden: false,
+        refused_since: None,
         missing_since: None,
     };
     futures::stream::unfold((watch, Stage::Discover), async |(mut watch, mut stage)| {
@@ -152,11 +154,14 @@ impl Watch {
 
     fn undiscovered(&mut self, failure: Failure) -> Stage {
         self.back_off(1);
-        // While the whole server is away, it is enough that pools and claims say so. If every watch did, each pool
-        // would be called invalid for a moment as the server returns.
-        let speaks_for_server = !self.has_listed || matches!(self.source, Source::Pools | Source::Claims);
         let not_installed = failure.not_installed;
-        if not_installed || (self.failures >= PATIENCE && speaks_for_server) {
+        let is_news = if not_installed {
+            self.has_failed_long()
+        } else {
+            self.refused_since = None;
+            self.failures >= PATIENCE && (!self.has_listed || self.speaks_for_server())
+        };
+        if is_news {
             self.emit(WatchEvent::ListFails(failure));
         } else {
             self.ready.push_back(WatchItem::Trouble(failure.message));
@@ -204,7 +209,7 @@ impl Watch {
     async fn open(&mut self, api: Api<Raw>) -> Stage {
         match self.transport.call(api.watch(&self.params, &self.version)).await {
             Ok(changes) => {
-                self.is_forbidden = false;
+                (self.is_forbidden, self.refused_since) = (false, None);
                 Stage::Stream(api, changes.boxed(), Instant::now())
             }
             // The server is there, but busy. A list would only add to that.
@@ -272,15 +277,30 @@ impl Watch {
     }
 
     fn restart(&mut self, error: &RequestError) -> Stage {
-        self.is_forbidden = error.kind == ErrorKind::Status(403);
+        let was_forbidden = std::mem::replace(&mut self.is_forbidden, error.kind == ErrorKind::Status(403));
+        if self.is_forbidden && !was_forbidden {
+            // The long pauses of an outage must not be made longer by the refusals of a server that is starting.
+            self.backoff = BACKOFF.build();
+        }
         self.back_off(if self.is_forbidden { SLOWER_IF_FORBIDDEN } else { 1 });
-        let message = self.explain(error);
-        if self.is_forbidden || self.failures >= PATIENCE {
+        let (message, lasts) = (self.explain(error), self.has_failed_long());
+        if lasts && (self.is_forbidden || self.failures >= PATIENCE) {
             self.emit(WatchEvent::ListFails(Failure { message, not_installed: false }));
         } else {
             self.ready.push_back(WatchItem::Trouble(message));
         }
         Stage::Discover
+    }
+
+    /// Notes an answer that says no. A pool that has been working is called invalid only if that goes on.
+    fn has_failed_long(&mut self) -> bool {
+        let since = *self.refused_since.get_or_insert_with(Instant::now);
+        !self.has_listed || self.speaks_for_server() || since.elapsed() >= STEADY
+    }
+
+    /// While the whole server is away, it is enough that pools and claims say so.
+    fn speaks_for_server(&self) -> bool {
+        matches!(self.source, Source::Pools | Source::Claims)
     }
 
     fn back_off(&mut self, factor: u32) {

@@ -90,7 +90,8 @@ impl Engine {
             let has_failed = matches!(reply, Reply::Failed(_));
             let was_slow = *now - sent_at > OUTAGE
                 && state.api_slow.is_none_or(|last| *now - last > BETWEEN_OUTAGES || last > sent_at);
-            if has_failed || was_slow {
+            let is_first_answer = state.api_slow.is_none() && state.api_lost > self.claims_listed;
+            if has_failed || was_slow || is_first_answer {
                 state.api_lost = Some(*now);
                 state.api_slow = Some(*now).filter(|_| !has_failed);
                 task.steps.clear();

@@ -36,7 +36,7 @@ pub(super) struct ScopeState {
     pub failing_until: Option<Time>,
     /// When a request about one of its claims last went unanswered.
     pub api_lost: Option<Time>,
-    /// Set if it was answered then, but late.
+    /// Set if it was answered then, but late or for the first time after an outage.
     pub api_slow: Option<Time>,
 }
 

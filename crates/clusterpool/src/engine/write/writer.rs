@@ -1,6 +1,6 @@
 //! What every write may look up, and the pieces that they share.
 
-use clusterpool_core::{Claim, Condition, Member, Policy, Time, Wait};
+use clusterpool_core::{Claim, Condition, Member, Policy, Time, Wait, Write};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::{
         dispatch::Dispatcher,
         request::{Request, Verb},
         scope_state::ScopeState,
-        task::{Expect, Task},
+        task::{Expect, Intent, Purpose, Task},
     },
     k8s::{Key, to_api_time},
     spec::Compiled,
@@ -39,10 +39,20 @@ impl<'a> Writer<'a> {
     pub fn unless_held(&self, task: Task) -> Built {
         let is_overdue =
             |request: &Request| self.index.table(&request.source).is_some_and(|table| table.is_overdue(&request.id));
+        // A bind ends by showing the member. Until it has marked it, the claim may still be told that it waits.
+        let would_repeat = |overdue: &Task| {
+            let is_marking = overdue.steps.front().is_some_and(|step| step.purpose == Purpose::Marked);
+            !is_marking
+                && overdue.subject.intent == Intent::Write(Write::Bind)
+                && task.next_request().is_some_and(|request| overdue.touches(&request.source, &request.id))
+        };
         let why = if !self.state.retries.allows(&task.subject, self.now) {
             "failed, and will be tried again"
         } else if task.steps.iter().any(|step| is_overdue(&step.request))
-            || self.dispatcher.overdue(self.scope).any(|overdue| overdue.subject == task.subject)
+            || self
+                .dispatcher
+                .overdue(self.scope)
+                .any(|overdue| overdue.subject == task.subject || would_repeat(overdue))
             || self.state.unconfirmed.all().any(|write| task.touches(&write.request.source, &write.request.id))
         {
             "is still in flight"

@@ -130,8 +130,9 @@ fn a_renewed_claim_gets_a_lifetime_of_grace_after_a_restart_or_a_silent_outage()
             stage.restart();
         } else {
             stage.rule(Rule::new("get", CLAIM, None));
-            stage.run(20);
+            stage.run(30);
             stage.mend();
+            stage.run(25);
         }
         stage.run(28);
         assert!(stage.member_of("c").is_some());
