@@ -11,6 +11,8 @@
     reason = "helpers take json! and fail by panicking"
 )]
 
+mod account;
+mod admission;
 mod cluster;
 mod controller;
 mod files;
@@ -27,6 +29,6 @@ mod wait;
 pub use serde_json::{Value, json};
 
 pub use self::{
-    cluster::*, controller::*, files::*, fixtures::*, history::*, inspect::*, objects::*, process::*, provisioner::*,
-    proxy::*, team::*, wait::*,
+    account::*, admission::*, cluster::*, controller::*, files::*, fixtures::*, history::*, inspect::*, objects::*,
+    process::*, provisioner::*, proxy::*, team::*, wait::*,
 };

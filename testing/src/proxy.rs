@@ -2,8 +2,8 @@
 
 use std::{
     io,
-    sync::{Arc, Mutex},
-    time::Duration,
+    sync::{Arc, Mutex, Weak},
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -26,11 +26,18 @@ use crate::{
 pub struct Call {
     pub method: String,
     pub url: String,
+    arrived: Instant,
+    reply: Weak<()>,
 }
 
 impl Call {
     pub fn is_watch(&self) -> bool {
         self.url.contains("watch=true")
+    }
+
+    /// Whether its reply is still being sent.
+    pub fn is_open(&self) -> bool {
+        self.reply.strong_count() > 0
     }
 
     /// Events aside.
@@ -52,6 +59,8 @@ pub enum Fault {
     /// A watch is told that its resourceVersion has expired.
     Expired,
     Status(u16),
+    /// A 429, as API Priority and Fairness gives it.
+    RetryAfter(Duration),
     /// The request never arrives.
     Hang,
     /// The request takes effect, and then this is done in place of a reply.
@@ -73,9 +82,11 @@ impl Proxy {
         let state = Arc::new(Mutex::new((Box::new(rule) as Rule, Vec::new())));
         let (upstream, shared) = (team.client.clone(), state.clone());
         let router = axum::Router::new().fallback(move |request: Request| {
-            let call = Call { method: request.method().to_string(), url: request.uri().to_string() };
+            let (method, url, open) = (request.method().to_string(), request.uri().to_string(), Arc::new(()));
+            let call = Call { method, url, arrived: Instant::now(), reply: Arc::downgrade(&open) };
             let (rule, calls) = &mut *shared.lock().unwrap();
-            forward(upstream.clone(), request, rule(calls.push_mut(call)))
+            let reply = forward(upstream.clone(), request, rule(calls.push_mut(call)));
+            async { reply.await.map(|body| holding(open, body)) }
         });
         let listener = axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
         Self { kubeconfig, state, _server: Task::spawn(async { axum::serve(listener, router).await.unwrap() }) }
@@ -105,6 +116,11 @@ impl Proxy {
         self.state.lock().unwrap().1.iter().filter(|call| wanted(call)).count()
     }
 
+    /// When each such call arrived.
+    pub fn times(&self, wanted: impl Fn(&Call) -> bool) -> Vec<Instant> {
+        self.state.lock().unwrap().1.iter().filter(|call| wanted(call)).map(|call| call.arrived).collect()
+    }
+
     pub async fn sees(&self, at_least: usize, wanted: impl Fn(&Call) -> bool) {
         eventually(async || holds(self.count(&wanted) >= at_least, self.count(&wanted))).await;
     }
@@ -112,6 +128,11 @@ impl Proxy {
 
 fn status(code: u16) -> Value {
     json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "injected", "reason": "Injected"})
+}
+
+/// The token lives as long as the body.
+fn holding(token: Arc<()>, body: Body) -> Body {
+    Body::from_stream(body.into_data_stream().inspect(move |_| _ = Arc::strong_count(&token)))
 }
 
 fn broken_connection() -> Response {
@@ -122,6 +143,11 @@ async fn forward(upstream: kube::Client, request: Request, fault: Fault) -> Resp
     match fault {
         Fault::Status(code) => {
             return (http::StatusCode::from_u16(code).unwrap(), status(code).to_string()).into_response();
+        }
+        Fault::RetryAfter(wait) => {
+            let (header, words) =
+                (("retry-after", wait.as_secs().to_string()), "Too many requests, please try again later.\n");
+            return (http::StatusCode::TOO_MANY_REQUESTS, [header], words).into_response();
         }
         Fault::Expired => return format!("{}\n", json!({"type": "ERROR", "object": status(410)})).into_response(),
         Fault::Hang => {

@@ -13,8 +13,8 @@ use kube::{
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{CLAIM, Kind, POOL, WIDGET, resource, shared_plane},
-    objects::{condition, matches, merged, name, text},
+    cluster::{CLAIM, EVENT, Kind, POOL, WIDGET, resource, shared_plane},
+    objects::{condition, matches, merged, name, tag, text},
     wait::{eventually, holds},
 };
 
@@ -169,6 +169,18 @@ impl Team {
             .take()
     }
 
+    /// Waits until that many widgets are annotated as having been ready. Returns their names, oldest first.
+    pub async fn proven(&self, wanted: usize) -> Vec<String> {
+        let mut members = eventually(async || {
+            let mut members = self.list(WIDGET).await;
+            members.retain(|member| tag(member, "proven") == "true");
+            holds(members.len() == wanted, ("proven members", members.len())).map(|()| members)
+        })
+        .await;
+        members.sort_by_key(|member| (member["metadata"]["creationTimestamp"].to_string(), name(member).to_owned()));
+        members.iter().map(|member| name(member).to_owned()).collect()
+    }
+
     pub async fn claim(&self, name: &str, pool: &str) {
         self.create(CLAIM, name, json!({"spec": {"poolName": pool}})).await;
     }
@@ -184,6 +196,17 @@ impl Team {
             condition(it, "Ready")["reason"] == reason && text(&condition(it, "Ready")["message"]).contains(words)
         };
         self.until(CLAIM, claim, done).await
+    }
+
+    /// Waits for an Event with the given reason, and the given words in its note.
+    pub async fn event(&self, reason: &str, words: &str) -> Value {
+        eventually(async || {
+            let events = self.list(EVENT).await;
+            let found = events.iter().find(|event| event["reason"] == reason && text(&event["note"]).contains(words));
+            let seen: Vec<_> = events.iter().map(|event| (text(&event["reason"]), text(&event["note"]))).collect();
+            found.cloned().ok_or(format!("the Events are {seen:?}"))
+        })
+        .await
     }
 
     /// Makes a widget of the pool `ci` by hand, in a later second than the last if `after` is given.
