@@ -17,12 +17,14 @@ async fn a_binding_takes_three_writes_and_kubectl_can_wait_for_it() {
     team.pool("ci", widgets(1, json!({}))).await;
     let version = team.rolled("ci").await["version"].take();
     let writes = || proxy.count(|call| call.is_write() && !call.url.contains("/clusterpools/"));
-    assert_eq!(writes(), 1, "one write adds a member");
+    team.proven(1).await;
+    assert_eq!(writes(), 2, "one write adds a member, and one says that it has been ready");
 
     team.claim("job", "ci").await;
     team.kubectl(&["wait", "--for=condition=Ready", "cclaim/job", "--timeout=60s"]).await.ok();
     team.status("ci", json!({"claimed": 1, "ready": 1})).await;
-    assert_eq!(writes(), 1 + 3 + 1, "three bind, and one refills");
+    team.proven(2).await;
+    assert_eq!(writes(), 2 + 3 + 2, "three bind, and two refill");
 
     let (claim, member) = (team.get(CLAIM, "job").await, team.bound("job").await);
     let secret = json!({"name": format!("{member}-kubeconfig"), "key": "kubeconfig"});

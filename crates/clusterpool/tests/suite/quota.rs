@@ -47,8 +47,11 @@ async fn a_pool_shows_each_resource_that_limits_it_and_fills_once_the_last_is_ra
 
 #[tokio::test]
 async fn a_members_own_conditions_show_throttling_and_stop_its_timeout() {
-    let team = Team::new().await;
-    team.member("held", "", "", None).await;
+    let (team, controller, provisioner) = warm(0, json!({})).await;
+    drop(provisioner);
+    controller.kill().await;
+    let version = team.get(POOL, "ci").await["status"]["version"].take();
+    team.member("held", text(&version), "", None).await;
     let message = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu, 1 Insufficient memory.";
     team.set_status(
         WIDGET,
@@ -57,13 +60,18 @@ async fn a_members_own_conditions_show_throttling_and_stop_its_timeout() {
     )
     .await;
     team.member("idle", "", "", None).await;
-    team.pool("ci", widgets(2, json!({"provisionTimeout": "1s", "maxSize": 1}))).await;
+    team.edit("ci", json!({"size": 2, "provisionTimeout": "1s", "maxSize": 1})).await;
     let controller = team.controller().await;
 
     team.gone(WIDGET, "idle").await;
     team.says("ci", "Throttled", "NodeShortage", "nodes lack nvidia.com/gpu; nodes lack memory").await;
     controller.reaches("throttled_members", "reason=\"node\",resource=\"nvidia.com/gpu\"", 1).await;
     assert_eq!((controller.stale_deletions().await, team.names(WIDGET).await), (0, vec!["held".into()]));
+
+    // Once it is stale, there is nothing to wait for.
+    team.edit("ci", image("two")).await;
+    controller.logs(json!({"verb": "delete", "name": "held", "reason": "Failed"})).await;
+    assert_eq!(controller.stale_deletions().await, 0);
 }
 
 #[tokio::test]
