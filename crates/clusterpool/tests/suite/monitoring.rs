@@ -30,6 +30,17 @@ async fn a_pools_prometheus_rule_follows_its_alerts() {
 }
 
 #[tokio::test]
+async fn a_label_that_is_removed_from_the_alerts_leaves_the_rule_and_those_of_others_stay() {
+    let (team, _controller, _provisioner) =
+        warm(0, json!({"alerts": {"labels": {"release": "main", "team": "a"}}})).await;
+    team.says("ci", "AlertsConfigured", "RuleKept", RULE).await;
+    team.patch(ALERT_RULE, RULE, json!({"metadata": {"labels": {"audited": "yes"}}})).await;
+    team.edit("ci", json!({"alerts": {"labels": {"release": null}}})).await;
+    let rule = team.until(ALERT_RULE, RULE, |rule| rule["metadata"]["labels"]["release"].is_null()).await;
+    assert!(matches(&rule["metadata"]["labels"], &json!({"team": "a", "audited": "yes"})), "{rule}");
+}
+
+#[tokio::test]
 async fn without_the_prometheus_rule_crd_a_pool_says_so_and_carries_on() {
     let team = Team::new().await;
     let proxy =
