@@ -17,6 +17,7 @@ mod faults;
 mod job;
 mod jobs;
 mod local;
+mod logs;
 mod outage;
 mod plan;
 mod prometheus;
