@@ -13,6 +13,8 @@ singleNamespace: false
 selector: ""
 featureGates: ""
 logFormat: json
+# A pool with a larger size is invalid. Unset, the controller's own default applies.
+maxPoolSize: null
 
 # The controller is allowed these kinds, and is given rights to these alone.
 builtInKinds:

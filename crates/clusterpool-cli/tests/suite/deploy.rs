@@ -24,7 +24,7 @@ async fn the_chart_installs_and_its_rights_are_enough_in_both_modes() {
 
     for single in [true, false] {
         let (home, other) = (Team::on(&plane).await, Team::on(&plane).await);
-        let values = json!({"singleNamespace": single, "builtInKinds": ["Cluster.cluster.x-k8s.io"], "memberKinds": [widget], "serviceMonitor": {"enabled": true}});
+        let values = json!({"singleNamespace": single, "builtInKinds": ["Cluster.cluster.x-k8s.io"], "memberKinds": [widget], "serviceMonitor": {"enabled": true}, "maxPoolSize": single.then_some(1_000_000)});
         let [values_file, config, kubeconfig] =
             ["values.json", "config.yaml", "kubeconfig"].map(|name| folder.path().join(name));
         std::fs::write(&values_file, values.to_string()).unwrap();
@@ -58,6 +58,9 @@ async fn the_chart_installs_and_its_rights_are_enough_in_both_modes() {
         let controller =
             ControllerProcess::start(clusterpool(&[]).args(arguments).env("KUBECONFIG", &kubeconfig)).await;
         lifecycle(if single { &home } else { &other }, async {}).await;
+        home.pool("huge", widgets(1_000_001, json!({}))).await;
+        home.says("huge", "Valid", "Invalid", if single { "maxPoolSize (1000000)" } else { "maxPoolSize (50000)" })
+            .await;
         let log = json!(controller.log()).to_string();
         assert!(!log.contains("forbidden"), "{log}");
 

@@ -24,6 +24,9 @@ labels: {{- include "clusterpool.labels" . | nindent 2 }}
 {{- $_ := set $config $list (append (get $config $list) (list .kind .group | compact | join ".")) }}
 {{- end }}
 {{- end }}
+{{- if not (kindIs "invalid" .Values.maxPoolSize) }}
+{{- $_ := set $config "maxPoolSize" (int64 .Values.maxPoolSize) }}
+{{- end }}
 {{- toYaml $config }}
 {{- end }}
 
