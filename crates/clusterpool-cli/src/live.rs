@@ -1,19 +1,33 @@
 //! Reads one pool's objects from the cluster, for a [`Snapshot`](clusterpool::Snapshot).
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 use clusterpool::api::{ClusterClaim, ClusterPool};
 use kube::{
     Api,
     api::{DynamicObject, ListParams},
     core::{ApiResource, GroupVersionKind},
+    discovery::Scope,
 };
 use serde_json::Value;
 
 use crate::{connection::Connection, manifest::DOMAIN};
 
+/// The kinds that give a claim's subjects their access.
+pub const GRANT_KINDS: [&str; 2] = ["Role", "RoleBinding"];
+
 pub struct Live<'a> {
     pub connection: &'a Connection,
     pub namespace: &'a str,
+}
+
+/// A pool's Roles, RoleBindings and companions.
+#[derive(Default)]
+pub struct Made {
+    pub objects: Vec<Value>,
+    /// The kinds that the user has no right to list.
+    pub unlisted: Vec<String>,
 }
 
 impl Live<'_> {
@@ -50,13 +64,42 @@ impl Live<'_> {
         Ok(objects)
     }
 
+    /// What the controller has made for the pool, as stored and as edited, besides members.
+    pub async fn made_for(&self, stored: &Value, edited: &Value) -> anyhow::Result<Made> {
+        let name = crate::args::object_name(stored["metadata"]["name"].as_str().unwrap_or_default())
+            .map_err(anyhow::Error::msg)?;
+        let params = ListParams::default().labels(&format!("{DOMAIN}/made-for={name}"));
+        let companions =
+            [stored, edited].into_iter().filter_map(|pool| pool["spec"]["companions"].as_array()).flatten();
+        let retained = stored["status"]["retainedKinds"].as_array().into_iter().flatten();
+        let kinds: BTreeSet<_> = (companions.map(|companion| type_of(&companion["object"])))
+            .chain(retained.filter_map(|kind| kind.as_str()?.rsplit_once('/')))
+            .chain(GRANT_KINDS.map(|kind| ("rbac.authorization.k8s.io/v1", kind)))
+            .collect();
+        let mut made = Made::default();
+        for kind in kinds {
+            let Some(resource) = self.discover(kind).await? else { continue };
+            match self.try_list(&resource, params.clone()).await? {
+                Ok(objects) => made.objects.extend(objects),
+                Err(_) => made.unlisted.push(resource.kind),
+            }
+        }
+        Ok(made)
+    }
+
     /// Lists objects of the same apiVersion and kind as `sample`. If the kind is not installed, there are none.
     async fn list_like(&self, sample: &Value, params: ListParams) -> anyhow::Result<Vec<Value>> {
-        let api_version = sample["apiVersion"].as_str().unwrap_or_default();
+        match self.discover(type_of(sample)).await? {
+            Some(resource) => self.list(&resource, params).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    async fn discover(&self, (api_version, kind): (&str, &str)) -> anyhow::Result<Option<ApiResource>> {
         let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
-        let gvk = GroupVersionKind::gvk(group, version, sample["kind"].as_str().unwrap_or_default());
+        let gvk = GroupVersionKind::gvk(group, version, kind);
         if api_version.split('/').any(|part| crate::args::object_name(part).is_err()) {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let discover = async {
             match kube::discovery::pinned_kind(&self.connection.client, &gvk).await {
@@ -65,16 +108,28 @@ impl Live<'_> {
                 other => other.map(Some),
             }
         };
-        match self.connection.call(discover).await? {
-            Some((resource, _)) => self.list(&resource, params).await,
-            None => Ok(Vec::new()),
-        }
+        let found = self.connection.call(discover).await?;
+        Ok(found.filter(|(_, served)| served.scope == Scope::Namespaced).map(|(resource, _)| resource))
     }
 
     async fn list(&self, resource: &ApiResource, params: ListParams) -> anyhow::Result<Vec<Value>> {
+        self.try_list(resource, params).await?.map_err(|forbidden| self.connection.explain(forbidden.into()))
+    }
+
+    /// The inner error is a 403.
+    async fn try_list(&self, resource: &ApiResource, params: ListParams) -> anyhow::Result<kube::Result<Vec<Value>>> {
         let (api, mut params, mut objects) = (self.api(resource), params.limit(500), Vec::new());
         loop {
-            let page = self.connection.call(api.list(&params)).await?;
+            let request = async {
+                match api.list(&params).await {
+                    Err(kube::Error::Api(status)) if status.code == 403 => Ok(Err(kube::Error::Api(status))),
+                    other => other.map(Ok),
+                }
+            };
+            let page = match self.connection.call(request).await? {
+                Ok(page) => page,
+                Err(forbidden) => return Ok(Err(forbidden)),
+            };
             for mut object in page.items {
                 object.types = Some(kube::core::TypeMeta {
                     api_version: resource.api_version.clone(),
@@ -85,10 +140,14 @@ impl Live<'_> {
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(objects);
+                return Ok(Ok(objects));
             }
         }
     }
+}
+
+fn type_of(object: &Value) -> (&str, &str) {
+    (object["apiVersion"].as_str().unwrap_or_default(), object["kind"].as_str().unwrap_or_default())
 }
 
 fn named(name: &str) -> anyhow::Result<ListParams> {

@@ -181,6 +181,68 @@ async fn a_file_has_the_version_that_the_server_gives_it_and_live_says_what_an_e
     assert_eq!(controller.stale_deletions().await, 2, "nothing was applied");
 }
 
+/// `plan --live`, of the pool `ci` with this spec.
+async fn plan_live(team: &Team, spec: &Value, flags: &[&str]) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, object(POOL, "ci", json!({"spec": spec})).to_string()).unwrap();
+    run(team.command(&["plan", "--live", "--config", &test_data("config.yaml"), "-f"]).arg(file.path()).args(flags))
+        .await
+}
+
+#[tokio::test]
+async fn live_sees_grants_and_companions_or_says_that_it_may_not() {
+    let fields = json!({"companions": [config_map("data-$(SLOT)", true)]});
+    let (team, _controller, _provisioner) = warm(1, fields.clone()).await;
+    team.create(CLAIM, "job", json!({"spec": {"poolName": "ci", "subjects": [{"kind": "User", "name": "runner"}]}}))
+        .await;
+    team.bound("job").await;
+    team.status("ci", json!({"ready": 1, "claimed": 1})).await;
+    let spec = widgets(1, fields);
+    let plans = plan_live(&team, &spec, &["-ojson"]).await.json();
+    assert!(matches(&plans[0], &json!({"actions": [], "edit": {"unlistedKinds": []}})), "{plans}");
+    let words = plan_live(&team, &merged(spec.clone(), image("two")), &[]).await.ok();
+    assert!(words.contains("ConfigMap data-1 is kept"), "{words}");
+
+    let account = team.account("reader", all_rights_to(&["clusterpools", "clusterclaims", "widgets"])).await;
+    let reader = Team { kubeconfig: account.path().into(), ..team.clone() };
+    let plans = plan_live(&reader, &spec, &["-ojson"]).await.json();
+    let wanted = json!({"actions": [], "edit": {"unlistedKinds": ["Role", "RoleBinding", "ConfigMap"]}});
+    assert!(matches(&plans[0], &wanted), "{plans}");
+    let words = plan_live(&reader, &spec, &[]).await.ok();
+    assert!(words.contains("you may not list them: Role, RoleBinding, ConfigMap"), "{words}");
+}
+
+#[tokio::test]
+async fn live_says_which_claims_a_new_lifetime_would_end_earlier() {
+    let (team, _controller, _provisioner) = warm(0, json!({})).await;
+    for (claim, lifetime) in [("open", None), ("long", Some("100h")), ("short", Some("3h"))] {
+        team.create(CLAIM, claim, json!({"spec": {"poolName": "ci", "lifetime": lifetime}})).await;
+        team.bound(claim).await;
+    }
+    // By then, each has been bound for longer than the new default.
+    let edited = chrono::Utc::now() + chrono::TimeDelta::hours(2);
+    let after = |hours| (edited + chrono::TimeDelta::hours(hours)).to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+    let now = format!("--now={}", after(0));
+    for (limits, earlier, first) in [
+        (json!(null), 0, None),
+        (json!({"default": "1h"}), 1, Some(after(1))),
+        (json!({"maximum": "90m", "default": "1h"}), 2, Some(after(1))),
+    ] {
+        let spec = widgets(0, json!({"claimLifetime": limits}));
+        let plans = plan_live(&team, &spec, &[&now, "-ojson"]).await.json();
+        let edit =
+            json!({"claimsEndingEarlier": earlier, "firstEarlierExpiry": first, "claimedUntouched": 3 - earlier});
+        assert!(matches(&plans[0], &json!({"actions": [], "edit": edit})), "{limits}: {plans}");
+
+        let words = plan_live(&team, &spec, &[&now]).await.ok();
+        assert!(words.contains(&format!("left alone: {}.", 3 - earlier)), "{words}");
+        match first {
+            Some(first) => assert!(words.contains(&format!("end earlier: {earlier}, the first at {first}")), "{words}"),
+            None => assert!(!words.contains("earlier"), "{words}"),
+        }
+    }
+}
+
 #[tokio::test]
 async fn stored_objects_need_no_action() {
     for release in RELEASES {

@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
+use chrono::SecondsFormat;
 use clusterpool::{Config, Snapshot, core::Time};
 use serde_json::Value;
 
 use super::{
-    edit::{Edit, changed_fields},
+    edit::{Edit, changed_fields, earlier_expiries},
     explain::Explanation,
 };
 use crate::{
     connection::Connection,
-    live::Live,
+    live::{GRANT_KINDS, Live},
     manifest::{Identity, Manifest, identity, insert_all, is_pool},
 };
 
@@ -22,6 +23,7 @@ pub async fn try_against_cluster(
     now: Time,
 ) -> anyhow::Result<Vec<Explanation>> {
     let (mut before, mut after) = (Snapshot::new(config.clone(), now), Snapshot::new(config.clone(), now));
+    let mut unlisted = HashMap::new();
     for pool in manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(object)) {
         let Identity { namespace, name, .. } = identity(pool);
         let live = Live { connection, namespace: &crate::args::object_name(namespace).map_err(anyhow::Error::msg)? };
@@ -30,6 +32,9 @@ pub async fn try_against_cluster(
         objects.extend(live.dependencies(pool).await?);
         if let Some(stored) = stored {
             objects.extend(live.dependencies(&stored).await?);
+            let made = live.made_for(&stored, pool).await?;
+            objects.extend(made.objects);
+            unlisted.insert(format!("{namespace}/{name}"), made.unlisted);
             carry_over(&stored, pool)?;
             before.insert(stored)?;
         }
@@ -48,13 +53,23 @@ pub async fn try_against_cluster(
         let mut explanation = Explanation::new(&pool, now);
         let earlier = earlier.get(&explanation.pool);
         let changed = earlier.filter(|(earlier, _)| earlier.version != explanation.version);
+        let unlisted = unlisted.remove(&explanation.pool).unwrap_or_default();
+        if unlisted.iter().any(|kind| GRANT_KINDS.contains(&kind.as_str())) {
+            explanation.omit_grants();
+        }
+        let shortened =
+            earlier.map(|(earlier, _)| earlier_expiries(&earlier.expiries, &explanation.expiries)).unwrap_or_default();
+        let claims_ending_earlier = u32::try_from(shortened.len()).unwrap_or(u32::MAX);
         explanation.edit = Some(Edit {
             live_version: earlier.map(|(earlier, _)| earlier.version.clone()),
             changes_version: changed.is_some(),
             changed_fields: changed.map(|(_, inputs)| changed_fields(inputs, &pool.version_inputs)).unwrap_or_default(),
             would_replace: explanation.counts.stale,
             already_stale: earlier.map_or(0, |(earlier, _)| earlier.counts.stale),
-            claimed_untouched: explanation.counts.claimed,
+            claimed_untouched: explanation.counts.claimed.saturating_sub(claims_ending_earlier),
+            claims_ending_earlier,
+            first_earlier_expiry: shortened.iter().min().map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)),
+            unlisted_kinds: unlisted,
         });
         explanation
     }))

@@ -1,7 +1,11 @@
 //! How a pool in a file differs from the one in the cluster.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt,
+};
 
+use clusterpool::core::Time;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,6 +22,25 @@ pub struct Edit {
     pub would_replace: u32,
     pub already_stale: u32,
     pub claimed_untouched: u32,
+    /// Bound claims that a new or lower `claimLifetime` would cut short.
+    pub claims_ending_earlier: u32,
+    /// When the first of those would end.
+    pub first_earlier_expiry: Option<String>,
+    /// What the user has no right to list, and the plan so knows nothing of.
+    pub unlisted_kinds: Vec<String>,
+}
+
+/// When each bound claim ends, if ever, by its name.
+pub type Expiries = HashMap<String, Option<Time>>;
+
+/// The new expiries of the claims that would end earlier.
+pub fn earlier_expiries(before: &Expiries, after: &Expiries) -> Vec<Time> {
+    let if_earlier = |(claim, new): (&String, &Option<Time>)| {
+        let old = before.get(claim)?;
+        // A claim's status has whole seconds.
+        new.filter(|new| old.is_none_or(|old| new.timestamp() < old.timestamp()))
+    };
+    after.iter().filter_map(if_earlier).collect()
 }
 
 pub fn changed_fields(before: &Value, after: &Value) -> Vec<String> {
@@ -72,6 +95,18 @@ impl fmt::Display for Edit {
             f,
             "  Clusters it would replace: {} ({} stale already). Claimed, and left alone: {}.",
             self.would_replace, self.already_stale, self.claimed_untouched
-        )
+        )?;
+        if let Some(first) = &self.first_earlier_expiry {
+            writeln!(
+                f,
+                "  Claims that would end earlier: {}, the first at {first}. The new claimLifetime counts from the edit.",
+                self.claims_ending_earlier
+            )?;
+        }
+        if !self.unlisted_kinds.is_empty() {
+            let kinds = plain(&self.unlisted_kinds.join(", "));
+            writeln!(f, "  Left out of this plan, since you may not list them: {kinds}.")?;
+        }
+        Ok(())
     }
 }

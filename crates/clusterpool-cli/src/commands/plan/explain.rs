@@ -4,11 +4,17 @@ use std::{collections::HashSet, fmt};
 
 use clusterpool::{
     PoolView,
-    core::{Action, Collection, Counts, DeleteReason, Plan, Strategy, Time, conditions, plan, reasons},
+    core::{
+        Action, Collection, Counts, DeleteReason, ExpireReason, Plan, Standing, Strategy, Time, conditions, plan,
+        reasons,
+    },
 };
 use serde::Serialize;
 
-use super::{edit::Edit, step::Step};
+use super::{
+    edit::{Edit, Expiries},
+    step::Step,
+};
 use crate::terminal::{plain, short_version, table};
 
 #[derive(Serialize)]
@@ -24,6 +30,8 @@ pub struct Explanation {
     pub edit: Option<Edit>,
     #[serde(skip)]
     pub counts: Counts,
+    #[serde(skip)]
+    pub expiries: Expiries,
 }
 
 #[derive(Serialize)]
@@ -70,8 +78,26 @@ impl Explanation {
             conditions: plan.status.conditions.iter().map(condition).collect(),
             edit: None,
             counts: plan.status.counts,
+            expiries: expiries(&plan, now),
         }
     }
+
+    /// For when it is not known who has access.
+    pub fn omit_grants(&mut self) {
+        self.actions.retain(|step| step.action != "grant");
+    }
+}
+
+fn expiries(plan: &Plan<'_>, now: Time) -> Expiries {
+    let bound = plan.standings.iter().filter_map(|(claim, standing)| match standing {
+        Standing::Bound { expires, .. } => Some((claim.name.clone(), *expires)),
+        _ => None,
+    });
+    let ending = plan.actions.iter().filter_map(|action| match action {
+        Action::Expire { claim, reason: ExpireReason::Lifetime, .. } => Some((claim.name.clone(), Some(now))),
+        _ => None,
+    });
+    bound.chain(ending).collect()
 }
 
 fn why_stale_members_wait(pool: &PoolView<'_>, plan: &Plan<'_>) -> String {
