@@ -115,3 +115,115 @@ async fn the_promises_hold_across_a_restart_of_the_api_server() {
     let _controller = team.controller_process(&team.kubeconfig, &[]).await;
     lifecycle(&team, async { plane.resume().await.unwrap() }).await;
 }
+
+/// Applies the chart's rights for this namespace, and returns its service account's kubeconfig.
+async fn charts_account(team: &Team) -> tempfile::NamedTempFile {
+    let folder = tempfile::tempdir().unwrap();
+    let [values, rights] = ["values.json", "rbac.yaml"].map(|name| folder.path().join(name));
+    let widget = merged(read_yaml(test_data("config.yaml"))["memberKinds"][0].take(), json!({"resource": "widgets"}));
+    std::fs::write(&values, json!({"singleNamespace": true, "memberKinds": [widget]}).to_string()).unwrap();
+    let mut helm = team.tool("helm");
+    helm.env("HOME", folder.path()).args(["template", "pools", "--show-only=templates/rbac.yaml", "-f"]);
+    std::fs::write(&rights, run(helm.arg(values).arg(in_repository("examples/deploy/chart"))).await.ok()).unwrap();
+    team.kubectl(&["apply", "-f", rights.to_str().unwrap()]).await.ok();
+    team.kubeconfig_of("pools-clusterpool").await
+}
+
+/// Everything that the controller writes, but for Events.
+const WRITTEN: [&str; 8] = [
+    "widgets",
+    "configmaps",
+    "roles",
+    "rolebindings",
+    "clusterpools",
+    "clusterpools/status",
+    "clusterclaims",
+    "clusterclaims/status",
+];
+const OPERATIONS: [&str; 3] = ["CREATE", "UPDATE", "DELETE"];
+const ACCOUNT: &str = ":pools-clusterpool";
+
+fn random_verdict(rng: &mut fastrand::Rng, request: &Value) -> Verdict {
+    if !text(&request["userInfo"]["username"]).ends_with(ACCOUNT) {
+        return Verdict::Allow;
+    }
+    match (text(&request["operation"]), rng.u8(..24)) {
+        (_, 0..2) => Verdict::Refuse("refused by a webhook"),
+        // Some outlast the controller's patience, and take effect late if at all.
+        (_, 2) => Verdict::Hang(Duration::from_millis(rng.u64(..3000))),
+        ("CREATE", 3..6) => Verdict::replace_labels(),
+        ("UPDATE", 3..6) => Verdict::undo_metadata(request),
+        _ => Verdict::Allow,
+    }
+}
+
+/// Refuses one kind of write after another, each for a few seconds.
+async fn shift_policies(team: Team, mut rng: fastrand::Rng) {
+    let by_controller = format!("request.userInfo.username.endsWith('{ACCOUNT}')");
+    loop {
+        let (operation, resource) = (rng.choice(OPERATIONS).unwrap(), rng.choice(WRITTEN).unwrap());
+        let policy = team.refuse(&[operation], &[resource], &by_controller).await;
+        tokio::time::sleep(Duration::from_millis(rng.u64(..3000))).await;
+        policy.remove().await;
+    }
+}
+
+/// Like `lifecycle`, but a slot may be given up when creates on it are refused.
+async fn hindered_lifecycle(team: &Team) {
+    let (history, _provisioner) = (team.history().await, team.provisioner());
+    let fields = json!({"maxSize": 5, "maxConcurrent": 2, "companions": [config_map("data-$(SLOT)", true)]});
+    team.pool("ci", widgets(2, fields)).await;
+    let claims = ["a", "b"];
+    for claim in claims {
+        team.create(CLAIM, claim, json!({"spec": {"poolName": "ci", "subjects": [{"kind": "User", "name": claim}]}}))
+            .await;
+    }
+    let held = [team.bound(claims[0]).await, team.bound(claims[1]).await];
+    team.status("ci", json!({"ready": 2, "claimed": 2})).await;
+    team.edit("ci", image("two")).await;
+    team.rolled("ci").await;
+    for (claim, member) in claims.into_iter().zip(held) {
+        assert_eq!(team.bound(claim).await, member);
+        team.delete(CLAIM, claim).await;
+        team.gone(WIDGET, &member).await;
+    }
+    team.delete(POOL, "ci").await;
+    team.gone(POOL, "ci").await;
+
+    let summary = history.judge().await;
+    assert!(summary.most_members <= 5 && summary.most_busy <= 2, "promise 3: {summary:?}");
+    // Six are needed. A claim that waits for a hindered bind may cause another.
+    assert!(summary.created <= 10, "promise 9: {summary:?}");
+    // Not by label, which a webhook may have taken. The chart has two Roles and two RoleBindings.
+    for (kind, left) in [(WIDGET, 0), (CONFIG_MAP, 0), (ROLE, 2), (ROLE_BINDING, 2)] {
+        team.count(kind, left).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm on PATH; .ci/run installs it and runs this"]
+async fn the_promises_hold_with_the_charts_rights_while_admission_refuses_hangs_and_alters_writes() {
+    let team = Team::new().await;
+    let account = charts_account(&team).await;
+    let controller = team.controller_process(account.path(), &["--request-timeout=2s"]).await;
+    let mut rng = fastrand::Rng::with_seed(setting("FAULT_SEED", 4));
+    let policies = shift_policies(team.clone(), rng.fork());
+    let webhook = team.webhook(&OPERATIONS, &WRITTEN, move |request| random_verdict(&mut rng, request)).await;
+
+    let (started, mut lifecycles) = (Instant::now(), 0);
+    let run = async {
+        while lifecycles == 0 || started.elapsed().as_secs() < setting("FAULT_SECONDS", 0) {
+            hindered_lifecycle(&team).await;
+            lifecycles += 1;
+        }
+    };
+    tokio::select! {
+        () = run => {}
+        () = policies => {}
+    }
+    let errors = controller.metric("errors_total", "").await.unwrap();
+    println!("{lifecycles} lifecycles, {} writes and {errors} errors in {:?}", webhook.requests(), started.elapsed());
+    assert!(errors > 0, "no fault reached the controller");
+    let log = json!(controller.log()).to_string();
+    assert!(!log.contains("forbidden: User") && !log.contains("not currently held"), "a right is lacking: {log}");
+}
