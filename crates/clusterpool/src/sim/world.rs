@@ -181,7 +181,8 @@ impl World {
             self.judge.note_failed_delete(&request.id.name);
         }
         let node = &mut self.nodes[node];
-        let was_read = matches!((&request.verb, fate), (Verb::Get, Fate::Answered));
+        let is_answered = !matches!(reply, Reply::Failed(_));
+        let was_read = is_answered && matches!(request.verb, Verb::Get);
         node.flights[flight].reply = Some(reply);
         if let Some(known) = node.known.as_mut().filter(|_| was_read || change.is_some()) {
             // "Not found" tells of the object that it knew when it asked. Any later one may be newer than the answer.
@@ -190,7 +191,7 @@ impl World {
             let news =
                 change.as_ref().or(self.server.latest(&key).filter(|stored| !stored.is_gone)).or_else(grave).cloned();
             if key.0 == CLAIM {
-                node.flights[flight].news = news.filter(|_| fate == Fate::Answered);
+                node.flights[flight].news = news.filter(|_| is_answered);
             } else if let Some(stored) = news {
                 known.learn(&stored);
             }
