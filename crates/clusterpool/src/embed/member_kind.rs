@@ -1,0 +1,123 @@
+//! How an embedder describes a kind of member.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use kube::core::GroupVersionKind;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::observation::Observation;
+use crate::{
+    error::guard,
+    k8s::{Kind, parse},
+};
+
+/// A kind of cluster that can be pooled: how to read its state, build one, and make it sleep.
+///
+/// The methods must not block. An error or a panic is reported on the pool concerned, and stops no other.
+///
+/// ```
+/// use clusterpool::{MemberKind, Observation};
+/// use kube::core::GroupVersionKind;
+/// use serde_json::Value;
+///
+/// struct Sandboxes;
+///
+/// impl MemberKind for Sandboxes {
+///     type Object = Value;
+///
+///     fn gvk(&self) -> GroupVersionKind {
+///         GroupVersionKind::gvk("example.com", "v1", "Sandbox")
+///     }
+///
+///     fn observe(&self, sandbox: &Value) -> anyhow::Result<Observation> {
+///         Ok(match sandbox["status"]["secret"].as_str() {
+///             Some(secret) => Observation::ready().kubeconfig(secret, "config"),
+///             None => Observation::provisioning(),
+///         })
+///     }
+/// }
+///
+/// let new = Sandboxes.observe(&serde_json::json!({}))?;
+/// assert_eq!(new.state(), clusterpool::core::State::Provisioning);
+/// # anyhow::Ok(())
+/// ```
+pub trait MemberKind: Send + Sync + 'static {
+    /// What a member is parsed into: its CRD's type, a smaller struct, or `serde_json::Value`.
+    type Object: DeserializeOwned;
+
+    /// The group, version and kind. It must be namespaced.
+    fn gvk(&self) -> GroupVersionKind;
+
+    /// Reads a member's state. Called once each time the object changes.
+    ///
+    /// # Errors
+    /// A member that can't be read counts as provisioning and is named on its pool. It does not time out.
+    fn observe(&self, member: &Self::Object) -> anyhow::Result<Observation>;
+
+    /// Finishes a new member, which is the pool's template with its placeholders expanded.
+    ///
+    /// What this adds is not part of the version: see [`Config::fingerprint`](crate::Config::fingerprint).
+    ///
+    /// # Errors
+    /// The member is not created, and the pool tries again later.
+    fn build(&self, _member: &mut Value) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// A JSON merge patch that wakes a member or tells it to sleep. `None` means that the kind cannot sleep.
+    fn power_patch(&self, _awake: bool) -> Option<Value> {
+        None
+    }
+
+    /// The `provisionTimeout` of pools that set none.
+    fn provision_timeout(&self) -> Duration {
+        Duration::from_hours(1)
+    }
+
+    /// JSON pointers to the fields that [`observe`](Self::observe) trusts, and that a template therefore can't set.
+    ///
+    /// A template's `status` is never sent, so only fields outside it must be listed.
+    fn reserved_fields(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
+type Build = dyn Fn(&mut Value) -> Result<(), String> + Send + Sync;
+
+/// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
+pub(crate) struct DynMemberKind {
+    pub kind: Kind,
+    pub observe: Box<Observe>,
+    pub build: Box<Build>,
+    /// The patches to sleep and to wake.
+    pub power: Option<(Value, Value)>,
+    pub provision_timeout: Duration,
+    pub reserved_fields: Vec<String>,
+}
+
+impl DynMemberKind {
+    pub fn new<K: MemberKind>(kind: K) -> Self {
+        let gvk = kind.gvk();
+        let builder = Arc::new(kind);
+        let observer = builder.clone();
+        Self {
+            kind: Kind::new(&gvk.api_version(), &gvk.kind),
+            power: builder
+                .power_patch(false)
+                .zip(builder.power_patch(true))
+                .filter(|(a, b)| a.is_object() && b.is_object()),
+            provision_timeout: builder.provision_timeout(),
+            reserved_fields: builder.reserved_fields(),
+            observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),
+            build: Box::new(move |member| guard(|| builder.build(member))),
+        }
+    }
+}
+
+impl fmt::Debug for DynMemberKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}
