@@ -4,6 +4,7 @@
 //! |---|---|
 //! | run pools of Cluster API, Hive or Kamaji clusters | [`Controller`], [`Config::default`] |
 //! | pool a kind of your own | [`MemberKind`], and [`PoolKind`] for a pool CRD of your own |
+//! | pool things behind an API, such as virtual machines | [`provisioner`] |
 //! | take only the decisions, in your own reconciler | [`core::plan()`] |
 //! | get a cluster from a pool | [`Claims`] |
 //! | see what a controller would do | [`Snapshot`] |
@@ -20,6 +21,7 @@ mod engine;
 mod error;
 mod k8s;
 pub mod kinds;
+pub mod provisioner;
 #[cfg(test)]
 mod sim;
 mod snapshot;

@@ -1,0 +1,60 @@
+//! The Secret that holds one thing's credentials.
+
+use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{
+    Api, ResourceExt,
+    api::{DeleteParams, PostParams, Preconditions},
+};
+
+use super::store::{request, unless_missing};
+
+pub(super) const SECRET_KEY: &str = "kubeconfig";
+
+/// The place of a member's Secret, and what was last read there.
+pub(super) struct CredentialsSecret<'a> {
+    api: &'a Api<Secret>,
+    pub name: String,
+    /// The annotation and value that mark it as ours. An owner would not do: a pool's companion has the same one,
+    /// and a restored Secret has one that is gone.
+    mark: (&'a str, &'a str),
+    stored: Option<Secret>,
+}
+
+impl<'a> CredentialsSecret<'a> {
+    pub async fn read(api: &'a Api<Secret>, member: &str, mark: (&'a str, &'a str)) -> anyhow::Result<Self> {
+        let name = format!("{member}-kubeconfig");
+        let stored = request("read the member's Secret", async { unless_missing(api.get(&name).await, &name) }).await?;
+        Ok(Self { api, name, mark, stored })
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        let (annotation, key) = self.mark;
+        self.stored.as_ref().is_some_and(|secret| secret.annotations().get(annotation).is_none_or(|found| found != key))
+    }
+
+    /// The caller has checked that it is not foreign. The write is refused if another has taken its place since.
+    pub async fn publish(&self, credentials: &[u8], owner: OwnerReference) -> anyhow::Result<()> {
+        let (annotation, key) = self.mark;
+        let mut secret = self.stored.clone().unwrap_or_default();
+        secret.metadata.name = Some(self.name.clone());
+        secret.annotations_mut().insert(annotation.into(), key.into());
+        secret.data.get_or_insert_default().insert(SECRET_KEY.into(), ByteString(credentials.into()));
+        if !secret.owner_references().contains(&owner) {
+            secret.metadata.owner_references = Some(vec![owner]);
+        }
+        let (doing, params) = ("write the member's Secret", PostParams::default());
+        match &self.stored {
+            Some(stored) if *stored == secret => Ok(()),
+            Some(_) => request(doing, self.api.replace(&self.name, &params, &secret)).await.map(drop),
+            None => request(doing, self.api.create(&params, &secret)).await.map(drop),
+        }
+    }
+
+    pub async fn delete_if_ours(&self) -> anyhow::Result<()> {
+        let Some(secret) = self.stored.as_ref().filter(|_| !self.is_foreign()) else { return Ok(()) };
+        let as_read = Preconditions { uid: secret.uid(), resource_version: secret.resource_version() };
+        let params = DeleteParams::default().preconditions(as_read);
+        let delete = async { unless_missing(self.api.delete(&self.name, &params).await, &self.name) };
+        request("delete the member's Secret", delete).await.map(drop)
+    }
+}
