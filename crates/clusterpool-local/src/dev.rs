@@ -61,10 +61,7 @@ impl Dev {
 
         let mut tasks = JoinSet::new();
         tasks.spawn(controller.run(std::future::pending()));
-        tasks.spawn(async {
-            provision(client, folder).await;
-            Ok(())
-        });
+        tasks.spawn(provision(client, folder));
         let mut dev = Self { tasks, plane };
         while !readiness.is_ready() {
             if let Ok(failure) = tokio::time::timeout(Duration::from_millis(20), dev.failure()).await {

@@ -2,50 +2,38 @@
 
 use std::time::Duration;
 
-use clusterpool::{MemberKind, Observation};
+use clusterpool::{MemberKind, Observation, provisioner::ProvisionedKind};
 use kube::core::GroupVersionKind;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::resource::{KUBECONFIG_KEY, LocalCluster, Phase, PowerState};
+use super::{provisioner::LocalClusters, resource::LocalCluster};
 
 /// The member kind of [`LocalCluster`]s. Only [`Dev`](crate::Dev) provisions them.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct LocalKind;
 
+fn provisioned() -> ProvisionedKind {
+    ProvisionedKind::of::<LocalClusters>()
+}
+
 impl MemberKind for LocalKind {
     type Object = LocalCluster;
 
     fn gvk(&self) -> GroupVersionKind {
-        GroupVersionKind::gvk("clusterpool.rs", "v1alpha1", "LocalCluster")
+        provisioned().gvk()
     }
 
     fn observe(&self, cluster: &LocalCluster) -> anyhow::Result<Observation> {
-        let status = cluster.status.clone().unwrap_or_default();
-        let message = status.message.unwrap_or_default();
-        let observation = match status.phase {
-            Some(Phase::Running) if status.observed_generation == cluster.metadata.generation => Observation::ready(),
-            // Running, but for an older spec: a cluster told to sleep and then to wake may yet stop.
-            Some(Phase::Running | Phase::Hibernating) => Observation::asleep().condition("", &message),
-            Some(Phase::Failed) => Observation::failed(message),
-            Some(Phase::Pending) | None => Observation::provisioning().condition("", &message).message(message),
-        };
-        let observation = observation.told_to_sleep(cluster.spec.power_state == Some(PowerState::Hibernating));
-        Ok(match status.kubeconfig_secret {
-            Some(secret) => observation.kubeconfig(secret, KUBECONFIG_KEY),
-            None => observation,
-        })
+        provisioned().observe(&serde_json::to_value(cluster)?)
     }
 
     fn build(&self, member: &mut Value) -> anyhow::Result<()> {
-        if member["spec"].is_null() {
-            member["spec"] = json!({});
-        }
-        Ok(())
+        provisioned().build(member)
     }
 
     fn power_patch(&self, awake: bool) -> Option<Value> {
-        Some(json!({"spec": {"powerState": if awake { PowerState::Running } else { PowerState::Hibernating }}}))
+        provisioned().power_patch(awake)
     }
 
     fn provision_timeout(&self) -> Duration {
@@ -53,6 +41,6 @@ impl MemberKind for LocalKind {
     }
 
     fn reserved_fields(&self) -> Vec<String> {
-        ["/spec/powerState", "/status/phase", "/status/kubeconfigSecret"].map(String::from).into()
+        provisioned().reserved_fields()
     }
 }

@@ -3,6 +3,7 @@
 mod kind;
 mod provisioner;
 mod resource;
+mod volumes;
 
 pub(crate) use self::provisioner::provision;
 pub use self::{

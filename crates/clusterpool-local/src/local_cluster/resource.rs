@@ -6,8 +6,6 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(super) const KUBECONFIG_KEY: &str = "kubeconfig";
-
 /// What to run. It can't name a program or a path, and an empty one is valid.
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
