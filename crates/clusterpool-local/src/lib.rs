@@ -3,7 +3,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | test against a real etcd and kube-apiserver | [`ControlPlane`] |
-//! | check your own member kind | [`Conformance`] |
+//! | check your own member kind or provisioner | [`Conformance`] |
 //! | run pools of [`LocalCluster`]s, with no cloud | [`Dev`] |
 //!
 //! The programs install themselves on first use: see [`Program`].

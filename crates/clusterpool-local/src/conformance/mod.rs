@@ -1,11 +1,17 @@
 //! Takes a member kind through a pool's whole life, and says what it gets wrong.
 
-use std::time::{Duration, Instant};
+mod provisioner;
+
+use std::{
+    panic::AssertUnwindSafe,
+    time::{Duration, Instant},
+};
 
 use clusterpool::{
     Claims, Config, Controller, MemberKind,
     api::{ClusterClaimSpec, ClusterPoolStatus},
     core::{State, conditions, reasons},
+    provisioner::{ProvisionedKind, Provisioner},
 };
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
@@ -15,6 +21,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
+use self::provisioner::UnderTest;
 use crate::control_plane::install;
 
 /// A domain of its own keeps the run away from any real pools.
@@ -25,7 +32,8 @@ const DOMAIN: &str = "conformance.clusterpool.rs";
 #[error("{stage}: {finding}")]
 #[non_exhaustive]
 pub struct Nonconformance {
-    /// `inspect`, `fill`, `claim`, `sleep`, `roll` or `release`.
+    /// `inspect`, `fill`, `claim`, `sleep`, `roll` or `release`. For a provisioner's own calls, also `observe`,
+    /// `create`, `wake` or `delete`.
     pub stage: &'static str,
     /// What happened, and what to look at.
     pub finding: String,
@@ -53,12 +61,24 @@ pub struct Conformance<K> {
     kind: K,
     template: Value,
     patience: Duration,
+    /// It is only ever used by value, so nothing can see it after a panic.
+    provisioner: AssertUnwindSafe<Option<Box<dyn UnderTest>>>,
+}
+
+impl Conformance<ProvisionedKind> {
+    /// Checks a [`Provisioner`]: first each of its calls, on two things, and then a pool of its members.
+    ///
+    /// The run installs the members' CRD and runs the provisioner itself. A failed run may leave things behind.
+    pub fn for_provisioner<P: Provisioner>(provisioner: P, template: Value) -> Self {
+        let conformance = Self::new(ProvisionedKind::of::<P>(), template);
+        Self { provisioner: AssertUnwindSafe(Some(Box::new(provisioner))), ..conformance }
+    }
 }
 
 impl<K: MemberKind> Conformance<K> {
     /// `template` is a pool's template for this kind. Its apiVersion and kind may be left out.
     pub fn new(kind: K, template: Value) -> Self {
-        Self { kind, template, patience: Duration::from_mins(2) }
+        Self { kind, template, patience: Duration::from_mins(2), provisioner: AssertUnwindSafe(None) }
     }
 
     /// How long each stage may take. The default is two minutes.
@@ -77,6 +97,11 @@ impl<K: MemberKind> Conformance<K> {
         (template["apiVersion"], template["kind"]) = (gvk.api_version().into(), gvk.kind.as_str().into());
         let sample = inspect(&self.kind, &template).map_err(at("inspect"))?;
 
+        let provisioning = match self.provisioner.0 {
+            Some(provisioner) => provisioner.check(client.clone(), sample["spec"].clone(), self.patience).await?,
+            None => Box::pin(std::future::pending()),
+        };
+
         let config = Config::new(DOMAIN).member_kind(self.kind);
         let run = Run::new(&client, &config, &gvk, sample, self.patience).await.map_err(at("inspect"))?;
         let stages = async {
@@ -91,6 +116,7 @@ impl<K: MemberKind> Conformance<K> {
         let controller = Controller::new(client.clone(), config).namespace(client.default_namespace());
         tokio::select! {
             outcome = stages => outcome,
+            ended = provisioning => ended.map_err(|error| at("inspect")(error.into())),
             ended = controller.run(std::future::pending()) => ended.map_err(|error| at("inspect")(error.into())),
         }
     }
