@@ -1,5 +1,6 @@
 //! Examples of embedding `clusterpool`. The programs are in `src/bin`.
 
+pub mod machines;
 pub mod operator;
 #[cfg(test)]
 mod warm_cluster;
@@ -8,4 +9,5 @@ mod warm_cluster;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/embedding.md")]
+#[doc = include_str!("../../docs/provisioners.md")]
 struct Docs;
