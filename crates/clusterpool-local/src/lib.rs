@@ -7,6 +7,11 @@
 //! | run pools of [`LocalCluster`]s, with no cloud | [`Dev`] |
 //!
 //! The programs install themselves on first use: see [`Program`].
+//!
+//! The cryptography is ring's. For aws-lc-rs, turn the default features off and `aws-lc-rs` on.
+
+#[cfg(not(any(feature = "ring", feature = "aws-lc-rs")))]
+compile_error!("clusterpool-local needs its feature `ring`, which is a default, or `aws-lc-rs`");
 
 mod cause;
 mod conformance;

@@ -10,6 +10,16 @@
 //! | see what a controller would do | [`Snapshot`] |
 //!
 //! Like any library on `k8s-openapi`, this one enables no Kubernetes version: your binary does, as with `v1_34`.
+//!
+//! | Feature | Default | Gives |
+//! |---|---|---|
+//! | `cel` | yes | `kinds::CelKind` |
+//! | `ring` | yes | TLS by rustls, with ring |
+//! | `aws-lc-rs` | no | TLS by rustls, with aws-lc-rs |
+//! | `openssl-tls` | no | TLS by OpenSSL, unless another crate turns on kube's `rustls-tls` |
+//!
+//! With `default-features = false`, name one of the last three, or choose TLS through your own features of `kube`.
+//! With neither, making a client for an `https` server fails with an error that says so.
 
 pub mod api;
 mod cache;

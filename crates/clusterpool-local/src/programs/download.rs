@@ -71,11 +71,15 @@ impl Releases {
     }
 }
 
-#[allow(deprecated, reason = "kube already builds ring, and a second provider would double the C to compile")]
+#[allow(deprecated, reason = "kube already builds this provider, and a second would double the C to compile")]
 fn open(url: &str) -> anyhow::Result<ureq::Body> {
+    #[cfg(feature = "aws-lc-rs")]
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    #[cfg(not(feature = "aws-lc-rs"))]
+    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        .unversioned_rustls_crypto_provider(Arc::new(provider));
     let config = Agent::config_builder().tls_config(tls.build()).timeout_global(Some(Duration::from_mins(20)));
     let config =
         config.timeout_connect(Some(Duration::from_secs(20))).timeout_recv_response(Some(Duration::from_mins(1)));

@@ -74,7 +74,11 @@ pub(super) fn sentence(error: &kube::Error) -> String {
         (_, Some(other)) => describe(other),
         // kube's text has the whole URL, password and all.
         (kube::Error::ProxyProtocolUnsupported { .. }, _) => "a proxy must be http, https or socks5".into(),
-        (kube::Error::RustlsTls(cause), _) if describe(cause).contains("UnsupportedCertVersion") => {
+        (kube::Error::TlsRequired, _) => {
+            "this program was built with no TLS; turn on clusterpool's feature ring, aws-lc-rs or openssl-tls".into()
+        }
+        // By its text, because kube has a variant for rustls only when it is built with rustls.
+        _ if describe(error).contains("UnsupportedCertVersion") => {
             "a certificate is X.509 version 1, which is not supported; issue it again as version 3, with an extension \
              such as extendedKeyUsage=clientAuth"
                 .into()
