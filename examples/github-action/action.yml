@@ -11,6 +11,8 @@ inputs:
     description: The kubeconfig's context.
   namespace:
     description: The pool's namespace. The default is the context's.
+  domain:
+    description: An embedder's domain, for its pools. The default is CLUSTERPOOL_DOMAIN, or else clusterpool.rs.
   subjects:
     description: Who may read the cluster's kubeconfig, one a line, such as serviceaccount:runner.
   priority:

@@ -19,7 +19,7 @@ function request() {
   const subjects = input("subjects").split("\n").map((line) => line.trim()).filter(Boolean);
   return [
     ...(pool ? [pool] : []),
-    ...flags(["selector", "kubeconfig", "context", "namespace", "priority", "timeout", "lifetime"]),
+    ...flags(["selector", "kubeconfig", "context", "namespace", "domain", "priority", "timeout", "lifetime"]),
     ...subjects.map((subject) => `--subject=${subject}`),
   ];
 }
@@ -34,6 +34,7 @@ async function claim() {
   publish("GITHUB_STATE", "claim", name);
   publish("GITHUB_STATE", "folder", folder);
   publish("GITHUB_STATE", "kubeconfig", process.env.KUBECONFIG ?? "");
+  publish("GITHUB_STATE", "domain", process.env.CLUSTERPOOL_DOMAIN ?? "");
 
   const hold = [process.execPath, fileURLToPath(new URL("hold.mjs", import.meta.url)), readyFile];
   const holder = spawn("clusterpool", ["exec", `--name=${name}`, ...wanted, "--", ...hold], {

@@ -8,15 +8,15 @@ import { annotate, flags, log } from "./runner.mjs";
 
 /** @type {(claim: string, folder: string) => void} */
 function release(claim, folder) {
-  const { STATE_shown: shown, STATE_kubeconfig: kubeconfig = "" } = process.env;
+  const { STATE_shown: shown, STATE_kubeconfig: kubeconfig = "", STATE_domain: domain = "" } = process.env;
   const logFile = join(folder, "log");
   if (shown && existsSync(logFile)) log(readFileSync(logFile, "utf8").slice(Number(shown)));
 
   const { status, stderr, error } = spawnSync(
     "clusterpool",
-    ["release", claim, ...flags(["kubeconfig", "context", "namespace"])],
+    ["release", claim, ...flags(["kubeconfig", "context", "namespace", "domain"])],
     // By now KUBECONFIG names the claimed cluster, and not the one that holds the claim.
-    { encoding: "utf8", env: { ...process.env, KUBECONFIG: kubeconfig } },
+    { encoding: "utf8", env: { ...process.env, KUBECONFIG: kubeconfig, CLUSTERPOOL_DOMAIN: domain } },
   );
   if (status === 0) {
     log(stderr);

@@ -10,6 +10,7 @@ use crate::{team::Team, wait::PATIENCE};
 pub fn command(program: impl AsRef<std::ffi::OsStr>, kubeconfig: &Path) -> Command {
     let mut command = Command::new(program);
     command.env("KUBECONFIG", kubeconfig).env_remove("KUBERNETES_SERVICE_HOST").stdin(Stdio::null()).kill_on_drop(true);
+    command.env_remove("CLUSTERPOOL_DOMAIN");
     for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
         command.env_remove(proxy);
     }

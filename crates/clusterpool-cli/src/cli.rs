@@ -59,17 +59,18 @@ pub enum Command {
     },
 }
 
-pub async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
+pub async fn run(Cli { command, mut global }: Cli) -> anyhow::Result<ExitCode> {
+    global.settle_domain()?;
     if !matches!(command, Command::Dev(_) | Command::Controller(_)) {
         logging::show_warnings();
     }
     match command {
-        Command::Demo => return demo::run().await,
+        Command::Demo => return demo::run(&global.domain).await,
         Command::Claim(args) => return claim::run(&global, args).await,
         Command::Exec(args) => return Box::pin(exec::run(&global, args)).await,
-        Command::Dev(args) => dev::run(args).await?,
+        Command::Dev(args) => dev::run(&global.domain, args).await?,
         Command::Controller(args) => controller::run(&global, args).await?,
-        Command::Crds => crds::run(global.output)?,
+        Command::Crds => crds::run(&global.domain, global.output)?,
         Command::Plan(args) => plan::run(&global, args).await?,
         Command::Kubeconfig(args) => kubeconfig::run(&global, args).await?,
         Command::Extend(args) => extend::run(&global, args).await?,

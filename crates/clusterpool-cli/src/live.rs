@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use clusterpool::api::{ClusterClaim, ClusterPool};
 use kube::{
     Api,
     api::{DynamicObject, ListParams},
@@ -12,7 +11,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use crate::{connection::Connection, manifest::DOMAIN};
+use crate::connection::Connection;
 
 /// The kinds that give a claim's subjects their access.
 pub const GRANT_KINDS: [&str; 2] = ["Role", "RoleBinding"];
@@ -36,19 +35,20 @@ impl Live<'_> {
     }
 
     pub async fn pool(&self, name: &str) -> anyhow::Result<Option<Value>> {
-        Ok(self.list(&ApiResource::erase::<ClusterPool>(&()), named(name)?).await?.pop())
+        Ok(self.list(&self.connection.domain.pools(), named(name)?).await?.pop())
     }
 
     /// The pool's members, and the claims that it serves or that its members are marked for.
     pub async fn members_and_claims(&self, pool: &Value) -> anyhow::Result<Vec<Value>> {
         let name = crate::args::object_name(pool["metadata"]["name"].as_str().unwrap_or_default())
             .map_err(anyhow::Error::msg)?;
-        let mut objects = self.list(&ApiResource::erase::<ClusterClaim>(&()), ListParams::default()).await?;
+        let domain = &self.connection.domain;
+        let mut objects = self.list(&domain.claims(), ListParams::default()).await?;
         objects.retain(|claim| {
-            claim["spec"]["poolName"] == name || claim["metadata"]["annotations"][format!("{DOMAIN}/pool")] == name
+            claim["spec"]["poolName"] == name || claim["metadata"]["annotations"][format!("{domain}/pool")] == name
         });
         objects.extend(
-            self.list_like(&pool["spec"]["template"], ListParams::default().labels(&format!("{DOMAIN}/pool={name}")))
+            self.list_like(&pool["spec"]["template"], ListParams::default().labels(&format!("{domain}/pool={name}")))
                 .await?,
         );
         Ok(objects)
@@ -68,7 +68,7 @@ impl Live<'_> {
     pub async fn made_for(&self, stored: &Value, edited: &Value) -> anyhow::Result<Made> {
         let name = crate::args::object_name(stored["metadata"]["name"].as_str().unwrap_or_default())
             .map_err(anyhow::Error::msg)?;
-        let params = ListParams::default().labels(&format!("{DOMAIN}/made-for={name}"));
+        let params = ListParams::default().labels(&format!("{}/made-for={name}", self.connection.domain));
         let companions =
             [stored, edited].into_iter().filter_map(|pool| pool["spec"]["companions"].as_array()).flatten();
         let retained = stored["status"]["retainedKinds"].as_array().into_iter().flatten();

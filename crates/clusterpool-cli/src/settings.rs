@@ -10,7 +10,7 @@ use clusterpool::{
 };
 use serde::Deserialize;
 
-use crate::manifest;
+use crate::{args::Domain, manifest};
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -43,18 +43,18 @@ enum BuiltIn {
 }
 
 impl Settings {
-    pub fn load(&self) -> anyhow::Result<Config> {
+    pub fn load(&self, domain: &Domain) -> anyhow::Result<Config> {
         let gates: FeatureGates = self.feature_gates.join(",").parse().context("--feature-gates")?;
         let config = match &self.config {
-            Some(path) => configure(read(path)?).with_context(|| path.display().to_string())?,
-            None => Config::default(),
+            Some(path) => configure(domain, read(path)?).with_context(|| path.display().to_string())?,
+            None => configure(domain, File::default())?,
         };
         Ok(config.feature_gates(gates))
     }
 
     /// For commands that only read, and so may be looking at `dev`.
-    pub fn load_with_local_kind(&self) -> anyhow::Result<Config> {
-        Ok(self.load()?.member_kind(clusterpool_local::LocalKind::default()))
+    pub fn load_with_local_kind(&self, domain: &Domain) -> anyhow::Result<Config> {
+        Ok(self.load(domain)?.member_kind(clusterpool_local::LocalKind::default()))
     }
 }
 
@@ -65,14 +65,14 @@ fn read(path: &Path) -> anyhow::Result<File> {
     Ok(file.with_context(|| path.display().to_string())?.unwrap_or_default())
 }
 
-fn configure(file: File) -> anyhow::Result<Config> {
+fn configure(domain: &Domain, file: File) -> anyhow::Result<Config> {
     let add = |config: Config, kind| match kind {
         BuiltIn::ClusterApi => config.member_kind(ClusterApi::default()),
         BuiltIn::Hive => config.member_kind(Hive::default()),
         BuiltIn::Kamaji => config.member_kind(Kamaji::default()),
     };
-    let only = |kinds: Vec<BuiltIn>| kinds.into_iter().fold(Config::new(manifest::DOMAIN), add);
-    let mut config = file.built_in_kinds.map(only).unwrap_or_default();
+    let built_in = file.built_in_kinds.unwrap_or_else(|| vec![BuiltIn::ClusterApi, BuiltIn::Hive, BuiltIn::Kamaji]);
+    let mut config = built_in.into_iter().fold(domain.config(), add);
     for spec in file.member_kinds.into_iter().flatten() {
         config = config.member_kind(CelKind::new(spec)?);
     }

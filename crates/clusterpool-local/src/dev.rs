@@ -5,9 +5,13 @@ use std::{
 
 use clusterpool::{
     Config, Controller,
-    api::{ClusterPool, ClusterPoolSpec},
+    api::{ClusterPool, ClusterPoolSpec, ClusterPoolStatus},
 };
-use kube::{Api, CustomResourceExt, api::PostParams};
+use kube::{
+    Api, CustomResourceExt,
+    api::PostParams,
+    core::{ApiResource, Object},
+};
 use tokio::task::JoinSet;
 
 use crate::{
@@ -31,6 +35,7 @@ use crate::{
 pub struct Dev {
     tasks: JoinSet<Result<(), clusterpool::Error>>,
     plane: ControlPlane,
+    pool_resource: ApiResource,
 }
 
 impl Dev {
@@ -55,6 +60,7 @@ impl Dev {
         let installed = plane.install(config.crds().into_iter().chain([LocalCluster::crd()])).await;
         installed.map_err(|error| plane.exited().map_or(error, Error::Startup))?;
         let client = plane.client()?;
+        let pool_resource = config.pool_resource();
         let controller = adjust(Controller::new(client.clone(), config.member_kind(LocalKind)));
         let readiness = controller.readiness();
         let folder: PathBuf = plane.kubeconfig_path().parent().map(Path::to_owned).unwrap_or_default();
@@ -62,7 +68,7 @@ impl Dev {
         let mut tasks = JoinSet::new();
         tasks.spawn(controller.run(std::future::pending()));
         tasks.spawn(provision(client, folder));
-        let mut dev = Self { tasks, plane };
+        let mut dev = Self { tasks, plane, pool_resource };
         while !readiness.is_ready() {
             if let Ok(failure) = tokio::time::timeout(Duration::from_millis(20), dev.failure()).await {
                 return Err(failure);
@@ -81,14 +87,16 @@ impl Dev {
         &mut self.plane
     }
 
-    /// Creates a stock pool of plain local clusters in the namespace `default`.
+    /// Creates a ClusterPool of plain local clusters, in the configuration's domain and the namespace `default`.
     ///
     /// # Errors
     /// If the API server refuses it.
     pub async fn create_pool(&self, name: &str, size: u32) -> Result<ClusterPool, Error> {
         let template = serde_json::json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": "LocalCluster", "spec": {}});
-        let pool = ClusterPool::new(name, ClusterPoolSpec::new(size, template));
-        Ok(Api::default_namespaced(self.plane.client()?).create(&PostParams::default(), &pool).await?)
+        let pools = Api::default_namespaced_with(self.plane.client()?, &self.pool_resource);
+        let pool = Object::<_, ClusterPoolStatus>::new(name, &self.pool_resource, ClusterPoolSpec::new(size, template));
+        let Object { metadata, spec, status, .. } = pools.create(&PostParams::default(), &pool).await?;
+        Ok(ClusterPool { metadata, spec, status })
     }
 
     /// Waits until the management cluster's etcd or API server dies, or the controller ends, and returns the cause.

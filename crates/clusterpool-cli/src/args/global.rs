@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clusterpool::api::Duration;
 
+use super::Domain;
 use crate::terminal::Format;
 
 #[derive(Args)]
@@ -19,12 +20,25 @@ pub struct Global {
     /// The namespace. For `controller`, the only one to serve
     #[arg(short, long, global = true, value_parser = object_name)]
     pub namespace: Option<String>,
+    /// An embedder's domain, for its pools and claims [default: CLUSTERPOOL_DOMAIN, or else clusterpool.rs]
+    #[arg(long = "domain", global = true, value_name = "DOMAIN", value_parser = Domain::parse)]
+    domain_flag: Option<Domain>,
+    #[arg(skip)]
+    pub domain: Domain,
     /// Print data for programs
     #[arg(short, long, global = true, value_name = "FORMAT")]
     pub output: Option<Format>,
     /// How long to wait for one answer from the API server
     #[arg(long, global = true, value_name = "DURATION", default_value = "15s")]
     pub request_timeout: Duration,
+}
+
+impl Global {
+    /// Sets `domain`, from the flag or else from the environment.
+    pub fn settle_domain(&mut self) -> anyhow::Result<()> {
+        self.domain = self.domain_flag.take().map_or_else(Domain::from_environment, Ok)?;
+        Ok(())
+    }
 }
 
 /// Names go into URLs and selectors.

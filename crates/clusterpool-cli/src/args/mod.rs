@@ -1,6 +1,10 @@
 //! Arguments that several commands take.
 
+mod domain;
 mod global;
 pub mod selector;
 
-pub use self::global::{Global, object_name};
+pub use self::{
+    domain::Domain,
+    global::{Global, object_name},
+};

@@ -3,7 +3,8 @@
 use std::{ops::ControlFlow, path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
-use clusterpool::api::{ClusterClaim, Duration};
+use clusterpool::api::{ClusterClaimSpec, ClusterClaimStatus, Duration};
+use kube::{Api, core::Object};
 
 use super::{
     claim_request::{BRIEF_PATIENCE, Request, give_back},
@@ -52,10 +53,15 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
                 None => waiter.ready().await?,
             };
             let member = plain(&status.member.unwrap_or_default());
-            note(&format!("got {member}; release it with `clusterpool release {}`", claim.name()));
+            note(&format!(
+                "got {member}; release it with `clusterpool release {}{}`",
+                claim.name(),
+                global.domain.as_flag()
+            ));
         }
         let Some(format) = global.output else { return print(claim.name()) };
-        let claims = kube::Api::<ClusterClaim>::namespaced(connection.client.clone(), &connection.namespace);
+        let claims: Api<Object<ClusterClaimSpec, ClusterClaimStatus>> =
+            Api::namespaced_with(connection.client.clone(), &connection.namespace, &global.domain.claims());
         let mut stored = connection.insist(BRIEF_PATIENCE, async || claims.get(claim.name()).await).await?;
         stored.metadata.managed_fields = None;
         print_data(format, &stored)

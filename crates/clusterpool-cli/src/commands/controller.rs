@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
 use crate::{
-    args::Global,
-    connection::{Connection, INSTALL_CRDS},
+    args::{Domain, Global},
+    connection::Connection,
     logging::Logging,
     open_files,
     serve::Endpoint,
@@ -24,7 +24,7 @@ pub struct Args {
     /// Write only while holding a Lease
     #[arg(long)]
     leader_elect: bool,
-    /// The Lease's name [default: clusterpool, and a hash of --selector]
+    /// The Lease's name [default: clusterpool, or an embedder's domain, and a hash of --selector]
     #[arg(long, value_name = "NAME", requires = "leader_elect")]
     lease_name: Option<String>,
     /// The Lease's namespace [default: --namespace, or else the pod's or the context's]
@@ -43,7 +43,7 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
     args.logging.install();
     open_files::raise_limit();
     let mut signals = Signals::stopping_a_server()?;
-    let config = args.settings.load()?;
+    let config = args.settings.load(&global.domain)?;
     let connection = tokio::select! {
         connection = Connection::open_without_retries(global) => connection?,
         _ = signals.next() => return Ok(()),
@@ -52,7 +52,7 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
 
     let mut controller = Controller::new(connection.client.clone(), config).request_timeout(connection.timeout);
     if args.leader_elect {
-        let name = args.lease_name.unwrap_or_else(|| default_lease_name(selector.as_ref()));
+        let name = args.lease_name.unwrap_or_else(|| default_lease_name(&global.domain, selector.as_ref()));
         let mut election = LeaderElection::new(args.lease_namespace.as_ref().unwrap_or(&connection.namespace), name);
         if let Ok(host) = std::env::var("HOSTNAME") {
             election = election.identity(host);
@@ -75,16 +75,17 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
         tracing::info!("stopping");
     };
     controller.run(shutdown).await.map_err(|error| match error {
-        Error::MissingCrd(_) => anyhow!("{error}: {INSTALL_CRDS}"),
+        Error::MissingCrd(_) => anyhow!("{error}: {}", connection.how_to_get_crds()),
         Error::Unreachable { .. } => anyhow!("{}: {error}", connection.server),
         other => other.into(),
     })
 }
 
-/// Controllers that serve different pools must not wait for each other, so each selector has its own Lease.
-fn default_lease_name(selector: Option<&Selector>) -> String {
+/// Controllers that serve different pools must not wait for each other, so each domain and selector has its own Lease.
+fn default_lease_name(domain: &Domain, selector: Option<&Selector>) -> String {
+    let stem = if domain.is_stock() { "clusterpool" } else { domain.as_str() };
     match selector {
-        Some(selector) => format!("clusterpool-{}", &clusterpool::core::digest(&selector.to_string().into())[..8]),
-        None => "clusterpool".into(),
+        Some(selector) => format!("{stem}-{}", &clusterpool::core::digest(&selector.to_string().into())[..8]),
+        None => stem.into(),
     }
 }

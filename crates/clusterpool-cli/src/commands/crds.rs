@@ -1,9 +1,12 @@
 use serde_json::json;
 
-use crate::terminal::{Format, print, print_data};
+use crate::{
+    args::Domain,
+    terminal::{Format, print, print_data},
+};
 
-pub fn run(format: Option<Format>) -> anyhow::Result<()> {
-    let crds = clusterpool::Config::default().crds();
+pub fn run(domain: &Domain, format: Option<Format>) -> anyhow::Result<()> {
+    let crds = domain.config().crds();
     if format == Some(Format::Json) {
         return print_data(Format::Json, &json!({"apiVersion": "v1", "kind": "List", "items": crds}));
     }

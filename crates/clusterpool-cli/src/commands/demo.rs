@@ -9,8 +9,8 @@ use std::{
 
 use anyhow::{Context, ensure};
 use clusterpool::{
-    Claims, Config,
-    api::{ClusterClaimSpec, ClusterPool, ClusterPoolStatus},
+    Claims,
+    api::{ClusterClaimSpec, ClusterPoolStatus},
 };
 use clusterpool_local::{ControlPlane, Dev, LocalCluster};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -21,6 +21,8 @@ use kube::{
 use serde_json::json;
 
 use crate::{
+    args::Domain,
+    connection::Pool,
     serve::Endpoint,
     signals::{Signals, exit_code},
     terminal::{print, short_version},
@@ -32,26 +34,28 @@ const COUNTER: &str = "clusterpool_stale_members_deleted_total";
 
 struct Story {
     started: Instant,
+    domain: Domain,
     client: kube::Client,
     metrics: SocketAddr,
     /// What was last said of each member.
     members: BTreeMap<String, String>,
 }
 
-pub async fn run() -> anyhow::Result<ExitCode> {
+pub async fn run(domain: &Domain) -> anyhow::Result<ExitCode> {
     let mut signals = Signals::stopping_a_server()?;
     let started = Instant::now();
     print("Starting a management cluster: a real etcd and kube-apiserver, on loopback.")?;
     let endpoint = Endpoint::bind("127.0.0.1:0").await?;
     let metrics = endpoint.address;
     let start = async {
-        Dev::on(ControlPlane::start().await?, Config::default(), |controller| endpoint.attach(controller)).await
+        Dev::on(ControlPlane::start().await?, domain.config(), |controller| endpoint.attach(controller)).await
     };
     let mut dev = tokio::select! {
         dev = start => dev?,
         signal = signals.next() => return Ok(exit_code(signal.as_raw())),
     };
-    let mut story = Story { started, client: dev.plane().client()?, metrics, members: BTreeMap::new() };
+    let mut story =
+        Story { started, domain: domain.clone(), client: dev.plane().client()?, metrics, members: BTreeMap::new() };
     print(&format!("\n1. Fill. A pool asks for {SIZE} clusters, each its own etcd and kube-apiserver."))?;
     dev.create_pool(POOL, SIZE).await?;
     let outcome = tokio::select! {
@@ -72,8 +76,8 @@ impl Story {
 
         print("\n2. Claim. A job asks for a cluster, and the pool builds another.")?;
         let asked = Instant::now();
-        let claim =
-            Claims::new(self.client.clone(), "default").create_named("job", ClusterClaimSpec::for_pool(POOL)).await?;
+        let claims = Claims::new(self.client.clone(), "default").domain(self.domain.as_str());
+        let claim = claims.create_named("job", ClusterClaimSpec::for_pool(POOL)).await?;
         let member = claim.ready().await?.member.unwrap_or_default();
         self.say(&format!("claim job got {member} in {} ms", asked.elapsed().as_millis()))?;
         self.follow(|status| status.ready == SIZE && status.claimed == 1).await?;
@@ -103,8 +107,8 @@ impl Story {
         self.follow(|status| status.claimed == 0 && status.deleting == 0).await
     }
 
-    fn pools(&self) -> Api<ClusterPool> {
-        Api::default_namespaced(self.client.clone())
+    fn pools(&self) -> Api<Pool> {
+        Api::default_namespaced_with(self.client.clone(), &self.domain.pools())
     }
 
     fn say(&self, line: &str) -> anyhow::Result<()> {
@@ -119,8 +123,8 @@ impl Story {
             let earlier = std::mem::take(&mut self.members);
             let members =
                 Api::<LocalCluster>::default_namespaced(self.client.clone()).list(&ListParams::default()).await?;
-            self.members =
-                members.iter().filter(|member| member.metadata.deletion_timestamp.is_none()).map(describe).collect();
+            let staying = members.iter().filter(|member| member.metadata.deletion_timestamp.is_none());
+            self.members = staying.map(|member| describe(&self.domain, member)).collect();
             for gone in earlier.keys().filter(|name| !self.members.contains_key(*name)) {
                 self.say(&format!("{gone} is deleted"))?;
             }
@@ -150,10 +154,10 @@ impl Story {
     }
 }
 
-fn describe(member: &LocalCluster) -> (String, String) {
-    let version = short_version(member.annotations().get("clusterpool.rs/version").map(String::as_str));
+fn describe(domain: &Domain, member: &LocalCluster) -> (String, String) {
+    let version = short_version(member.annotations().get(&format!("{domain}/version")).map(String::as_str));
     let state = match member.status.as_ref().and_then(|status| status.endpoint.as_ref()) {
-        _ if member.annotations().contains_key("clusterpool.rs/claim") => "claimed".into(),
+        _ if member.annotations().contains_key(&format!("{domain}/claim")) => "claimed".into(),
         Some(endpoint) => format!("ready at {endpoint}"),
         None => format!("being built from {version}"),
     };

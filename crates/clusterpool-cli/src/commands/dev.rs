@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use clusterpool_local::{ControlPlane, Dev, Program};
 
 use crate::{
-    kubeconfig_file::KubeconfigFile, logging::Logging, open_files, serve::Endpoint, settings::Settings,
+    args::Domain, kubeconfig_file::KubeconfigFile, logging::Logging, open_files, serve::Endpoint, settings::Settings,
     signals::Signals, terminal::note,
 };
 
@@ -25,11 +25,11 @@ pub struct Args {
     logging: Logging,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(domain: &Domain, args: Args) -> anyhow::Result<()> {
     args.logging.install();
     open_files::raise_limit();
     let mut signals = Signals::stopping_a_server()?;
-    let config = args.settings.load()?;
+    let config = args.settings.load(domain)?;
     let folder = std::path::absolute(&args.dir)?;
     let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
     let lock = lock.with_context(|| format!("cannot use the folder {}", folder.display()))?;
@@ -57,8 +57,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     };
     KubeconfigFile::prepare(&path)?.write(&dev.plane().kubeconfig())?;
     let quoted = path.display().to_string().replace('\'', r"'\''");
+    let exported_domain = if domain.is_stock() { String::new() } else { format!(" CLUSTERPOOL_DOMAIN={domain}") };
     note(&format!(
-        "Ready. Ctrl-C stops every cluster and removes its data.\n  export KUBECONFIG='{quoted}'\n  http://{metrics}/metrics"
+        "Ready. Ctrl-C stops every cluster and removes its data.\n  export KUBECONFIG='{quoted}'{exported_domain}\n  http://{metrics}/metrics"
     ));
 
     let outcome = tokio::select! {

@@ -3,7 +3,7 @@ use std::{cell::RefCell, time::Duration};
 use anyhow::{anyhow, bail};
 use chrono::{SecondsFormat, Utc};
 use clusterpool::{
-    api::{self, ClusterPool},
+    api,
     core::{conditions, reasons},
 };
 use futures::StreamExt;
@@ -15,9 +15,8 @@ use kube::{
 use serde_json::{Value, json};
 
 use crate::{
-    args::{Global, object_name},
+    args::{Domain, Global, object_name},
     connection::{self, Connection},
-    manifest::DOMAIN,
     terminal::{Progress, note, plain, print, print_data, with_progress},
 };
 
@@ -67,7 +66,7 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
         Command::Restart(pool) => {
             let now = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
             let pool = edit(&pool.name, json!({"restartedAt": now})).await?;
-            warn_if_held(&pool);
+            warn_if_held(&global.domain, &pool);
             (pool, "restarted".into())
         }
         Command::Status { pool, watch, timeout } => {
@@ -87,7 +86,7 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
     }
 }
 
-fn warn_if_held(pool: &ClusterPool) {
+fn warn_if_held(domain: &Domain, pool: &connection::Pool) {
     if pool.spec.rollout.as_ref().is_some_and(|rollout| rollout.paused) {
         note("warning: the rollout is paused, so no member is replaced before `clusterpool rollout resume`");
     }
@@ -96,14 +95,14 @@ fn warn_if_held(pool: &ClusterPool) {
         .as_ref()
         .and_then(|status| status.condition(conditions::UPDATE_DEFERRED))
         .filter(|condition| condition.reason != reasons::NOT_DEFERRED);
-    let is_annotated = pool.annotations().get(&format!("{DOMAIN}/deferred")).is_some_and(|value| value != "false");
+    let is_annotated = pool.annotations().get(&format!("{domain}/deferred")).is_some_and(|value| value != "false");
     if is_annotated || deferral.is_some() {
-        note(&format!("warning: updates are deferred by the annotation {DOMAIN}/deferred, so running members stay"));
+        note(&format!("warning: updates are deferred by the annotation {domain}/deferred, so running members stay"));
     }
 }
 
 /// The reason of `Progressing`, and a line for people.
-fn standing(pool: &ClusterPool) -> (&str, String) {
+fn standing(pool: &connection::Pool) -> (&str, String) {
     let status = pool.status.as_ref().filter(|status| status.observed_generation == pool.metadata.generation);
     match status.and_then(|status| Some((status, status.condition(conditions::PROGRESSING)?))) {
         None => ("", "waiting for the controller to see the spec".into()),
@@ -115,7 +114,7 @@ fn standing(pool: &ClusterPool) -> (&str, String) {
 }
 
 /// Whether the rollout stands still until someone edits something. Every other reason can pass by itself.
-fn needs_a_person(pool: &ClusterPool) -> bool {
+fn needs_a_person(pool: &connection::Pool) -> bool {
     match standing(pool).0 {
         reasons::PAUSED | reasons::DEFERRED | reasons::INVALID | reasons::DELETING | reasons::NO_CHANGE_BUDGET => true,
         reasons::WAITING_FOR_CONCURRENCY => pool.spec.max_concurrent == Some(0),
@@ -123,9 +122,9 @@ fn needs_a_person(pool: &ClusterPool) -> bool {
     }
 }
 
-async fn wait(connection: &Connection, name: &str, timeout: Option<api::Duration>) -> anyhow::Result<ClusterPool> {
+async fn wait(connection: &Connection, name: &str, timeout: Option<api::Duration>) -> anyhow::Result<connection::Pool> {
     let progress = RefCell::new(Progress::new());
-    let is_complete = |pool: &ClusterPool| match standing(pool) {
+    let is_complete = |pool: &connection::Pool| match standing(pool) {
         (reasons::COMPLETE, _) => Ok(true),
         (_, message) if needs_a_person(pool) => bail!("pool {name}: {}", plain(&message)),
         (_, message) => {

@@ -4,14 +4,13 @@ use anyhow::Context;
 use chrono::Utc;
 use clusterpool::{
     Config, PoolView, Snapshot,
-    api::{self, ClusterPool, ClusterPoolStatus},
+    api::{self, ClusterPoolStatus},
     core::{Collection, Member, Scope, Time, conditions},
 };
 use futures::{FutureExt, StreamExt};
 use kube::{
     Api,
     api::{DynamicObject, ListParams},
-    core::ApiResource,
     runtime::{WatchStreamExt, watcher},
 };
 use serde::Serialize;
@@ -58,9 +57,9 @@ struct MemberRow {
 }
 
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
-    let config = args.settings.load_with_local_kind()?;
+    let config = args.settings.load_with_local_kind(&global.domain)?;
     let connection = Connection::open(global).await?;
-    let (client, resource) = (connection.client.clone(), ApiResource::erase::<ClusterPool>(&()));
+    let (client, resource) = (connection.client.clone(), global.domain.pools());
     let pools: Api<DynamicObject> = if args.all_namespaces {
         Api::all_with(client, &resource)
     } else {

@@ -9,14 +9,21 @@ use std::{
 };
 
 use anyhow::anyhow;
-use clusterpool::{ClaimError, Claims, api::ClusterPool};
-use kube::{Api, Client};
+use clusterpool::{
+    ClaimError, Claims,
+    api::{ClusterPoolSpec, ClusterPoolStatus},
+};
+use kube::{Api, Client, core::Object};
 
 use self::source::Source;
 pub use self::source::is_in_use;
-use crate::{args::Global, terminal::note};
+use crate::{
+    args::{Domain, Global},
+    terminal::note,
+};
 
-pub const INSTALL_CRDS: &str = "install the CRDs with `clusterpool crds | kubectl apply -f -`";
+/// A ClusterPool of any domain.
+pub type Pool = Object<ClusterPoolSpec, ClusterPoolStatus>;
 
 /// A server that is starting refuses connections, and then everyone. So does a wrong address or a missing right.
 const PATIENCE_WITH_REFUSALS: Duration = Duration::from_secs(5);
@@ -25,6 +32,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub struct Connection {
     pub client: Client,
     pub namespace: String,
+    pub domain: Domain,
     pub server: String,
     pub timeout: Duration,
     /// Its host and port, without any password.
@@ -56,6 +64,7 @@ impl Connection {
         let proxy = first.proxy_url.as_ref().and_then(|url| url.authority()?.as_str().rsplit('@').next());
         Ok(Self {
             client: clusterpool::reloading_client(load).await?,
+            domain: global.domain.clone(),
             server: first.cluster_url.to_string(),
             timeout: global.request_timeout.into(),
             proxy: proxy.map(Into::into),
@@ -63,12 +72,17 @@ impl Connection {
         })
     }
 
-    pub fn pools(&self) -> Api<ClusterPool> {
-        Api::namespaced(self.client.clone(), &self.namespace)
+    pub fn pools(&self) -> Api<Pool> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &self.domain.pools())
     }
 
     pub fn claims(&self) -> Claims {
-        Claims::new(self.client.clone(), &self.namespace)
+        Claims::new(self.client.clone(), &self.namespace).domain(self.domain.as_str())
+    }
+
+    pub fn how_to_get_crds(&self) -> String {
+        let install = format!("install the CRDs with `clusterpool crds{} | kubectl apply -f -`", self.domain.as_flag());
+        if self.domain.is_stock() { install } else { format!("check the domain {}, or {install}", self.domain) }
     }
 
     pub async fn call<T>(&self, request: impl Future<Output = Result<T, impl Into<ClaimError>>>) -> anyhow::Result<T> {
@@ -126,7 +140,7 @@ impl Connection {
         let ClaimError::Api(cause) = &error else { return error.into() };
         match &**cause {
             _ if is_unknown_kind(&error) => {
-                anyhow!("the API server at {} does not know this kind: {INSTALL_CRDS}", self.server)
+                anyhow!("the API server at {} does not know this kind: {}", self.server, self.how_to_get_crds())
             }
             kube::Error::Api(_) | kube::Error::SerdeError(_) => error.into(),
             _ => anyhow!("cannot reach {}: {error}", self.route()),

@@ -3,7 +3,8 @@
 use anyhow::{bail, ensure};
 use serde_json::Value;
 
-use super::identity::{DOMAIN, Identity, identity};
+use super::identity::{Identity, identity};
+use crate::args::Domain;
 
 const METADATA_FIELDS: &[&str] = &[
     "annotations",
@@ -26,11 +27,15 @@ const TOP_FIELDS: &[&str] = &["apiVersion", "kind", "metadata", "spec", "status"
 const KINDS: &[&str] = &["ClusterPool", "ClusterClaim", "LocalCluster"];
 
 /// The CRDs of pools and claims.
-pub(super) struct Schemas(Vec<Value>);
+pub(super) struct Schemas {
+    domain: Domain,
+    crds: Vec<Value>,
+}
 
 impl Schemas {
-    pub fn new() -> anyhow::Result<Self> {
-        Ok(Self(clusterpool::Config::default().crds().iter().map(serde_json::to_value).collect::<Result<_, _>>()?))
+    pub fn new(domain: &Domain) -> anyhow::Result<Self> {
+        let crds = domain.config().crds().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+        Ok(Self { domain: domain.clone(), crds })
     }
 
     pub fn check(&self, object: &Value) -> anyhow::Result<()> {
@@ -43,16 +48,19 @@ impl Schemas {
             bail!("a document has no apiVersion or no kind");
         }
         // Hive's kinds have the same names, and are simply unrelated.
-        if KINDS.contains(&kind) && (group.is_empty() || (1..=3).contains(&distance(DOMAIN, group))) {
-            bail!("unknown apiVersion {}; did you mean {DOMAIN}/v1alpha1?", object["apiVersion"]);
+        let domain = &self.domain;
+        let is_near_stock = domain.is_stock() && (1..=3).contains(&distance(Domain::STOCK, group));
+        if KINDS.contains(&kind) && (group.is_empty() || is_near_stock) {
+            bail!("unknown apiVersion {}; did you mean {domain}/v1alpha1?", object["apiVersion"]);
         }
-        if group != DOMAIN {
+        // An embedder may have kinds of its own in its domain.
+        if group != domain.as_str() || !(domain.is_stock() || KINDS.contains(&kind)) {
             return Ok(());
         }
         ensure!(KINDS.contains(&kind), "unknown kind {kind:?}; did you mean {}?", nearest(kind, KINDS));
         keys(object).try_for_each(|key| known("", key, TOP_FIELDS))?;
         keys(&object["metadata"]).try_for_each(|key| known("metadata.", key, METADATA_FIELDS))?;
-        self.0.iter().filter(|crd| crd["spec"]["names"]["kind"] == kind).try_for_each(|crd| {
+        self.crds.iter().filter(|crd| crd["spec"]["names"]["kind"] == kind).try_for_each(|crd| {
             check_against(
                 &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
                 &object["spec"],

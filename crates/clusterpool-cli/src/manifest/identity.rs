@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub const DOMAIN: &str = "clusterpool.rs";
+use crate::args::Domain;
 
 /// A part that the object lacks is empty.
 #[derive(PartialEq, Eq, Hash)]
@@ -19,6 +19,7 @@ pub fn identity(object: &Value) -> Identity<'_> {
     Identity { group, kind: text("/kind"), namespace: text("/metadata/namespace"), name: text("/metadata/name") }
 }
 
-pub fn is_pool(object: &Value) -> bool {
-    matches!(identity(object), Identity { group: DOMAIN, kind: "ClusterPool", .. })
+pub fn is_pool(domain: &Domain, object: &Value) -> bool {
+    let Identity { group, kind, .. } = identity(object);
+    group == domain.as_str() && kind == "ClusterPool"
 }

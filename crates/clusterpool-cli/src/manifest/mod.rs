@@ -14,7 +14,8 @@ use anyhow::{Context, ensure};
 use clusterpool::Snapshot;
 use serde_json::Value;
 
-pub use self::identity::{DOMAIN, Identity, identity, is_pool};
+pub use self::identity::{Identity, identity, is_pool};
+use crate::args::Domain;
 
 /// One object, and where it was found.
 pub struct Manifest {
@@ -31,8 +32,8 @@ impl Manifest {
 }
 
 /// Reads files, folders and `-`. Objects that name no namespace are put in `namespace`.
-pub fn read(paths: &[PathBuf], recursive: bool, namespace: &str) -> anyhow::Result<Vec<Manifest>> {
-    let schemas = fields::Schemas::new()?;
+pub fn read(paths: &[PathBuf], recursive: bool, namespace: &str, domain: &Domain) -> anyhow::Result<Vec<Manifest>> {
+    let schemas = fields::Schemas::new(domain)?;
     let mut manifests = Vec::new();
     for path in paths {
         let is_folder = path.is_dir();
@@ -152,7 +153,7 @@ mod tests {
 
     /// How many pools the text holds, having planned each.
     fn plan_all(text: &[u8]) -> anyhow::Result<usize> {
-        let (now, schemas) = (chrono::DateTime::UNIX_EPOCH, fields::Schemas::new()?);
+        let (now, schemas) = (chrono::DateTime::UNIX_EPOCH, fields::Schemas::new(&Domain::default())?);
         let mut snapshot = Snapshot::new(clusterpool::Config::default(), now);
         let mut objects = Vec::new();
         for document in decode::documents(text)? {

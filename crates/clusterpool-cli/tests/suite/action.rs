@@ -95,6 +95,7 @@ async fn inputs_stay_text() {
         (json!({"pool": odd}), "only lower-case letters"),
         (json!({"pool": "--help"}), "not a pool's name"),
         (json!({"pool": "ci", "context": odd}), "it has no context"),
+        (json!({"pool": "ci", "domain": odd}), "DNS name with a dot"),
         (json!({}), "one of the inputs"),
     ] {
         let runner = Runner::new(&team, inputs);

@@ -47,12 +47,20 @@ async fn the_demo_tells_the_whole_story_behind_a_dead_proxy_and_leaves_nothing()
     // The shared plane has installed the programs, which this proxy would not let the demo do.
     shared_plane().await;
     let proxy = format!("http://{}", closed_port());
-    let mut demo = clusterpool(&["demo"]);
+    // The story is too long to tell twice, so `.ci/outside` tells it in the stock domain.
+    let mut demo = clusterpool(&["demo", "--domain=pools.example.com"]);
     demo.env("HTTPS_PROXY", &proxy).env("HTTP_PROXY", &proxy).env_remove("NO_PROXY").env_remove("no_proxy");
     let story = run(demo.env("TMPDIR", folder.path())).await.ok();
-    for words in
-        ["1. Fill", "claim job got", "wrote ConfigMap", "4. Edit", "default\"} 0", "default\"} 2", "back from demo-"]
-    {
+    for words in [
+        "1. Fill",
+        "is claimed",
+        "claim job got",
+        "wrote ConfigMap",
+        "4. Edit",
+        "default\"} 0",
+        "default\"} 2",
+        "back from demo-",
+    ] {
         assert!(story.contains(words), "{story}");
     }
     assert_eq!((processes_in(folder.path()).await, folder.path().read_dir().unwrap().count()), (0, 0));
@@ -71,6 +79,7 @@ async fn data_outlives_sleep_and_a_rollout_with_reuse_but_not_a_claim() {
     team.pool("local", spec).await;
     team.rolled("local").await;
     let member = team.list(LOCAL).await.remove(0);
+    assert_eq!(member["metadata"]["finalizers"], json!(["clusterpool.rs/processes"]));
     let first = inside(&team, name(&member), configs.path()).await;
     first.kubectl(&["create", "configmap", "cache"]).await.ok();
 

@@ -13,6 +13,7 @@ mod binary;
 mod commands;
 mod controller;
 mod deploy;
+mod domain;
 mod faults;
 mod job;
 mod jobs;

@@ -24,7 +24,7 @@ pub async fn keep(global: &Global, connection: &Connection, claim: &Claim, durat
         }
         Err(error) => return note(&format!("warning: claim {name} was not kept: {error:#}")),
     };
-    let mut flags = format!("-n {}", shell_word(&connection.namespace));
+    let mut flags = format!("-n {}{}", shell_word(&connection.namespace), global.domain.as_flag());
     let kubeconfig = global.kubeconfig.as_ref().map(|path| path.display().to_string());
     for (flag, value) in [("kubeconfig", &kubeconfig), ("context", &global.context)] {
         if let Some(value) = value {

@@ -11,6 +11,7 @@ use super::{
     explain::Explanation,
 };
 use crate::{
+    args::Domain,
     connection::Connection,
     live::{GRANT_KINDS, Live},
     manifest::{Identity, Manifest, identity, insert_all, is_pool},
@@ -24,7 +25,9 @@ pub async fn try_against_cluster(
 ) -> anyhow::Result<Vec<Explanation>> {
     let (mut before, mut after) = (Snapshot::new(config.clone(), now), Snapshot::new(config.clone(), now));
     let mut unlisted = HashMap::new();
-    for pool in manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(object)) {
+    for pool in
+        manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(&connection.domain, object))
+    {
         let Identity { namespace, name, .. } = identity(pool);
         let live = Live { connection, namespace: &crate::args::object_name(namespace).map_err(anyhow::Error::msg)? };
         let stored = live.pool(name).await?;
@@ -35,7 +38,7 @@ pub async fn try_against_cluster(
             let made = live.made_for(&stored, pool).await?;
             objects.extend(made.objects);
             unlisted.insert(format!("{namespace}/{name}"), made.unlisted);
-            carry_over(&stored, pool)?;
+            carry_over(&connection.domain, &stored, pool)?;
             before.insert(stored)?;
         }
         for object in objects {
@@ -76,7 +79,7 @@ pub async fn try_against_cluster(
 }
 
 /// `kubectl apply` keeps what other commands set, such as a restart, a pause or a deferral.
-fn carry_over(stored: &Value, edited: &mut Value) -> anyhow::Result<()> {
+fn carry_over(domain: &Domain, stored: &Value, edited: &mut Value) -> anyhow::Result<()> {
     let (old, new) = (identity(&stored["spec"]["template"]), identity(&edited["spec"]["template"]));
     anyhow::ensure!(
         !edited["spec"]["template"].is_object() || (old.group, old.kind) == (new.group, new.kind),
@@ -85,7 +88,7 @@ fn carry_over(stored: &Value, edited: &mut Value) -> anyhow::Result<()> {
     );
     let applied = stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
     let applied: Value = applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let deferred = format!("{}/deferred", crate::manifest::DOMAIN);
+    let deferred = format!("{domain}/deferred");
     for [part, map, key] in
         [["spec", "rollout", "restartedAt"], ["spec", "rollout", "paused"], ["metadata", "annotations", &deferred]]
     {

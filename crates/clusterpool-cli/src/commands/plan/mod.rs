@@ -41,14 +41,15 @@ fn time(text: &str) -> Result<Time, &'static str> {
 }
 
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
-    let (config, now) = (args.settings.load_with_local_kind()?, args.now.unwrap_or_else(Utc::now));
+    let (config, now) = (args.settings.load_with_local_kind(&global.domain)?, args.now.unwrap_or_else(Utc::now));
     let connection = if args.live { Some(Connection::open(global).await?) } else { None };
     let namespace = connection.as_ref().map(|connection| &connection.namespace).or(global.namespace.as_ref());
-    let manifests = manifest::read(&args.files, args.recursive, namespace.map_or("default", String::as_str))?;
+    let manifests =
+        manifest::read(&args.files, args.recursive, namespace.map_or("default", String::as_str), &global.domain)?;
     ensure!(
-        manifests.iter().any(|manifest| is_pool(&manifest.object)),
+        manifests.iter().any(|manifest| is_pool(&global.domain, &manifest.object)),
         "the input has no ClusterPool of {}",
-        manifest::DOMAIN
+        global.domain
     );
     note_repeats(&manifests);
 
