@@ -15,6 +15,8 @@ inputs:
     description: An embedder's domain, for its pools. The default is CLUSTERPOOL_DOMAIN, or else clusterpool.rs.
   subjects:
     description: Who may read the cluster's kubeconfig, one a line, such as serviceaccount:runner.
+  allow-plugins:
+    description: The credential plugins that the cluster's kubeconfig may run, one a line, as for --allow-plugin.
   priority:
     description: Higher is served first.
   timeout:

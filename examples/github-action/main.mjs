@@ -9,18 +9,18 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-import { annotate, flags, input, log, publish } from "./runner.mjs";
+import { annotate, flags, input, lines, log, publish } from "./runner.mjs";
 
 /** @type {() => string[]} */
 function request() {
   const pool = input("pool");
   if (!pool === !input("selector")) throw new Error("give one of the inputs pool and selector");
   if (pool.startsWith("-")) throw new Error(`${pool} is not a pool's name`);
-  const subjects = input("subjects").split("\n").map((line) => line.trim()).filter(Boolean);
   return [
     ...(pool ? [pool] : []),
     ...flags(["selector", "kubeconfig", "context", "namespace", "domain", "priority", "timeout", "lifetime"]),
-    ...subjects.map((subject) => `--subject=${subject}`),
+    ...lines("subjects").map((subject) => `--subject=${subject}`),
+    ...lines("allow-plugins").map((plugin) => `--allow-plugin=${plugin}`),
   ];
 }
 

@@ -6,6 +6,9 @@ import { appendFileSync } from "node:fs";
 /** @type {(name: string) => string} */
 export const input = (name) => (process.env[`INPUT_${name.toUpperCase()}`] ?? "").trim();
 
+/** @type {(name: string) => string[]} */
+export const lines = (name) => input(name).split("\n").map((line) => line.trim()).filter(Boolean);
+
 /**
  * Inputs as flags of the same names. The `=` keeps a value from being read as another flag.
  * @type {(names: string[]) => string[]}

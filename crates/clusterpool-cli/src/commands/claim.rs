@@ -12,7 +12,7 @@ use super::{
     kubeconfig::destination,
 };
 use crate::{
-    args::Global,
+    args::{Global, Plugins},
     connection::Connection,
     signals::{Signals, exit_code},
     terminal::{note, plain, print, print_data},
@@ -31,13 +31,16 @@ pub struct Args {
     /// Print the claim's name at once. `kubeconfig` or `exec --claim` can wait for it later
     #[arg(long, conflicts_with = "write_kubeconfig")]
     no_wait: bool,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
     let file = args.write_kubeconfig.as_deref().map(|path| destination(global, path)).transpose()?;
     let connection = Connection::open_without_retries(global).await?;
     let mut signals = Signals::ending()?;
-    let claim = match args.request.create(&connection, &connection.claims(), args.lifetime, &mut signals).await? {
+    let claims = args.plugins.allow_on(connection.claims());
+    let claim = match args.request.create(&connection, &claims, args.lifetime, &mut signals).await? {
         ControlFlow::Continue(claim) => claim,
         ControlFlow::Break(code) => return Ok(code),
     };

@@ -7,7 +7,7 @@ use clusterpool::api::Duration;
 
 use super::claim_wait::Waiter;
 use crate::{
-    args::{Global, object_name},
+    args::{Global, Plugins, object_name},
     connection::{Connection, is_in_use},
     kubeconfig_file::KubeconfigFile,
     terminal::{print, print_data},
@@ -24,12 +24,15 @@ pub struct Args {
     /// Give up after this long. The claim stays
     #[arg(long, value_name = "DURATION", default_value = "2h")]
     timeout: Duration,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
     let file = args.write_kubeconfig.as_deref().map(|path| destination(global, path)).transpose()?;
     let connection = Connection::open_without_retries(global).await?;
-    let claim = connection.insist(args.timeout.into(), async || connection.claims().get(&args.name).await).await?;
+    let claims = args.plugins.allow_on(connection.claims());
+    let claim = connection.insist(args.timeout.into(), async || claims.get(&args.name).await).await?;
     let (_, kubeconfig) = Waiter::new(&connection, &claim, args.timeout).kubeconfig().await?;
     match (file, global.output) {
         (Some(file), _) => file.write(&kubeconfig),

@@ -59,8 +59,11 @@ impl Runner {
 #[tokio::test]
 #[ignore = "needs node on PATH; .ci/run installs it and runs this"]
 async fn the_action_claims_exports_renews_and_releases() {
-    let (team, _controller, _provisioner) = with_kubeconfig(json!({"token": "abc"})).await;
-    let runner = Runner::new(&team, json!({"pool": "ci", "lifetime": "8s", "subjects": "user:a\ngroup:b c"}));
+    let (team, _controller, _provisioner) =
+        with_kubeconfig(json!({"token": "abc", "exec": {"command": "login"}})).await;
+    let inputs =
+        json!({"pool": "ci", "lifetime": "8s", "subjects": "user:a\ngroup:b c", "allow-plugins": "other\nlogin"});
+    let runner = Runner::new(&team, inputs);
     run(&mut runner.step("main")).await.ok();
     let (kubeconfig, claim) = (&runner.written("GITHUB_ENV")["KUBECONFIG"], &runner.written("GITHUB_OUTPUT")["claim"]);
     assert_eq!(read_yaml(kubeconfig)["users"][0]["user"]["token"], "abc");

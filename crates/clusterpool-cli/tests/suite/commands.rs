@@ -43,6 +43,30 @@ async fn a_kubeconfig_that_names_a_program_is_refused() {
 }
 
 #[tokio::test]
+async fn a_plugin_is_handed_over_only_by_a_command_that_allows_exactly_it() {
+    let exec = json!({"command": "login", "args": ["--cluster", "ci-1"]});
+    let (team, _controller, _provisioner) = with_kubeconfig(json!({"exec": exec})).await;
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("kubeconfig");
+    let (allow, allow_other) = ("--allow-plugin=login --cluster *", "--allow-plugin=other");
+
+    team.run(&["claim", "ci", "--name=job", allow_other, allow, "--write-kubeconfig", file.to_str().unwrap()])
+        .await
+        .ok();
+    assert_eq!(read_yaml(&file)["users"][0]["user"]["exec"], exec);
+    assert_eq!(team.run(&["kubeconfig", "job", allow, "-o", "json"]).await.json()["users"][0]["user"]["exec"], exec);
+    team.run(&["exec", "--claim=job", allow, "--", "sh", "-c", r#"grep login "$KUBECONFIG""#]).await.ok();
+
+    team.run(&["kubeconfig", "job"]).await.fails_with("a program or a file");
+    team.run(&["kubeconfig", "job", allow_other]).await.fails_with("not one of the programs");
+    team.run(&["exec", "--claim=job", "--allow-plugin=login", "--", "true"]).await.fails_with("other arguments");
+
+    team.run(&["release", "job"]).await.ok();
+    let kept = team.run(&["exec", "ci", allow, "--keep-on-failure=1h", "--", "false"]).await;
+    kept.fails_with("--allow-plugin='login --cluster *' --write-kubeconfig");
+}
+
+#[tokio::test]
 async fn exec_returns_the_commands_exit_code_and_releases_on_every_way_out() {
     let (team, _controller, _provisioner) = with_kubeconfig(json!({"token": "abc"})).await;
     let ran =

@@ -54,7 +54,8 @@ impl Claim {
     /// The cluster's kubeconfig, as YAML. A provisioner may rotate it, so a long job should ask again.
     ///
     /// # Errors
-    /// If the claim is not bound, the Secret can't be read, or the kubeconfig names a program or a file.
+    /// If the claim is not bound, the Secret can't be read, or the kubeconfig names a file, or a program that
+    /// [`Claims::allow_plugin`](crate::Claims::allow_plugin) has not allowed.
     pub async fn kubeconfig(&self) -> Result<String, ClaimError> {
         let status = self.read().await?.0.status.unwrap_or_default();
         let unusable = ClaimError::Kubeconfig;
@@ -63,7 +64,7 @@ impl Claim {
         let secrets = Api::<Secret>::namespaced(self.store.client.clone(), &self.store.namespace);
         let bytes = secrets.get(&place.name).await?.data.unwrap_or_default().remove(&place.key);
         let bytes = bytes.ok_or_else(|| unusable(format!("Secret {} has no key {:?}", place.name, place.key)))?;
-        kubeconfig::vet(&bytes.0).map_err(unusable)
+        kubeconfig::vet(&bytes.0, &self.store.allowed_plugins).map_err(unusable)
     }
 
     /// A client for the cluster. It reads the kubeconfig again when the cluster refuses its credentials.

@@ -8,6 +8,7 @@ use super::{
     claim::Claim,
     error::ClaimError,
     lifetime::RENEWAL,
+    plugin::AllowedPlugin,
     retry::Retry,
     store::{Store, Stored},
 };
@@ -58,7 +59,8 @@ impl Claims {
     /// Claims on the stock controller's pools.
     pub fn new(client: Client, namespace: impl Into<String>) -> Self {
         let resource = ApiResource::erase::<ClusterClaim>(&());
-        Self { store: Store { client, namespace: namespace.into(), resource }, renewal: None }
+        let store = Store { client, namespace: namespace.into(), resource, allowed_plugins: Vec::new() };
+        Self { store, renewal: None }
     }
 
     /// Claims on an embedder's pools: see [`Config::new`](crate::Config::new).
@@ -66,6 +68,27 @@ impl Claims {
     pub fn domain(mut self, domain: &str) -> Self {
         self.store.resource.api_version = format!("{domain}/{}", self.store.resource.version);
         self.store.resource.group = domain.into();
+        self
+    }
+
+    /// Lets a member's kubeconfig run this credential plugin. Call it once for each. By default none may run.
+    ///
+    /// `command_line` is split at spaces, with no quoting: any `NAME=VALUE`s that the kubeconfig may set, the program,
+    /// and all its arguments. Each must match exactly, but `*` in place of a value or an argument stands for one plain
+    /// word, such as a name or an ARN. The program is a name on `PATH`, or an absolute path.
+    ///
+    /// The plugin's token goes to whatever server the kubeconfig names, so allow one only if you trust the provisioner.
+    ///
+    /// ```no_run
+    /// # fn example(claims: clusterpool::Claims) -> clusterpool::Claims {
+    /// claims
+    ///     .allow_plugin("gke-gcloud-auth-plugin")
+    ///     .allow_plugin("AWS_PROFILE=ci aws --region * eks get-token --cluster-name * --output json")
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn allow_plugin(mut self, command_line: &str) -> Self {
+        self.store.allowed_plugins.push(AllowedPlugin::parse(command_line));
         self
     }
 

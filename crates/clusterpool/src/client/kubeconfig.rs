@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::plugin::{self, AllowedPlugin};
+
 const CLUSTER_FIELDS: &[&str] = &[
     "server",
     "certificate-authority-data",
@@ -24,9 +26,9 @@ const USER_FIELDS: &[&str] = &[
     "extensions",
 ];
 
-/// Refuses a kubeconfig that could run a program or read a file. Returns it written anew, so that what is used is
-/// exactly what was checked. Errors never quote it.
-pub(super) fn vet(bytes: &[u8]) -> Result<String, String> {
+/// Refuses a kubeconfig that could read a file, or run a program other than `plugins`. Returns it written anew, so that
+/// what is used is exactly what was checked. Errors never quote it.
+pub(super) fn vet(bytes: &[u8], plugins: &[AllowedPlugin]) -> Result<String, String> {
     let mut config: Value = serde_saphyr::from_slice(bytes).map_err(|_| "it is not valid YAML")?;
     crate::k8s::drop_nulls(&mut config);
     let known = ["apiVersion", "kind", "clusters", "users", "contexts", "current-context"];
@@ -35,9 +37,14 @@ pub(super) fn vet(bytes: &[u8]) -> Result<String, String> {
         let entries = config.get_mut(list).and_then(Value::as_array_mut).ok_or(format!("it has no {list}"))?;
         for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
             entry.retain(|key, _| key == "name" || key == item);
-            let mut fields = entry.get(item).and_then(Value::as_object).into_iter().flatten();
-            if let Some((field, _)) = fields.find(|(field, value)| !allowed.contains(&field.as_str()) && *value != "") {
-                return Err(format!("its {item} sets {field:?}, which could name a program or a file"));
+            for (field, value) in entry.get_mut(item).and_then(Value::as_object_mut).into_iter().flatten() {
+                if allowed.contains(&field.as_str()) || value == "" {
+                    continue;
+                }
+                if item != "user" || field != "exec" || plugins.is_empty() {
+                    return Err(format!("its {item} sets {field:?}, which could name a program or a file"));
+                }
+                plugin::vet(value, plugins)?;
             }
         }
     }
@@ -46,9 +53,26 @@ pub(super) fn vet(bytes: &[u8]) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
+    use super::AllowedPlugin;
+
     fn vet(cluster: &str, user: &str) -> Result<String, String> {
+        vet_allowing(&[], cluster, user)
+    }
+
+    fn vet_allowing(plugins: &[AllowedPlugin], cluster: &str, user: &str) -> Result<String, String> {
         let text = format!("clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n");
-        super::vet(text.as_bytes())
+        super::vet(text.as_bytes(), plugins)
+    }
+
+    #[test]
+    fn an_allowed_plugin_allows_nothing_else() {
+        let (plugins, exec) = ([AllowedPlugin::parse("login")], "exec: {command: login, env: null}");
+        assert!(vet_allowing(&plugins, "", exec).unwrap().contains("command: login"));
+        assert!(vet_allowing(&plugins, exec, "").unwrap_err().contains("its cluster sets"));
+        for other in ["tokenFile: /t", "auth-provider: {name: x}", "Exec: {command: sh}"] {
+            let refusal = vet_allowing(&plugins, "", &format!("{exec}, {other}")).unwrap_err();
+            assert!(refusal.contains("a program or a file"), "{other}");
+        }
     }
 
     #[test]

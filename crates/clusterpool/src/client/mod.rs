@@ -6,6 +6,7 @@ mod connect;
 mod error;
 mod kubeconfig;
 mod lifetime;
+mod plugin;
 mod retry;
 mod store;
 mod wait;

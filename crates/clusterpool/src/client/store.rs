@@ -9,7 +9,7 @@ use kube::{
     core::{ApiResource, Object, Status},
 };
 
-use super::error::ClaimError;
+use super::{error::ClaimError, plugin::AllowedPlugin};
 use crate::api::{ClusterClaimSpec, ClusterClaimStatus};
 
 pub(super) type Stored = Object<ClusterClaimSpec, ClusterClaimStatus>;
@@ -19,6 +19,7 @@ pub(super) struct Store {
     pub client: Client,
     pub namespace: String,
     pub resource: ApiResource,
+    pub allowed_plugins: Vec<AllowedPlugin>,
 }
 
 impl std::fmt::Debug for Store {

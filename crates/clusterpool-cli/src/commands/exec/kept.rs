@@ -5,14 +5,14 @@ use std::fmt::Write;
 use clusterpool::{Claim, api::Duration};
 
 use crate::{
-    args::Global,
+    args::{Global, Plugins},
     commands::{claim_request::BRIEF_PATIENCE, extend::confirmed_expiry},
     connection::Connection,
     terminal::{note, shell_word, time},
 };
 
 /// Leaves the cluster for someone to look at, and says how to reach it.
-pub async fn keep(global: &Global, connection: &Connection, claim: &Claim, duration: Duration) {
+pub async fn keep(global: &Global, plugins: &Plugins, connection: &Connection, claim: &Claim, duration: Duration) {
     let name = claim.name();
     let keep = async {
         connection.insist(BRIEF_PATIENCE, async || claim.keep_for(duration).await).await?;
@@ -31,9 +31,10 @@ pub async fn keep(global: &Global, connection: &Connection, claim: &Claim, durat
             _ = write!(flags, " --{flag}={}", shell_word(value));
         }
     }
+    let plugins = plugins.as_flags();
     note(&format!(
         "the command failed, so claim {name} is kept {how_long}:\n  \
-         clusterpool kubeconfig {name} {flags} --write-kubeconfig {name}.kubeconfig\n  \
+         clusterpool kubeconfig {name} {flags}{plugins} --write-kubeconfig {name}.kubeconfig\n  \
          clusterpool extend {name} 1h {flags}\n  \
          clusterpool release {name} {flags}"
     ));

@@ -16,7 +16,7 @@ use super::{
     claim_wait::Waiter,
 };
 use crate::{
-    args::{Global, object_name},
+    args::{Global, Plugins, object_name},
     connection::Connection,
     kubeconfig_file::KubeconfigFile,
     signals::{Signals, exit_code},
@@ -37,6 +37,8 @@ pub struct Args {
     /// If the command fails, keep the cluster this long, and say how to reach it
     #[arg(long, value_name = "DURATION")]
     keep_on_failure: Option<api::Duration>,
+    #[command(flatten)]
+    plugins: Plugins,
     /// The command, which gets the cluster's kubeconfig in KUBECONFIG
     #[arg(index = 2, last = true, required = true)]
     command: Vec<OsString>,
@@ -51,16 +53,17 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
     let path = folder.path().join("kubeconfig");
     let connection = Connection::open_without_retries(global).await?;
     let mut signals = Signals::ending()?.and(&[Signal::USR1, Signal::USR2])?;
+    let claims = args.plugins.allow_on(connection.claims());
 
     if let Some(name) = &args.claim {
         let claim = tokio::select! {
-            claim = connection.insist(args.request.timeout.into(), async || connection.claims().get(name).await) => claim?,
+            claim = connection.insist(args.request.timeout.into(), async || claims.get(name).await) => claim?,
             signal = signals.next() => return Ok(exit_code(signal.as_raw())),
         };
         return use_cluster(&connection, &claim, &args, &path, &mut signals).await.map(Ending::code);
     }
 
-    let claims = connection.claims().renewed(args.lifetime);
+    let claims = claims.renewed(args.lifetime);
     let claim = match args.request.create(&connection, &claims, None, &mut signals).await? {
         ControlFlow::Continue(claim) => claim,
         ControlFlow::Break(code) => return Ok(code),
@@ -75,7 +78,9 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
         never = renew => match never {},
     };
     match (&ending, args.keep_on_failure) {
-        (Ok(Ending::Failed(_)), Some(duration)) => kept::keep(global, &connection, &claim, duration).await,
+        (Ok(Ending::Failed(_)), Some(duration)) => {
+            kept::keep(global, &args.plugins, &connection, &claim, duration).await
+        }
         _ => give_back(&connection, &claim).await,
     }
     ending.map(Ending::code)
