@@ -103,7 +103,7 @@ impl Run {
         let (member, verb) = (self.stage.oldest_first().remove(0), self.rng.choice(["patch", "delete"]).unwrap());
         let fate = self.rng.bool().then_some(Fate::Denied(DENIAL));
         self.stage.rule(Rule::new(verb, MEMBER, fate).only(member.name()));
-        for round in 0..self.size + 1 {
+        for round in 0..=self.size {
             self.stage.claim("c");
             self.stage.run(if fate.is_some() { 3 } else { 50 });
             self.require(self.stage.member_of("c").is_some(), 8, "a claim is not served");

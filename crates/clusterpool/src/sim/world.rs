@@ -217,8 +217,11 @@ impl World {
                 self.judge.check_budgets(basis, &self.server, &new, if is_overdue { 0 } else { creating }, self.now)
             });
             verdicts.next().unwrap_or(Ok(())).or_else(|broken| verdicts.find(Result::is_ok).unwrap_or(Err(broken)))?;
-            for basis in node.bases.values_mut().filter_map(|bases| bases.last_mut()) {
-                basis.learn(&new);
+            // A patch with no precondition returns whatever else has changed too, which no plan had seen.
+            if request.resource_version.is_some() || !matches!(request.verb, Verb::Patch(_)) {
+                for basis in node.bases.values_mut().filter_map(|bases| bases.last_mut()) {
+                    basis.learn(&new);
+                }
             }
         }
         Ok(())
