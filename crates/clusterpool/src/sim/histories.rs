@@ -32,6 +32,10 @@ struct History {
 }
 
 impl History {
+    fn new(seed: u64, trace: Option<Vec<String>>) -> Self {
+        Self { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), rule: None, trace }
+    }
+
     fn make(&mut self, world: &mut World, step: &Move) -> Verdict {
         if let Some(trace) = self.trace.as_mut().filter(|_| !matches!(step, Move::Land(..))) {
             trace.push(world.describe(step));
@@ -158,20 +162,27 @@ impl History {
     }
 }
 
-/// Returns how many members were shown to claims.
-fn live(seed: u64, history: &mut History) -> Result<usize, String> {
-    let rng = &mut history.rng;
-    rng.seed(seed);
-    history.fault_rate = rng.choice([0, 30, 200]).unwrap();
-    history.haste = [(); 2].map(|()| [(); 8].map(|()| 1 << rng.u32(..6)));
+/// Filling a pool with no faults teaches little, so this many histories in a row go on from one start.
+const SHARING_A_START: u64 = 8;
+
+/// One or two pools, most often already full.
+fn start(seed: u64, history: &mut History) -> Result<World, String> {
+    let rng = &mut Rng::with_seed(!(seed / SHARING_A_START));
     let mut world = World::new(if rng.u8(..3) == 0 { 2 } else { 1 });
     for name in &["p", "q"][..=usize::from(rng.u8(..8) == 0)] {
-        let spec = draw_spec(&mut history.rng);
-        history.make(&mut world, &Move::pool(name, &spec))?;
+        history.make(&mut world, &Move::pool(name, &draw_spec(rng)))?;
     }
-    if history.rng.u8(..4) > 0 {
+    if rng.u8(..4) > 0 {
         history.settle(&mut world)?;
     }
+    Ok(world)
+}
+
+/// Returns how many members were shown to claims.
+fn live(mut world: World, history: &mut History) -> Result<usize, String> {
+    let rng = &mut history.rng;
+    history.fault_rate = rng.choice([0, 30, 200]).unwrap();
+    history.haste = [(); 2].map(|()| [(); 8].map(|()| 1 << rng.u32(..6)));
     for _ in 0..history.rng.usize(30..170) {
         history.draw(&world).map_or(Ok(()), |step| history.make(&mut world, &step))?;
     }
@@ -203,27 +214,33 @@ fn live(seed: u64, history: &mut History) -> Result<usize, String> {
     Ok(world.judge.has_shown())
 }
 
-fn run(seed: u64, trace: Option<Vec<String>>) -> (Result<usize, String>, Vec<String>) {
-    let mut history =
-        History { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), rule: None, trace };
-    (live(seed, &mut history), history.trace.unwrap_or_default())
+fn trace(seed: u64) -> Vec<String> {
+    let mut history = History::new(seed, Some(Vec::new()));
+    _ = start(seed, &mut history).and_then(|world| live(world, &mut history));
+    history.trace.unwrap()
 }
 
 #[test]
 fn the_promises_hold_in_random_histories() {
     let (first, count) = (setting("SIM_SEED", 0), setting("SIM_HISTORIES", 1000));
-    let (next, bindings) = (AtomicU64::new(first), AtomicU64::new(0));
+    let (next_start, bindings) = (AtomicU64::new(first / SHARING_A_START), AtomicU64::new(0));
     let work = || {
-        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < first + count) {
-            let shown = run(seed, None).0.unwrap_or_else(|broken| {
-                next.store(first + count, Ordering::Relaxed);
-                let trace = run(seed, Some(Vec::new())).1;
-                let last = trace[trace.len().saturating_sub(setting("SIM_TRACE", 30).try_into().unwrap())..].join("\n");
-                panic!(
-                    "{last}\n{broken}\nRun it again with SIM_SEED={seed} SIM_HISTORIES=1, and SIM_TRACE for more lines."
-                );
-            });
-            bindings.fetch_add(shown as u64, Ordering::Relaxed);
+        loop {
+            let from = next_start.fetch_add(1, Ordering::Relaxed) * SHARING_A_START;
+            if from >= first + count {
+                break;
+            }
+            let world = start(from, &mut History::new(from, None));
+            for seed in from.max(first)..(from + SHARING_A_START).min(first + count) {
+                let shown = world.clone().and_then(|world| live(world, &mut History::new(seed, None)));
+                let shown = shown.unwrap_or_else(|broken| {
+                    next_start.store(first + count, Ordering::Relaxed);
+                    let trace = trace(seed);
+                    let last = trace[trace.len().saturating_sub(setting("SIM_TRACE", 30).try_into().unwrap())..].join("\n");
+                    panic!("{last}\n{broken}\nRun it again with SIM_SEED={seed} SIM_HISTORIES=1, and SIM_TRACE for more lines.");
+                });
+                bindings.fetch_add(shown as u64, Ordering::Relaxed);
+            }
         }
     };
     std::thread::scope(|scope| (0..setting("SIM_THREADS", 2)).for_each(|_| _ = scope.spawn(work)));
@@ -234,6 +251,6 @@ fn the_promises_hold_in_random_histories() {
 
 #[test]
 fn a_seed_gives_one_history() {
-    let [first, second] = [(); 2].map(|()| run(7, Some(Vec::new())).1);
+    let [first, second] = [(); 2].map(|()| trace(7));
     assert!(first.len() > 40 && first == second);
 }
