@@ -98,6 +98,15 @@ impl Table {
         (!was_ahead).then(|| self.show(&id, Some(Arc::new(record))))
     }
 
+    /// Takes a delivery of the very state that the table shows, as after each of our writes. Returns whether it is one.
+    pub fn applied_again(&mut self, id: &Id, resource_version: &str) -> bool {
+        let is_shown = self.records.get(id).is_some_and(|record| &*record.resource_version == resource_version);
+        if is_shown {
+            self.note_delivery(id, Stamp::Version(resource_version.into()));
+        }
+        is_shown
+    }
+
     /// The watch says that the object is gone, or has lost the label that made it ours.
     pub fn deleted(&mut self, id: &Id, uid: &str) -> Option<Change> {
         self.note_delivery(id, Stamp::Gone { uid: uid.into() });

@@ -67,11 +67,18 @@ impl Engine {
                 }
                 return self.unwatch_if_useless(source);
             }
-            WatchEvent::Applied(raw) => match self.reader.read(source, raw, table.get(&raw.id()).map(Arc::as_ref), now)
-            {
-                Some(record) => table.applied(record),
-                None => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
-            },
+            WatchEvent::Applied(raw) => {
+                let id = raw.id();
+                let is_same_object = table.get(&id).is_some_and(|known| Some(&*known.uid) == raw.meta.uid.as_deref());
+                if is_same_object && table.applied_again(&id, raw.meta.resource_version.as_deref().unwrap_or_default())
+                {
+                    return;
+                }
+                match self.reader.read(source, raw, table.get(&id).map(Arc::as_ref), now) {
+                    Some(record) => table.applied(record),
+                    None => table.deleted(&id, raw.meta.uid.as_deref().unwrap_or_default()),
+                }
+            }
             WatchEvent::Deleted(raw) => table.deleted(&raw.id(), raw.meta.uid.as_deref().unwrap_or_default()),
         };
         if let Some(change) = change {
