@@ -11,6 +11,7 @@ use crate::{Claim, Companion, Grant, Member};
 #[expect(missing_docs, reason = "the fields name the objects concerned, and each variant says what happens to them")]
 pub enum Action<'a> {
     /// Mark the member for the claim, then name it on the claim. Also completes a pair that is half made.
+    /// [`Binding`](crate::Binding) has both halves.
     #[non_exhaustive]
     Bind { member: &'a Member, claim: &'a Claim },
     /// Mark a restored member for the restored claim that shares its token.

@@ -17,6 +17,7 @@
 //! ```
 
 mod action;
+mod binding;
 mod claim;
 mod collection;
 mod companion;
@@ -42,6 +43,7 @@ mod version;
 mod veto;
 
 pub use action::{Action, DeleteReason, ExpireReason};
+pub use binding::Binding;
 pub use claim::{Claim, Expiry, Pairing, Standing, Wait};
 pub use collection::{Collection, Staleness};
 pub use companion::{Companion, CompanionFit, Grant};

@@ -141,7 +141,7 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// A mark for the given claim.
+    /// A mark with no token and no time. To bind, use [`Binding`](crate::Binding), which has both.
     pub fn new(claim: impl Into<String>, claim_uid: impl Into<String>) -> Self {
         Self { claim: claim.into(), claim_uid: claim_uid.into(), token: None, bound_at: None, restored: false }
     }

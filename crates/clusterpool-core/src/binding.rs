@@ -1,0 +1,74 @@
+//! Both halves of a binding, made together so that neither can lack a part.
+
+use chrono::SubsecRound;
+
+use crate::{Claim, Mark, Member, Pairing, Time};
+
+/// What to store for an [`Action::Bind`](crate::Action::Bind): first on the member, then on the claim.
+///
+/// ```
+/// use clusterpool_core::{Action, Binding, Claim, Member, Observed, Policy, Standing, State, Time, plan};
+/// use std::time::Duration;
+///
+/// let (long_ago, now) = (Time::UNIX_EPOCH, Time::UNIX_EPOCH + Duration::from_hours(2));
+/// let mut policy = Policy::new(0, "v1-a");
+/// policy.default_lifetime = Some(Duration::from_hours(1));
+/// let (member, claim) = (Member::new("warm", State::Ready, now), Claim::new("job", "its-uid", long_ago));
+///
+/// let binding = Binding::new(&member, &claim, now);
+/// let (member, claim) = (member.with_mark(binding.mark()), claim.with_binding(&binding));
+///
+/// // The lifetime counts from the binding, however long the claim has waited.
+/// let plan = plan(&policy, &Observed::new([&member], [&claim]), now);
+/// let expected = Some(now + Duration::from_hours(1));
+/// assert!(matches!(plan.standings[..], [(_, Standing::Bound { expires, .. })] if expires == expected));
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Binding {
+    /// The member's name.
+    pub member: String,
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's UID.
+    pub claim_uid: String,
+    /// Tells the member from a later one of the same name.
+    pub token: String,
+    /// When the claim's lifetime began, in whole milliseconds.
+    pub bound_at: Time,
+}
+
+impl Binding {
+    /// Binds the two now. For a pair that is half made, it keeps what is already stored.
+    pub fn new(member: &Member, claim: &Claim, now: Time) -> Self {
+        let mark = member.mark.as_deref();
+        let token = mark.and_then(|mark| mark.token.as_ref()).or_else(|| claim.shown.as_ref()?.token.as_ref());
+        // A lifetime begins anew only if the claim has never been shown its member.
+        let bound_at = mark.map_or(claim.bound_at, |mark| mark.bound_at).filter(|_| claim.shown.is_some());
+        Self {
+            member: member.name.clone(),
+            claim: claim.name.clone(),
+            claim_uid: claim.uid.clone(),
+            token: token.unwrap_or(&claim.uid).clone(),
+            bound_at: bound_at.unwrap_or_else(|| now.trunc_subsecs(3)),
+        }
+    }
+
+    /// The member's half.
+    pub fn mark(&self) -> Mark {
+        Mark {
+            token: Some(self.token.clone()),
+            bound_at: Some(self.bound_at),
+            ..Mark::new(&self.claim, &self.claim_uid)
+        }
+    }
+}
+
+impl Claim {
+    /// Gives it the binding that was stored with it. Store that where the claim's owner can't edit it.
+    #[must_use]
+    pub fn with_binding(self, binding: &Binding) -> Self {
+        let pairing = Some(Pairing::new(&binding.member, Some(binding.token.clone())));
+        Self { named: pairing.clone(), shown: pairing, bound_at: Some(binding.bound_at), ..self }
+    }
+}
