@@ -43,7 +43,21 @@ impl fmt::Display for Version {
 pub struct VersionInputs(Value);
 
 impl VersionInputs {
+    /// Starts from any value, all of which counts.
+    ///
+    /// ```
+    /// # use {clusterpool_core::VersionInputs, serde_json::json};
+    /// let versions = [json!("image-1"), json!("image-2"), json!(["image-1"]), json!({"status": 1}), json!({})]
+    ///     .map(|value| VersionInputs::of(&value).version());
+    /// assert_eq!(std::collections::BTreeSet::from(versions).len(), 5);
+    /// ```
+    pub fn of(value: &Value) -> Self {
+        Self(json!({"template": value}))
+    }
+
     /// Starts from a member template, less its `metadata` and `status`.
+    ///
+    /// A template is a JSON object. Anything else counts as an empty one, so use [`of`](Self::of) for it.
     pub fn new(template: &Value) -> Self {
         let fields = template.as_object().into_iter().flatten();
         let hashed = fields.filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"));
