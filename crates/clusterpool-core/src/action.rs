@@ -7,6 +7,7 @@ use crate::{Claim, Companion, Grant, Member};
 ///
 /// Ignore a variant that you don't know: a new one appears only when a new field of [`Policy`](crate::Policy) asks for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all_fields = "camelCase"))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields name the objects concerned, and each variant says what happens to them")]
 pub enum Action<'a> {
@@ -84,6 +85,7 @@ impl<'a> Action<'a> {
 
 /// Why a member is deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum DeleteReason {
     /// A rollout replaces it. Only this reason counts as a stale deletion.
@@ -130,6 +132,7 @@ impl fmt::Display for DeleteReason {
 
 /// Why a claim is deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ExpireReason {
     /// Its lifetime is over.

@@ -24,6 +24,7 @@ use crate::{Claim, Mark, Member, Pairing, Time};
 /// assert!(matches!(plan.standings[..], [(_, Standing::Bound { expires, .. })] if expires == expected));
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Binding {
     /// The member's name.

@@ -4,6 +4,7 @@ use crate::{Member, Time};
 
 /// What [`plan`](crate::plan()) needs to know about one request for a cluster.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Claim {
     /// Unique in its namespace.
@@ -73,6 +74,7 @@ impl Claim {
 
 /// When a bound claim ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Expiry {
     /// At this time.
     At(Time),
@@ -82,6 +84,7 @@ pub enum Expiry {
 
 /// A claim's half of a binding.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Pairing {
     /// The member's name.
@@ -105,6 +108,7 @@ impl Pairing {
 
 /// What a claim should be told.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all_fields = "camelCase"))]
 #[non_exhaustive]
 pub enum Standing<'a> {
     /// It has no member yet.
@@ -135,6 +139,7 @@ pub enum Standing<'a> {
 
 /// Why a claim has no member yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Wait {
     /// Its pool does not exist, or none matches its selector.

@@ -11,6 +11,7 @@ use crate::{
 
 /// Why an unclaimed member is due for replacement.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Staleness {
     /// It records no version.

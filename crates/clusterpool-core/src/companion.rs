@@ -4,6 +4,7 @@ use crate::Member;
 
 /// An object made with a member. It goes with that member unless a swap detaches it first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase", default))]
 #[non_exhaustive]
 pub struct Companion {
     /// Its kind.
@@ -58,6 +59,7 @@ impl Companion {
 
 /// The Role and RoleBinding that let a claim's subjects read one Secret.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase", default))]
 #[non_exhaustive]
 pub struct Grant {
     /// The claim's name.

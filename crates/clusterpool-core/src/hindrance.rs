@@ -14,6 +14,7 @@ const LASTING: Duration = Duration::from_secs(10);
 
 /// What a write is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Write {
     /// Creating a member.
@@ -51,6 +52,7 @@ impl Write {
 
 /// A write that is under way or has failed. A caller that awaits each write needs to give only the failures.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Hindrance {
     /// What it is for.

@@ -15,6 +15,9 @@
 //! // Both are stale, and one goes.
 //! assert!(matches!(plan.actions[..], [Action::Delete { reason: DeleteReason::Stale, .. }]));
 //! ```
+//!
+//! With the feature `serde`, all that `plan` takes and returns can be serialized, and the types that borrow nothing can
+//! be read back. What one release wrote, later ones read.
 
 mod action;
 mod binding;

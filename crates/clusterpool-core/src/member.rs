@@ -2,6 +2,7 @@ use crate::{Slot, Throttle, Time, Version};
 
 /// Where a member is in its life.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum State {
     /// Being built, or it has lost readiness.
@@ -36,6 +37,7 @@ impl State {
 
 /// What [`plan`](crate::plan()) needs to know about one cluster.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Member {
     /// Unique in its pool.
@@ -126,6 +128,7 @@ impl Member {
 
 /// A member's half of a binding. A mark is never removed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Mark {
     /// The claim's name.

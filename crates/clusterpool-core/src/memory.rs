@@ -8,6 +8,7 @@ use crate::{Throttle, Time, Version};
 ///
 /// When [`Plan::memory`](crate::Plan::memory) differs from the stored one, store it before deleting anything.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase", default))]
 #[non_exhaustive]
 pub struct Memory {
     /// Set while members of the current version fail.
@@ -19,11 +20,13 @@ pub struct Memory {
     /// Set from the deletion of a member for losing readiness until a replacement has worked.
     pub lapse: Option<Lapse>,
     /// What need not outlive the process. Hand it on until the pool is edited, but don't store it.
+    #[cfg_attr(feature = "serde", serde(skip))]
     pub recent: Recent,
 }
 
 /// The one member that may be deleted for losing readiness.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Lapse {
     /// Its name.
@@ -67,6 +70,7 @@ pub(crate) struct Churn {
 
 /// A pause in creation after members failed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Backoff {
     /// The version that failed.
@@ -90,6 +94,7 @@ impl Backoff {
 
 /// The API server's last refusal to create a member or companion. Drop it when a create succeeds.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Refusal {
     /// The server's own words.

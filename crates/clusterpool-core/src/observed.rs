@@ -4,6 +4,7 @@ use crate::{Claim, Companion, DeleteReason, Grant, Hindrance, Member, Memory, Re
 
 /// Everything seen of one pool. It must include the caller's own earlier writes.
 #[derive(Debug, Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Observed<'a> {
     /// The pool's members, in any order.
@@ -49,6 +50,7 @@ impl<'a> Observed<'a> {
 
 /// A member that lacks a label or annotation that it was sent with. While there is one, the pool builds no other.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Stray {
     /// Its name.
@@ -66,6 +68,7 @@ impl Stray {
 
 /// The end of a member that no claim ever had.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Departure {
     /// As it was last seen.

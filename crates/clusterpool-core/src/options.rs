@@ -23,6 +23,7 @@ const OPTIONS: &[Row] = &[
 
 /// The options that a pool asked for and may use.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase", default))]
 #[non_exhaustive]
 pub struct Options {
     /// When shrinking, stale members go first within each group.

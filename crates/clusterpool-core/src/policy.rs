@@ -4,6 +4,7 @@ use crate::{Claim, Expiry, Options, Slots, Time, Version, time::after};
 
 /// What a pool's owner asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Policy {
     /// Unclaimed members to keep.
@@ -108,6 +109,7 @@ impl Policy {
 
 /// How much of a pool is known, and so how much may be decided.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Scope {
     /// The spec and the members are known.
@@ -134,6 +136,7 @@ impl Scope {
 
 /// How stale members are replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all_fields = "camelCase"))]
 #[non_exhaustive]
 pub enum Strategy {
     /// One per quiet reconcile.
@@ -157,6 +160,7 @@ impl Strategy {
 
 /// A number of members.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Amount {
     /// That many.

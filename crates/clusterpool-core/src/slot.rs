@@ -2,6 +2,7 @@
 
 /// Something that at most one member holds at a time.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase", default))]
 #[non_exhaustive]
 pub struct Slot {
     /// Its name or number.
@@ -21,6 +22,7 @@ impl Slot {
 
 /// The slots of a pool.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Slots {
     /// Members hold none.

@@ -4,6 +4,7 @@ use crate::Scarcity;
 
 /// What a pool should report.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Status {
     /// The members and claims after binding, and before any member is created or deleted.
@@ -11,7 +12,14 @@ pub struct Status {
     /// The pool's conditions, always the same types in the same order.
     pub conditions: Vec<Condition>,
     /// Members held back, created or not, by what they lack.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "as_pairs"))]
     pub throttled: BTreeMap<(Scarcity, String), u32>,
+}
+
+/// JSON has no map whose keys are pairs.
+#[cfg(feature = "serde")]
+fn as_pairs<S: serde::Serializer>(map: &BTreeMap<(Scarcity, String), u32>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(map)
 }
 
 impl Status {
@@ -23,6 +31,7 @@ impl Status {
 
 /// A pool in numbers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase", default))]
 #[non_exhaustive]
 pub struct Counts {
     /// Unclaimed and ready.
@@ -62,6 +71,7 @@ impl Counts {
 
 /// A Kubernetes condition, less its times.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Condition {
     /// Its type, such as `Ready`.

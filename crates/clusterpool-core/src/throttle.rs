@@ -8,6 +8,7 @@ const LONGEST_WORD: usize = 128;
 
 /// What is short.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Scarcity {
     /// A ResourceQuota, or a cloud's.
@@ -28,6 +29,7 @@ impl Scarcity {
 
 /// One resource that is short.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Shortage {
     /// Quota or nodes.
@@ -76,6 +78,7 @@ impl fmt::Display for Shortage {
 /// assert_eq!(Throttle::parse("waiting for the load balancer"), None);
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Throttle(Vec<Shortage>);
 
 impl Throttle {

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 /// What a member was built from: `v1-` and a hex SHA-256. Cheap to clone.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Version(Arc<str>);
 
 impl Version {

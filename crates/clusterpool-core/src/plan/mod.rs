@@ -32,6 +32,7 @@ use crate::{
 
 /// What one reconcile decided.
 #[derive(Debug, Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Plan<'a> {
     /// What to write. Actions on claims come first.

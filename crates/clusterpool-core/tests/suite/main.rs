@@ -3,4 +3,5 @@
 
 mod decisions;
 mod fuzz;
+mod stored;
 mod vectors;
