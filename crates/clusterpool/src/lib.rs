@@ -40,7 +40,7 @@ mod spec;
 pub use client::{Claim, ClaimError, Claims, Expiry, client_config, reloading_client};
 pub use clusterpool_core as core;
 pub use config::Config;
-pub use controller::{Controller, LeaderElection, Readiness};
+pub use controller::{Controller, LeaderElection, Leadership, Readiness};
 pub use embed::{MemberKind, Observation, PoolKind};
 pub use error::Error;
 pub use snapshot::{ObjectError, PoolView, Snapshot};

@@ -21,7 +21,7 @@ use tracing::{debug, info, warn};
 use super::{
     clock::Clock,
     events::Events,
-    leader::Fence,
+    leadership::{Leadership, Role},
     metrics::Metrics,
     readiness::Readiness,
     transport::Transport,
@@ -47,12 +47,7 @@ pub(super) struct Setup {
     pub config: Arc<Config>,
     pub selector: Option<Selector>,
     pub readiness: Readiness,
-}
-
-pub(super) enum Role {
-    /// Watches, to be ready, and writes nothing.
-    Standby,
-    Leader(Option<Fence>),
+    pub leadership: Leadership,
 }
 
 pub(super) struct Driver<'a> {
@@ -94,6 +89,7 @@ impl<'a> Driver<'a> {
 
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) {
         let mut shutdown = pin!(shutdown);
+        let term = self.setup.leadership.hold(self.role.clone());
         loop {
             let has_more = self.work();
             // Capped, so that a step of the wall clock is noticed.
@@ -111,6 +107,7 @@ impl<'a> Driver<'a> {
             }
             self.take_in_backlog();
         }
+        drop(term);
         let finish = async {
             while let Some(answer) = self.replies.next().await {
                 self.take_reply(answer);
@@ -163,7 +160,7 @@ impl<'a> Driver<'a> {
             has_more = slice.elapsed() > TIME_SLICE;
         }
 
-        if matches!(&self.role, Role::Leader(fence) if fence.as_ref().is_none_or(Fence::is_open)) {
+        if self.role.may_write() {
             self.send_requests();
             self.metrics.set_queue_depth(self.engine.queue_depth());
         }

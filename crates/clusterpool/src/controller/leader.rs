@@ -63,7 +63,7 @@ impl LeaderElection {
 }
 
 /// The time until which this replica may write.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub(super) struct Fence(Arc<Mutex<Instant>>);
 
 impl Fence {

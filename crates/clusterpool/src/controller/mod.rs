@@ -4,6 +4,7 @@ mod clock;
 mod driver;
 mod events;
 mod leader;
+mod leadership;
 mod metrics;
 mod readiness;
 mod transport;
@@ -17,11 +18,12 @@ use prometheus::Registry;
 
 pub(crate) use self::transport::Transport;
 use self::{
-    driver::{Driver, Role, Setup},
+    driver::{Driver, Setup},
     leader::Elector,
+    leadership::Role,
     metrics::Metrics,
 };
-pub use self::{leader::LeaderElection, readiness::Readiness};
+pub use self::{leader::LeaderElection, leadership::Leadership, readiness::Readiness};
 use crate::{Config, Error, k8s::names::is_dns_subdomain};
 
 /// Keeps pools filled, serves their claims and replaces their stale members.
@@ -72,6 +74,7 @@ impl Controller {
                 config: Arc::new(config),
                 selector: None,
                 readiness: Readiness::default(),
+                leadership: Leadership::new(),
             },
             registry: Registry::new(),
             election: None,
@@ -109,6 +112,11 @@ impl Controller {
     /// A handle for a readiness probe.
     pub fn readiness(&self) -> Readiness {
         self.setup.readiness.clone()
+    }
+
+    /// A handle that says whether this replica leads.
+    pub fn leadership(&self) -> Leadership {
+        self.setup.leadership.clone()
     }
 
     /// Runs until `shutdown` resolves, then waits for the requests in flight and gives up the Lease.
