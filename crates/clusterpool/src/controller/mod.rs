@@ -7,6 +7,7 @@ mod leader;
 mod leadership;
 mod metrics;
 mod readiness;
+mod resend;
 mod transport;
 mod watch;
 
@@ -67,6 +68,8 @@ impl std::fmt::Debug for Controller {
 
 impl Controller {
     /// A controller for every pool in every namespace.
+    ///
+    /// Any client will do. One with `default_retry` off reports trouble sooner, since the controller retries by itself.
     pub fn new(client: Client, config: Config) -> Self {
         Self {
             setup: Setup {

@@ -11,6 +11,7 @@ use kube::{
 };
 use tokio::time::{sleep, timeout};
 
+use super::resend::Tries;
 use crate::{
     Config, Error,
     cache::Failure,
@@ -112,19 +113,26 @@ impl Transport {
 
     /// Returns the reply, and any warning that came with it.
     pub async fn send(&self, resource: &ApiResource, request: &Request) -> (Reply, Option<String>) {
-        let http = match http_request(resource, request) {
+        let mut http = match http_request(resource, request) {
             Ok(http) if request.id.name.len() <= LONGEST_NAME => http,
             // Some names come from annotations that users can edit. No object has an invalid one.
             Ok(_) | Err(BuildError::Validation(_)) => return (Reply::Gone, None),
             Err(error) => return (Reply::Failed(RequestError::not_sent(error.to_string())), None),
         };
+        let tries = Tries::of(&mut http);
         // kube's own methods drop the headers.
         let exchange = async {
             let (head, body) = self.client.send(http.map(Into::into)).await?.into_parts();
             Ok((head, body.collect_bytes().await?))
         };
         match self.call(exchange).await {
-            Ok((head, body)) => (read_reply(request, &head, &body), warning(&head.headers)),
+            Ok((head, body)) => match read_reply(request, &head, &body) {
+                // The refusal of a later try says nothing about the first, which may have worked.
+                Reply::Failed(error) if tries.were_several() && request.verb.is_write() => {
+                    (Reply::Failed(RequestError { kind: ErrorKind::NoAnswer, ..error }), None)
+                }
+                reply => (reply, warning(&head.headers)),
+            },
             Err(error) => (Reply::Failed(error), None),
         }
     }
