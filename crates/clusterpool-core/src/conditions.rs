@@ -18,3 +18,5 @@ pub const UPDATE_DEFERRED: &str = "UpdateDeferred";
 pub const MEMBERS_HEALTHY: &str = "MembersHealthy";
 /// The pool's PrometheusRule is as `spec.alerts` says.
 pub const ALERTS_CONFIGURED: &str = "AlertsConfigured";
+/// The pool, selector or subjects of an embedder's own claim were edited, and the first ones still hold.
+pub const EDIT_IGNORED: &str = "EditIgnored";

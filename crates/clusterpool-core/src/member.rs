@@ -141,11 +141,20 @@ pub struct Mark {
     pub bound_at: Option<Time>,
     /// The member's UID is not the one recorded with the mark.
     pub restored: bool,
+    /// Its holder is not one of the pool's claims, and deletes the member itself.
+    pub external: bool,
 }
 
 impl Mark {
     /// A mark with no token and no time. To bind, use [`Binding`](crate::Binding), which has both.
     pub fn new(claim: impl Into<String>, claim_uid: impl Into<String>) -> Self {
-        Self { claim: claim.into(), claim_uid: claim_uid.into(), token: None, bound_at: None, restored: false }
+        Self {
+            claim: claim.into(),
+            claim_uid: claim_uid.into(),
+            token: None,
+            bound_at: None,
+            restored: false,
+            external: false,
+        }
     }
 }

@@ -22,7 +22,8 @@ impl Condition {
         let name = &member.name;
         let unready = |reason, message: String| Self::new(conditions::READY, false, reason, message);
         if member.state != State::Ready {
-            return unready(reasons::MEMBER_NOT_READY, format!("{name} is {}", member.state.as_str()));
+            let cause = member.message.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+            return unready(reasons::MEMBER_NOT_READY, format!("{name} is {}{cause}", member.state.as_str()));
         }
         match access {
             Access::Granted => Self::new(conditions::READY, true, reasons::BOUND, format!("{name} is ready")),

@@ -110,3 +110,5 @@ pub const READINESS_LOST: &str = "ReadinessLost";
 pub const MARK_MISSING: &str = "MarkMissing";
 /// Any condition that is about members: they can't be listed.
 pub const MEMBERS_UNKNOWN: &str = "MembersUnknown";
+/// A claim's pool, selector and subjects can't be changed.
+pub const IMMUTABLE: &str = "Immutable";

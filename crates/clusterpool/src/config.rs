@@ -5,8 +5,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::{ApiResource, GroupVersionKind};
 
 use crate::{
-    Error, MemberKind, PoolKind,
-    api::{ClusterClaim, ClusterPool, ClusterPoolSpec, crd_in},
+    ClaimKind, Error, MemberKind, PoolKind,
+    api::{ClusterClaim, ClusterClaimSpec, ClusterPool, ClusterPoolSpec, crd_in, rules},
     embed::DynMemberKind,
     k8s::{Domain, Kind, STOCK_DOMAIN, names::is_dns_subdomain, parse},
     kinds::{ClusterApi, Hive, Kamaji},
@@ -28,7 +28,9 @@ const API_VERSION: &str = "v1alpha1";
 pub struct Config {
     pub(crate) domain: Domain,
     pub(crate) pool_kind: Kind,
+    pool_kind_name: String,
     pub(crate) claim_kind: Kind,
+    pub(crate) claims: ClaimApi,
     pub(crate) read_pool: fn(&str) -> anyhow::Result<ClusterPoolSpec>,
     pub(crate) member_kinds: Vec<Arc<DynMemberKind>>,
     pub(crate) companion_kinds: Vec<String>,
@@ -38,6 +40,24 @@ pub struct Config {
     pub(crate) fingerprint: String,
     pub(crate) metric_prefix: String,
     own_pool_resource: Option<ApiResource>,
+}
+
+/// Whose CRD claims have.
+#[derive(Debug, Clone)]
+pub(crate) enum ClaimApi {
+    Stock,
+    Own { kind_name: String, read: fn(&str) -> anyhow::Result<ClusterClaimSpec> },
+    None,
+}
+
+impl ClaimApi {
+    pub fn exists(&self) -> bool {
+        !matches!(self, Self::None)
+    }
+
+    pub fn own_kind_name(&self) -> Option<&str> {
+        if let Self::Own { kind_name, .. } = self { Some(kind_name) } else { None }
+    }
 }
 
 /// The stock configuration: the domain `clusterpool.rs` and the built-in member kinds.
@@ -52,14 +72,19 @@ impl Config {
     ///
     /// `domain` prefixes every label and annotation, and is the API group of the ClusterPool and ClusterClaim CRDs.
     /// Controllers of different domains never see each other's objects. It must not change once pools exist.
+    ///
+    /// Choose one that nothing else uses, such as `pools.example.com`, and not your operator's own API group: any object
+    /// of a member kind with the label `DOMAIN/pool` is taken for a member, and may be deleted.
     pub fn new(domain: impl Into<String>) -> Self {
         let domain = Domain::new(domain);
         let api_version = format!("{}/{API_VERSION}", domain.as_str());
         Self {
             pool_kind: Kind::new(&api_version, "ClusterPool"),
+            pool_kind_name: format!("ClusterPool.{}", domain.as_str()),
             claim_kind: Kind::new(&api_version, "ClusterClaim"),
+            claims: ClaimApi::Stock,
             domain,
-            read_pool: read_pool::<ClusterPool>,
+            read_pool: |json| parse::<ClusterPool>(json).map(|pool| pool.spec),
             member_kinds: Vec::new(),
             companion_kinds: ["ConfigMap", "Secret", "PersistentVolumeClaim"].map(String::from).into(),
             dependency_kinds: ["ConfigMap", "Secret"].map(String::from).into(),
@@ -82,7 +107,26 @@ impl Config {
     /// Serves pools of your own CRD, in place of ClusterPools.
     pub fn pool_kind<P: PoolKind>(self) -> Self {
         let pool_kind = Kind::new(&P::api_version(&()), &P::kind(&()));
-        Self { pool_kind, read_pool: read_pool::<P>, own_pool_resource: Some(ApiResource::erase::<P>(&())), ..self }
+        let (pool_kind_name, own_pool_resource) = (pool_kind.to_string(), Some(ApiResource::erase::<P>(&())));
+        Self { pool_kind, pool_kind_name, read_pool: read_own_pool::<P>, own_pool_resource, ..self }
+    }
+
+    /// Serves claims of your own CRD, in place of ClusterClaims.
+    pub fn claim_kind<C: ClaimKind>(self) -> Self {
+        let claim_kind = Kind::new(&C::api_version(&()), &C::kind(&()));
+        Self {
+            claims: ClaimApi::Own { kind_name: claim_kind.to_string(), read: read_own_claim::<C> },
+            claim_kind,
+            ..self
+        }
+    }
+
+    /// Keeps pools with no claims at all, and so needs no claim CRD and no rights on Roles.
+    ///
+    /// To take a member, set its annotation `DOMAIN/claim` to any text, under the resourceVersion at which you saw it
+    /// ready. The pool then counts it as claimed, replaces it, and never deletes it: you do.
+    pub fn without_claims(self) -> Self {
+        Self { claims: ClaimApi::None, ..self }
     }
 
     /// Replaces the kinds that may be companions, each as `Kind` or `Kind.group`.
@@ -121,7 +165,8 @@ impl Config {
     /// The CRDs to install, besides your own and your provisioner's.
     pub fn crds(&self) -> Vec<CustomResourceDefinition> {
         let pools = self.own_pool_resource.is_none().then(|| crd_in::<ClusterPool>(&self.domain));
-        pools.into_iter().chain([crd_in::<ClusterClaim>(&self.domain)]).collect()
+        let claims = matches!(self.claims, ClaimApi::Stock).then(|| crd_in::<ClusterClaim>(&self.domain));
+        pools.into_iter().chain(claims).collect()
     }
 
     /// Where this configuration's pools are served, for `kube::Api::namespaced_with`.
@@ -131,6 +176,15 @@ impl Config {
     pub fn pool_resource(&self) -> ApiResource {
         let gvk = GroupVersionKind::gvk(self.domain.as_str(), API_VERSION, "ClusterPool");
         self.own_pool_resource.clone().unwrap_or_else(|| ApiResource::from_gvk(&gvk))
+    }
+
+    pub(crate) fn has_own_pool_kind(&self) -> bool {
+        self.own_pool_resource.is_some()
+    }
+
+    /// As `Kind.group`.
+    pub(crate) fn pool_kind_name(&self) -> &str {
+        &self.pool_kind_name
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
@@ -152,6 +206,14 @@ impl Config {
     }
 }
 
-fn read_pool<P: PoolKind>(json: &str) -> anyhow::Result<ClusterPoolSpec> {
-    parse::<P>(json)?.pool_spec()
+fn read_own_pool<P: PoolKind>(json: &str) -> anyhow::Result<ClusterPoolSpec> {
+    let spec = parse::<P>(json)?.pool_spec()?;
+    rules::check_pool(&spec)?;
+    Ok(spec)
+}
+
+fn read_own_claim<C: ClaimKind>(json: &str) -> anyhow::Result<ClusterClaimSpec> {
+    let spec = parse::<C>(json)?.claim_spec()?;
+    rules::check_claim(&spec)?;
+    Ok(spec)
 }

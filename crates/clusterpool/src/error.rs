@@ -17,6 +17,15 @@ pub enum Error {
     /// A CRD of pools or claims is missing.
     #[error("the CRD of {0} is not installed")]
     MissingCrd(String),
+    /// An embedder's own CRD can't hold what the controller writes.
+    #[error("the CRD of {kind} cannot be used: {problem}")]
+    #[non_exhaustive]
+    UnfitCrd {
+        /// The kind of pool or claim.
+        kind: String,
+        /// What it lacks.
+        problem: String,
+    },
     /// The registry already has metrics of these names.
     #[error("cannot register metrics")]
     Metrics(#[from] prometheus::Error),

@@ -3,7 +3,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | run pools of Cluster API, Hive or Kamaji clusters | [`Controller`], [`Config::default`] |
-//! | pool a kind of your own | [`MemberKind`], and [`PoolKind`] for a pool CRD of your own |
+//! | pool a kind of your own | [`MemberKind`], and [`PoolKind`] and [`ClaimKind`] for CRDs of your own |
 //! | pool things behind an API, such as virtual machines | [`provisioner`] |
 //! | take only the decisions, in your own reconciler | [`core::plan()`] |
 //! | get a cluster from a pool | [`Claims`] |
@@ -14,6 +14,7 @@
 //! | Feature | Default | Gives |
 //! |---|---|---|
 //! | `cel` | yes | `kinds::CelKind` |
+//! | `serde` | no | `Serialize` and `Deserialize` for the types of [`core`] |
 //! | `ring` | yes | TLS by rustls, with ring |
 //! | `aws-lc-rs` | no | TLS by rustls, with aws-lc-rs |
 //! | `openssl-tls` | no | TLS by OpenSSL, unless another crate turns on kube's `rustls-tls` |
@@ -22,6 +23,7 @@
 //! With neither, making a client for an `https` server fails with an error that says so.
 
 pub mod api;
+mod bodies;
 mod cache;
 mod client;
 mod config;
@@ -31,6 +33,7 @@ mod engine;
 mod error;
 mod k8s;
 pub mod kinds;
+mod metrics;
 pub mod provisioner;
 #[cfg(test)]
 mod sim;
@@ -41,6 +44,6 @@ pub use client::{Claim, ClaimError, Claims, Expiry, client_config, reloading_cli
 pub use clusterpool_core as core;
 pub use config::Config;
 pub use controller::{Controller, LeaderElection, Leadership, Readiness};
-pub use embed::{MemberKind, Observation, PoolKind};
+pub use embed::{ClaimKind, MemberContext, MemberKind, Observation, PoolKind};
 pub use error::Error;
 pub use snapshot::{ObjectError, PoolView, Snapshot};

@@ -11,10 +11,10 @@ use crate::{
     k8s::{Id, Kind, Raw, drop_nulls},
 };
 
-/// An object that a [`Snapshot`] can't take.
+/// An object that can't be read or made.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
-pub struct ObjectError(String);
+pub struct ObjectError(pub(crate) String);
 
 /// A set of objects, read just as the controller reads them.
 ///
@@ -100,6 +100,7 @@ impl Snapshot {
         let members = config.find_member_kind(kind).map(|member_kind| Source::Members(member_kind.kind.clone()));
         let mut sources = vec![Source::Pools, Source::Claims, Source::Roles, Source::RoleBindings];
         sources.extend(members);
+        sources.retain(|source| *source != Source::Claims || config.claims.exists());
         sources.retain(|source| source.kind(config).is_same_resource(kind));
         // Passing over it would plan as if the object were gone.
         if let Some(supported) = sources.iter().map(|source| source.kind(config)).find(|supported| supported != kind) {

@@ -170,7 +170,7 @@ impl<'a> Ledger<'a> {
         let claims = pool.observed.claims.iter().chain(&pool.observed.moved_claims);
         let claims: HashMap<_, _> = claims.map(|claim| (claim.name.as_str(), *claim)).collect();
         for member in members.claimed() {
-            let Some(mark) = &member.mark else { continue };
+            let Some(mark) = member.mark.as_ref().filter(|mark| !mark.external) else { continue };
             match claims.get(mark.claim.as_str()) {
                 Some(claim) if is_marked_for(member, claim) => {
                     if marks.holds_another(claim, member) {

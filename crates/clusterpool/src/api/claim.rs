@@ -140,6 +140,9 @@ pub struct ClusterClaimStatus {
     pub kubeconfig_secret_ref: Option<SecretKeyRef>,
     /// When the claim will be deleted.
     pub expires_at: Option<Time>,
+    /// Only for an embedder's own kind of claim: what it first asked for, which no edit changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terms: Option<ClaimTerms>,
     /// Ready.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -155,6 +158,32 @@ impl ClusterClaimStatus {
     /// Whether the claim holds a cluster that can be used.
     pub fn is_ready(&self) -> bool {
         self.ready_condition().is_some_and(|condition| condition.status == "True")
+    }
+}
+
+/// The immutable part of a claim's spec.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClaimTerms {
+    /// The pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool_name: Option<String>,
+    /// The selector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool_selector: Option<LabelSelector>,
+    /// The subjects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<Subject>,
+}
+
+impl ClaimTerms {
+    pub(crate) fn of(spec: &ClusterClaimSpec) -> Self {
+        Self {
+            pool_name: spec.pool_name.clone(),
+            pool_selector: spec.pool_selector.clone(),
+            subjects: spec.subjects.clone(),
+        }
     }
 }
 

@@ -4,9 +4,12 @@ mod claim;
 mod duration;
 mod pool;
 mod pool_status;
+pub(crate) mod rules;
 mod schema;
 
-pub use claim::{ClaimPhase, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, SecretKeyRef, Subject, SubjectKind};
+pub use claim::{
+    ClaimPhase, ClaimTerms, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, SecretKeyRef, Subject, SubjectKind,
+};
 pub use duration::{Duration, DurationError};
 pub use pool::{
     Alerts, ClaimLifetime, ClusterPool, ClusterPoolSpec, Companion, Dependency, InventoryEntry, Rollout,

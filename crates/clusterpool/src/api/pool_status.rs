@@ -1,8 +1,10 @@
+use clusterpool_core::{Backoff, Memory};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::signed_formats;
+use crate::k8s::from_api_time;
 
 /// What the controller last saw of a pool.
 // Every field is always written, so that a merge patch of the whole status also clears what is unset.
@@ -51,6 +53,19 @@ impl ClusterPoolStatus {
     /// The condition of the given type.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// The part of a pool's memory that its status holds.
+    pub(crate) fn memory(&self) -> Memory {
+        let mut memory = Memory::default();
+        memory.backoff = self.backoff.as_ref().map(|stored| {
+            let (until, newest_failure) = (from_api_time(&stored.until), from_api_time(&stored.newest_failure));
+            Backoff::new(stored.version.as_str().into(), stored.failures, until, newest_failure, stored.message.clone())
+        });
+        memory.failed_slots =
+            self.failed_slots.iter().map(|slot| (slot.name.clone(), from_api_time(&slot.member_created))).collect();
+        memory.swapping = self.swapping_slots.iter().cloned().collect();
+        memory
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Scope as Visibility, Slots, Version};
 
-use super::Index;
+use super::{Index, whereabouts::Whereabouts};
 use crate::{
     Config,
     cache::{Body, PoolRecord, Scope, Source},
@@ -61,10 +61,10 @@ impl<'a> PlanInputs<'a> {
         let retained = pool.status.retained_kinds.iter().filter_map(|kind| kind.rsplit_once('/'));
         let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
         inputs.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
-        inputs.members = pool.member_source();
-        match pool.member_source() {
+        inputs.find_members(index, config, scope, pool);
+        match inputs.members.clone() {
             Some(source) if inputs.rely_on(index, source.clone()) => {
-                inputs.read_members(index, scope, &source);
+                inputs.read_members(index, config, scope, &source);
                 inputs.read_promised_slots(index, config, id, &source);
             }
             _ => inputs.policy.scope = Visibility::PendingClaims,
@@ -80,6 +80,20 @@ impl<'a> PlanInputs<'a> {
         (&self.policy, observed)
     }
 
+    fn find_members(&mut self, index: &Index, config: &Config, scope: &Scope, pool: &PoolRecord) {
+        let found = Whereabouts::of(index, config, scope, pool, &self.policy.version, &self.observed.claims);
+        if found.is_earlier_kind {
+            self.policy.scope = Visibility::Claims;
+        }
+        // The version stays as it was, so that a restart looks for the members again.
+        if found.problem.is_some() {
+            self.policy.version = last_version(pool);
+        }
+        self.policy.problems.extend(found.problem);
+        self.sources.extend(found.searched.into_iter().chain(pool.member_source()));
+        self.members = found.members;
+    }
+
     /// A pool that lost its finalizer may have left members behind.
     fn read_orphans(&mut self, index: &'a Index, config: &Config, scope: &'a Scope) {
         self.policy.scope = Visibility::NoPool;
@@ -89,7 +103,7 @@ impl<'a> PlanInputs<'a> {
             self.policy.scope = Visibility::Orphans;
             self.sources.push(source.clone());
             self.members = Some(source.clone());
-            self.read_members(index, scope, source);
+            self.read_members(index, config, scope, source);
         } else if scope.pool().is_some()
             && self.observed.claims.iter().any(|claim| claim.shown.is_some() && !claim.lost)
         {
@@ -164,7 +178,7 @@ impl<'a> PlanInputs<'a> {
         }
     }
 
-    fn read_members(&mut self, index: &'a Index, scope: &'a Scope, source: &Source) {
+    fn read_members(&mut self, index: &'a Index, config: &Config, scope: &'a Scope, source: &Source) {
         let records = index.table(source).map(|table| table.group(scope));
         self.observed.members.reserve(records.as_ref().map_or(0, ExactSizeIterator::len));
         for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
@@ -178,7 +192,9 @@ impl<'a> PlanInputs<'a> {
         let companions = index.companions(scope).filter_map(|(_, record)| record.as_companion());
         self.observed.companions = companions.map(|record| &record.companion).collect();
         // Trouble with these watches concerns only claims with subjects, and is reported on them.
-        self.sources.extend([Source::Roles, Source::RoleBindings]);
+        if config.claims.exists() {
+            self.sources.extend([Source::Roles, Source::RoleBindings]);
+        }
         self.read_grants(index, scope, source);
     }
 

@@ -7,6 +7,7 @@ mod routing;
 mod scope;
 mod source;
 mod table;
+mod whereabouts;
 
 pub(crate) use self::{
     index::Index,

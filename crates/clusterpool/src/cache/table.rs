@@ -232,6 +232,11 @@ impl Table {
     }
 
     /// Replaces everything at once, which also finds the objects that vanished while the watch was away.
+    /// For a table that no watch fills: what it shows is all there is.
+    pub fn declare_whole(&mut self) {
+        self.phase = Phase::Synced;
+    }
+
     pub fn finish_list(&mut self) -> Vec<Change> {
         let listed = std::mem::take(&mut self.listed);
         let vanished: Vec<Id> = self.records.keys().filter(|id| !listed.contains_key(id)).cloned().collect();

@@ -22,7 +22,6 @@ use super::{
     clock::Clock,
     events::Events,
     leadership::{Leadership, Role},
-    metrics::Metrics,
     readiness::Readiness,
     transport::Transport,
     watch::{WatchItem, watch},
@@ -34,6 +33,7 @@ use crate::{
         Engine, Output, Purpose, Skip, Ticket, WatchEvent,
         request::{Reply, RequestError},
     },
+    metrics::Metrics,
 };
 
 /// How long planning, or taking in events, may keep the loop from everything else.
@@ -252,6 +252,9 @@ impl<'a> Driver<'a> {
             Output::Skipped { scope: pool, why: Skip::Waiting(why) } => debug!(%pool, why, "a write waits"),
             Output::Skipped { scope: pool, why: Skip::Unbuildable(why) } => warn!(%pool, why, "a write can't be made"),
             Output::Warned { pool, message } => warn!(%pool, warning = message, "the API server warns of the template"),
+            Output::StatusPruned { scope: pool, message } => {
+                warn!(%pool, warning = message, "the pool's CRD drops a part of its status")
+            }
             _ => self.log_request(output),
         }
     }

@@ -5,7 +5,7 @@ mod driver;
 mod events;
 mod leader;
 mod leadership;
-mod metrics;
+mod own_crds;
 mod readiness;
 mod resend;
 mod transport;
@@ -22,10 +22,9 @@ use self::{
     driver::{Driver, Setup},
     leader::Elector,
     leadership::Role,
-    metrics::Metrics,
 };
 pub use self::{leader::LeaderElection, leadership::Leadership, readiness::Readiness};
-use crate::{Config, Error, k8s::names::is_dns_subdomain};
+use crate::{Config, Error, k8s::names::is_dns_subdomain, metrics::Metrics};
 
 /// Keeps pools filled, serves their claims and replaces their stale members.
 ///
@@ -127,7 +126,7 @@ impl Controller {
     /// Dropping the future is safe too: the next run starts from what is in the API server.
     ///
     /// # Errors
-    /// Only at start-up: a bad setting, an API server that can't be reached, or a missing CRD of pools or claims.
+    /// Only at start-up: a bad setting, an API server that can't be reached, or a CRD of pools or claims that is missing or unfit.
     /// Later errors are logged, counted and retried.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.setup.config.check()?;
@@ -138,8 +137,12 @@ impl Controller {
             self.election.clone().map(|election| Elector::new(&self.setup.transport.client, election)).transpose()?;
         let mut metrics = Metrics::register(&self.registry, &self.setup.config.metric_prefix)?;
         let mut shutdown = pin!(shutdown.fuse());
+        let checks = async {
+            self.setup.transport.check_access(&self.setup.config).await?;
+            own_crds::check(&self.setup.transport, &self.setup.config).await
+        };
         tokio::select! {
-            checked = self.setup.transport.check_access(&self.setup.config) => checked?,
+            checked = checks => checked?,
             () = &mut shutdown => return Ok(()),
         }
 

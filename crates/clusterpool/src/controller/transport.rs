@@ -88,9 +88,17 @@ impl Transport {
         Ok(served.find(|served| served.kind == kind.name() && !served.name.contains('/')))
     }
 
+    /// Whether the kind is known to be served with no status subresource.
+    pub async fn lacks_status(&self, kind: &Kind) -> bool {
+        let Ok(served) = self.call(self.client.list_api_group_resources(kind.api_version())).await else {
+            return false;
+        };
+        !served.resources.iter().any(|served| served.kind == kind.name() && served.name.ends_with("/status"))
+    }
+
     /// Fails early, and in plain words, where the watches would only retry for ever.
     pub async fn check_access(&self, config: &Config) -> Result<(), Error> {
-        for kind in [&config.pool_kind, &config.claim_kind] {
+        for kind in std::iter::once(&config.pool_kind).chain(config.claims.exists().then_some(&config.claim_kind)) {
             let mut discovered = self.discover(kind).await;
             // A CRD that was applied a moment ago takes a moment to be served.
             for _ in 0..10 {

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use clusterpool_core::{Binding, Version};
 use kube::core::GroupVersionKind;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -65,6 +66,26 @@ pub trait MemberKind: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Like [`build`](Self::build), for a kind that needs to know the member's pool, slot or version.
+    ///
+    /// # Errors
+    /// As for `build`, which it calls unless you replace it.
+    fn build_with(&self, member: &mut Value, _context: &MemberContext<'_>) -> anyhow::Result<()> {
+        self.build(member)
+    }
+
+    /// A JSON merge patch that is written together with the mark, once, as a member is given to a claim.
+    ///
+    /// It may set the spec, and labels and annotations outside the domain. To hold the claim unready while you prepare
+    /// the member, have [`observe`](Self::observe) say that it is provisioning, with a message. A claimed member never
+    /// times out.
+    ///
+    /// # Errors
+    /// The member is not marked. The claim shows the error, and is tried again later.
+    fn bind_patch(&self, _binding: &Binding, _context: &MemberContext<'_>) -> anyhow::Result<Option<Value>> {
+        Ok(None)
+    }
+
     /// A JSON merge patch that wakes a member or tells it to sleep. `None` means that the kind cannot sleep.
     fn power_patch(&self, _awake: bool) -> Option<Value> {
         None
@@ -83,14 +104,44 @@ pub trait MemberKind: Send + Sync + 'static {
     }
 }
 
+/// Which member a [`MemberKind`] is asked about.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct MemberContext<'a> {
+    /// The namespace of the member and its pool.
+    pub namespace: &'a str,
+    /// The pool's name.
+    pub pool: &'a str,
+    /// The member's name.
+    pub name: &'a str,
+    /// Its slot, if the pool has slots.
+    pub slot: Option<&'a str>,
+    /// The version that it is built from. Always set for a new member.
+    pub version: Option<&'a Version>,
+}
+
+impl<'a> MemberContext<'a> {
+    /// A context with no slot or version, for your tests.
+    pub fn new(namespace: &'a str, pool: &'a str, name: &'a str) -> Self {
+        Self { namespace, pool, name, slot: None, version: None }
+    }
+
+    pub(crate) fn of(namespace: &'a str, pool: &'a str, member: &'a clusterpool_core::Member) -> Self {
+        let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
+        Self { namespace, pool, name: &member.name, slot, version: member.version.as_ref() }
+    }
+}
+
 type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
-type Build = dyn Fn(&mut Value) -> Result<(), String> + Send + Sync;
+type Build = dyn Fn(&mut Value, &MemberContext<'_>) -> Result<(), String> + Send + Sync;
+type BindPatch = dyn Fn(&Binding, &MemberContext<'_>) -> Result<Option<Value>, String> + Send + Sync;
 
 /// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
 pub(crate) struct DynMemberKind {
     pub kind: Kind,
     pub observe: Box<Observe>,
     pub build: Box<Build>,
+    pub bind_patch: Box<BindPatch>,
     /// The patches to sleep and to wake.
     pub power: Option<(Value, Value)>,
     pub provision_timeout: Duration,
@@ -101,7 +152,7 @@ impl DynMemberKind {
     pub fn new<K: MemberKind>(kind: K) -> Self {
         let gvk = kind.gvk();
         let builder = Arc::new(kind);
-        let observer = builder.clone();
+        let (observer, binder) = (builder.clone(), builder.clone());
         Self {
             kind: Kind::new(&gvk.api_version(), &gvk.kind),
             power: builder
@@ -111,7 +162,8 @@ impl DynMemberKind {
             provision_timeout: builder.provision_timeout(),
             reserved_fields: builder.reserved_fields(),
             observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),
-            build: Box::new(move |member| guard(|| builder.build(member))),
+            build: Box::new(move |member, context| guard(|| builder.build_with(member, context))),
+            bind_patch: Box::new(move |binding, context| guard(|| binder.bind_patch(binding, context))),
         }
     }
 }

@@ -1,8 +1,14 @@
-//! The traits through which an embedder brings its own kinds of member and pool.
+//! The traits through which an embedder brings its own kinds of member, pool and claim.
 
+mod claim_kind;
 mod member_kind;
 mod observation;
 mod pool_kind;
 
 pub(crate) use self::member_kind::DynMemberKind;
-pub use self::{member_kind::MemberKind, observation::Observation, pool_kind::PoolKind};
+pub use self::{
+    claim_kind::ClaimKind,
+    member_kind::{MemberContext, MemberKind},
+    observation::Observation,
+    pool_kind::PoolKind,
+};

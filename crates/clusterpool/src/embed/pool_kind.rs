@@ -8,7 +8,8 @@ use crate::api::{ClusterPool, ClusterPoolSpec};
 /// A pool CRD of your own.
 ///
 /// It needs the status subresource, and its status must hold the fields of
-/// [`ClusterPoolStatus`](crate::api::ClusterPoolStatus). `examples/src/operator` has a whole one.
+/// [`ClusterPoolStatus`](crate::api::ClusterPoolStatus). Your other status fields and conditions are left alone.
+/// What the ClusterPool CRD would refuse makes the pool invalid.
 ///
 /// ```
 /// use clusterpool::{PoolKind, api::{ClusterPoolSpec, ClusterPoolStatus}};

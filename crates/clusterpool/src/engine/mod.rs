@@ -10,6 +10,7 @@ mod history;
 mod ingest;
 mod output;
 mod pass;
+mod pruned;
 mod queue;
 mod reconcile;
 mod replies;

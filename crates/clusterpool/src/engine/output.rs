@@ -52,6 +52,11 @@ pub(crate) enum Output {
         pool: Id,
         message: String,
     },
+    /// The pool's CRD lacks a field of its status, in the server's words.
+    StatusPruned {
+        scope: Scope,
+        message: String,
+    },
     Provisioned {
         pool: Id,
         created: Time,
@@ -73,7 +78,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(super) fn of(plan: &Plan<'_>, counts_are_true: bool, members_are_known: bool) -> Self {
+    pub fn of(plan: &Plan<'_>, counts_are_true: bool, members_are_known: bool) -> Self {
         let pending = plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Pending { .. }));
         Self {
             oldest_pending: pending.map(|(claim, _)| claim.created).min(),

@@ -28,6 +28,8 @@ pub(super) struct Pass {
     pub cannot_create: Option<String>,
     /// The members whose companions could not be asked for, and why.
     pub cannot_complete: Vec<(Arc<str>, String)>,
+    /// The claims whose binding could not be asked for, and why.
+    pub cannot_bind: Vec<(Arc<str>, String)>,
     /// The subjects of tasks that are wanted, but must wait.
     pub held: Vec<Subject>,
     /// It left out tasks for lack of room.
@@ -43,14 +45,18 @@ impl Pass {
         let mut pass = Self::default();
         for action in plan.actions.iter().filter(|action| action.is_urgent()) {
             if pass.tasks.len() < LONGEST_URGENT_PASS {
-                let task = writer.task_for(action);
-                pass.add(writer, task);
+                match (action, writer.task_for(action)) {
+                    (Action::Bind { claim, .. }, Err(Skip::Unbuildable(cause))) if claim.shown.is_none() => {
+                        pass.cannot_bind.push((claim.name.as_str().into(), cause))
+                    }
+                    (_, task) => _ = pass.add(writer, task),
+                }
             }
         }
         pass.tell_claims(writer, plan, false, LONGEST_URGENT_PASS);
         pacing.urgent_streak =
             if pass.tasks.is_empty() { 0 } else { (pacing.urgent_streak + 1) % (LONGEST_URGENT_STREAK + 1) };
-        pass.only_serves_claims = pacing.urgent_streak > 0;
+        pass.only_serves_claims = pacing.urgent_streak > 0 || !pass.cannot_bind.is_empty();
         if !pass.only_serves_claims {
             let has_finalizer = writer.has_pool() && pass.tend_pool(writer, plan, pacing);
             pass.tend_members(writer, plan, has_finalizer);

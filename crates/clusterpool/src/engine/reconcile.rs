@@ -16,7 +16,7 @@ use super::{
     state::Engine,
     task::{Intent, Subject, Task},
     unconfirmed::UnconfirmedWrite,
-    write::Writer,
+    write::{Skip, Writer},
 };
 use crate::{
     Config,
@@ -141,6 +141,7 @@ impl Engine {
                 now,
             ),
         };
+        state.note_turned_away(&self.index, scope);
         let hindrances = state.hindrances(self.dispatcher.overdue(scope), config);
         let (members, lacking_proof) = (inputs.members.take(), std::mem::take(&mut inputs.lacking_proof));
         let (policy, mut observed) = inputs.observed();
@@ -214,6 +215,12 @@ impl Engine {
                 wake = Some(now);
             }
         }
+        for (claim, cause) in pass.cannot_bind {
+            let subject = Subject::new(Source::Claims, claim, Intent::Write(Write::Bind));
+            state.retries.fail(subject, &RequestError::not_sent(cause.clone()), now);
+            self.outputs.push(Output::Skipped { scope: scope.clone(), why: Skip::Unbuildable(cause) });
+            wake = Some(now);
+        }
         let Some((id, pool)) = scope.pool().and_then(|id| Some((id, self.index.pool(id)?))) else {
             return (pass.tasks, wake);
         };
@@ -280,7 +287,8 @@ impl Engine {
     fn schedule(&mut self, scope: Scope, state: ScopeState, Outcome { tasks, wake, sources }: Outcome, now: Time) {
         let wake = wake.into_iter().chain(state.retries.next_change(now)).min();
         let is_busy = !tasks.is_empty() || self.dispatcher.overdue(&scope).next().is_some();
-        let is_forgettable = !is_busy && wake.is_none() && sources.is_empty() && state.planned.is_none();
+        let is_forgettable =
+            !is_busy && wake.is_none() && sources.is_empty() && state.planned.is_none() && state.turned_away.is_empty();
         self.queue.set_wake(&scope, wake);
         self.rely_on(&scope, sources);
         if let Some(pool) = scope.pool() {

@@ -1,7 +1,8 @@
 //! Hands out requests, and takes in their replies.
 
 use chrono::TimeDelta;
-use clusterpool_core::{Throttle, Time, Write};
+use clusterpool_core::{State, Throttle, Time, Write};
+use serde_json::{Value, json};
 
 use super::{
     dispatch::Ticket,
@@ -12,7 +13,7 @@ use super::{
     unconfirmed::UnconfirmedWrite,
     verify::Exchange,
 };
-use crate::cache::{Record, Source};
+use crate::cache::{MemberRecord, Record, Source};
 
 /// A read before an expiry that takes this long shows that the API was away.
 const OUTAGE: TimeDelta = TimeDelta::seconds(1);
@@ -58,10 +59,13 @@ impl Engine {
         let Some((mut task, sent_at)) = self.dispatcher.take(ticket) else { return };
         let Some(step) = task.steps.pop_front() else { return };
         let was_overdue = task.overdue_since.is_some();
-        let mut exchange = Exchange { scope: &ticket.scope, task, step, now };
+        let mut exchange = Exchange { scope: &ticket.scope, task, step, warning, now };
         self.note_outage(&mut exchange, &reply, sent_at);
         match self.read_reply(&mut exchange, reply) {
-            Ok(record) => self.succeed(exchange, record.as_deref(), warning),
+            Ok(record) => {
+                self.note_if_pruned(&exchange, record.as_deref());
+                self.succeed(exchange, record.as_deref());
+            }
             Err(mut error) => {
                 // A delete that hangs holds its share of the budget each time, so others get the larger part of the time.
                 if exchange.task.subject.intent == Intent::Write(Write::Delete) && was_overdue {
@@ -99,11 +103,22 @@ impl Engine {
         }
     }
 
+    fn note_if_pruned(&mut self, exchange: &Exchange<'_>, record: Option<&Record>) {
+        if let Verb::PatchStatus(sent) = &exchange.step.request.verb
+            && let Some(pool) = record.and_then(Record::as_pool).filter(|_| exchange.was_pruned())
+        {
+            let state = self.scopes.entry(exchange.scope.clone()).or_default();
+            if state.pruned.note(sent, &pool.status, pool.foreign_conditions.len()) {
+                let message = exchange.warning.clone().unwrap_or_default();
+                self.outputs.push(Output::StatusPruned { scope: exchange.scope.clone(), message });
+            }
+        }
+    }
+
     fn succeed(
         &mut self,
-        Exchange { scope, mut task, step: Step { request, purpose, .. }, now }: Exchange<'_>,
+        Exchange { scope, mut task, step: Step { request, purpose, .. }, warning, now }: Exchange<'_>,
         record: Option<&Record>,
-        warning: Option<String>,
     ) {
         let state = self.scopes.entry(scope.clone()).or_default();
         if let Some(written) = record.filter(|_| request.verb.is_write()) {
@@ -117,6 +132,12 @@ impl Engine {
         }
         if purpose == Purpose::Marked {
             state.retries.succeed(&Subject::of(&request, Write::Mark));
+            // The mark may have changed what the kind observes. The next plan then shows the member as it is.
+            let marked = record.and_then(Record::as_member);
+            task.steps.retain(|step| match &step.request.verb {
+                Verb::PatchStatus(status) => marked.is_some_and(|marked| is_as_shown(marked, status)),
+                _ => true,
+            });
         }
         if let Some(pool) = scope.pool().filter(|_| purpose == Purpose::Created) {
             let version = record.and_then(Record::as_member).and_then(|stored| stored.member.version.clone());
@@ -146,7 +167,7 @@ impl Engine {
 
     fn fail(
         &mut self,
-        Exchange { scope, task, step: Step { request, purpose, .. }, now }: Exchange<'_>,
+        Exchange { scope, task, step: Step { request, purpose, .. }, now, .. }: Exchange<'_>,
         error: RequestError,
     ) {
         let state = self.scopes.entry(scope.clone()).or_default();
@@ -197,4 +218,8 @@ impl Engine {
         }
         self.outputs.push(Output::Failed { scope: scope.clone(), request, purpose, error });
     }
+}
+
+fn is_as_shown(marked: &MemberRecord, status: &Value) -> bool {
+    marked.member.state == State::Ready && status["kubeconfigSecretRef"] == json!(marked.kubeconfig)
 }

@@ -1,6 +1,6 @@
 //! What is kept for a pool between plans, and how `plan` hears of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 use clusterpool_core::{Hindrance, Memory, Observed, Time, Version, Write};
@@ -8,13 +8,17 @@ use clusterpool_core::{Hindrance, Memory, Observed, Time, Version, Write};
 use super::{
     creates::Creates,
     history::History,
+    pruned::Pruned,
     request::Request,
     retries::Retries,
     strays::Strays,
     task::{Intent, Purpose, Subject, Task},
     unconfirmed::Unconfirmed,
 };
-use crate::{Config, cache::Source};
+use crate::{
+    Config,
+    cache::{Index, Scope, Source},
+};
 
 #[derive(Debug, Clone, Default, Hash)]
 pub(super) struct ScopeState {
@@ -24,6 +28,9 @@ pub(super) struct ScopeState {
     pub strays: Strays,
     pub history: History,
     pub pacing: Pacing,
+    pub pruned: Pruned,
+    /// While there is no such pool: the UIDs of the claims that have been told so.
+    pub turned_away: BTreeSet<String>,
     /// Unset if there is no such pool of ours.
     pub planned: Option<PlannedSpec>,
     /// What the last plan remembered.
@@ -73,6 +80,16 @@ impl ScopeState {
         if !observed.strays.is_empty() {
             observed.members.retain(|member| member.mark.is_some() || !self.strays.contains(&member.name));
         }
+    }
+
+    /// The controller of another kind of pool may serve a claim that we can't, and then has the last word.
+    pub fn note_turned_away(&mut self, index: &Index, scope: &Scope) {
+        let lacks_pool = scope.pool().is_some_and(|id| index.pool(id).is_none());
+        let claims =
+            index.group(&Source::Claims, scope).take_while(|_| lacks_pool).filter_map(|record| record.as_claim());
+        let told =
+            claims.filter(|stored| stored.is_told_no_such_pool() || self.turned_away.contains(&stored.claim.uid));
+        self.turned_away = told.map(|stored| stored.claim.uid.clone()).collect();
     }
 
     /// The writes that have failed, are overdue or are unconfirmed.

@@ -49,6 +49,9 @@ impl Engine {
             claims_listed: None,
             claims_are_gone: false,
         };
+        if !engine.reader.config.claims.exists() {
+            engine.index.open(Source::Claims).declare_whole();
+        }
         for source in [Source::Pools, Source::Claims, Source::Quotas] {
             engine.watch(&source);
         }

@@ -139,12 +139,12 @@ impl Step {
     }
 
     /// Whether the object in the reply lets the task go on.
-    pub fn check(&self, record: Option<&Record>, is_last: bool) -> Result<(), RequestError> {
+    pub fn check(&self, record: Option<&Record>, must_change: bool) -> Result<(), RequestError> {
         if self.expect.as_ref().is_some_and(|expect| !expect.is_met_by(record)) {
             return Err(RequestError::new(ErrorKind::Outdated, "a live read showed a change"));
         }
         // Without this, a write that the server quietly undoes would be repeated as fast as it can be sent.
-        if is_last
+        if must_change
             && record.is_some_and(|record| Some(&record.resource_version) == self.request.resource_version.as_ref())
         {
             let message = "the write changed nothing: does the CRD have every field that is written?";

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clusterpool_core::{Member, State, Time};
 
 use super::{
+    pruned::Pruned,
     request::{ErrorKind, Reply, Request, RequestError, Verb},
     state::Engine,
     task::{Intent, Lane, Purpose, Step, Task},
@@ -19,7 +20,16 @@ pub(super) struct Exchange<'a> {
     pub scope: &'a Scope,
     pub task: Task,
     pub step: Step,
+    /// What the server warned of, beside its reply.
+    pub warning: Option<String>,
     pub now: Time,
+}
+
+impl Exchange<'_> {
+    /// Whether the server dropped a part of the pool's status, which its CRD lacks.
+    pub fn was_pruned(&self) -> bool {
+        self.task.subject.intent == Intent::PoolStatus && self.warning.as_deref().is_some_and(Pruned::is_told_by)
+    }
 }
 
 impl Engine {
@@ -48,7 +58,7 @@ impl Engine {
             let message = format!("the {lacking} was not stored as sent: does a mutating webhook change it?");
             return Err(RequestError::new(ErrorKind::NotStored, message));
         }
-        exchange.step.check(record.as_deref(), exchange.task.steps.is_empty())?;
+        exchange.step.check(record.as_deref(), exchange.task.steps.is_empty() && !exchange.was_pruned())?;
         Ok(record)
     }
 
@@ -123,7 +133,7 @@ impl Engine {
 
     fn check_for_stray(
         &mut self,
-        Exchange { scope, task, step, now }: &mut Exchange<'_>,
+        Exchange { scope, task, step, now, .. }: &mut Exchange<'_>,
         raw: Option<&Raw>,
     ) -> Result<(), RequestError> {
         let (request, domain) = (&step.request, &self.reader.config.domain);

@@ -20,6 +20,10 @@ pub(crate) struct Key(&'static str);
 impl Key {
     /// Label on a member, and annotation on a claim with a selector: its pool.
     pub const POOL: Self = Self("pool");
+    /// On all that a controller makes, and on the claims that it takes: the kind of its pools, as `Kind.group`.
+    pub const POOL_KIND: Self = Self("pool-kind");
+    /// On a marked member: the kind of its claim, if that is an embedder's own.
+    pub const CLAIM_KIND: Self = Self("claim-kind");
     /// On a member: the version it was built from.
     pub const VERSION: Self = Self("version");
     /// On a member or grant: the claim's name.
@@ -106,6 +110,18 @@ impl Domain {
         let is_sent = sent["finalizers"].as_array()?.iter().any(|finalizer| *finalizer == ours);
         (is_sent != stored.finalizers.iter().flatten().any(|finalizer| *finalizer == ours))
             .then(|| format!("finalizer {ours}"))
+    }
+
+    /// Adds our own labels or annotations to an object, beside its author's.
+    pub fn stamp<'v>(
+        &self,
+        object: &mut Value,
+        field: &str,
+        entries: impl IntoIterator<Item = (Key, Option<&'v str>)>,
+    ) {
+        for (key, value) in entries.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            object["metadata"][field][self.key(key)] = value.into();
+        }
     }
 
     /// Labels or annotations for a body or a merge patch. `None` removes the key.

@@ -1,12 +1,13 @@
-use clusterpool_core::{Claim, Expiry, Pairing};
+use clusterpool_core::{Claim, Expiry, Pairing, Wait, conditions};
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reading::Reading;
+use super::{reading::Reading, status::split};
 use crate::{
-    api::{ClaimPhase, ClusterClaimSpec, ClusterClaimStatus, Duration, Subject},
-    error::shorten,
+    api::{ClaimPhase, ClaimTerms, ClusterClaimSpec, ClusterClaimStatus, Duration, Subject},
+    config::ClaimApi,
+    error::{guard, shorten},
     k8s::Key,
 };
 
@@ -18,7 +19,13 @@ pub(crate) struct ClaimRecord {
     pub selector: Option<Selector>,
     pub subjects: Vec<Subject>,
     pub generation: Option<i64>,
+    /// With our own conditions only.
     pub status: ClusterClaimStatus,
+    pub foreign_conditions: Vec<Value>,
+    /// For an embedder's own kind: what it first asked for. No CRD rule keeps that from being edited.
+    pub terms: Option<Box<ClaimTerms>>,
+    /// Its spec no longer agrees with its terms.
+    pub is_edited: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -28,13 +35,47 @@ struct Parts {
     status: Value,
 }
 
+/// What a claim asks for.
+struct Asked {
+    spec: Result<ClusterClaimSpec, String>,
+    /// Known even of some claims whose spec can't be read.
+    pool: Option<String>,
+    terms: Option<Box<ClaimTerms>>,
+    is_edited: bool,
+}
+
+impl Asked {
+    /// The first terms that could be served stand in for whatever the spec now says.
+    fn within_terms(mut spec: Result<ClusterClaimSpec, String>, first: Option<Box<ClaimTerms>>) -> Self {
+        let is_edited =
+            spec.as_ref().ok().zip(first.as_deref()).is_some_and(|(spec, first)| ClaimTerms::of(spec) != *first);
+        let servable = spec.as_ref().ok().filter(|spec| selector(spec).is_ok());
+        let terms = first.or_else(|| servable.map(|spec| Box::new(ClaimTerms::of(spec))));
+        if let (Ok(spec), Some(terms)) = (&mut spec, terms.as_deref().cloned()) {
+            (spec.pool_name, spec.pool_selector, spec.subjects) =
+                (terms.pool_name, terms.pool_selector, terms.subjects);
+        }
+        Self { spec, pool: terms.as_ref().and_then(|terms| terms.pool_name.clone()), terms, is_edited }
+    }
+}
+
 impl ClaimRecord {
     /// Never fails: a claim that dropped out of the index would look released.
-    pub(super) fn read(reading: &Reading<'_>) -> Self {
+    pub(super) fn read(reading: &Reading<'_>, previous: Option<&Self>, claims: &ClaimApi) -> Self {
         let Parts { spec: raw_spec, status } = serde_json::from_str(reading.raw.json()).unwrap_or_default();
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
-        let spec =
-            serde_path_to_error::deserialize::<_, ClusterClaimSpec>(&raw_spec).map_err(|error| format!("spec.{error}"));
+        let Asked { spec, pool, terms, is_edited } = match claims {
+            ClaimApi::Own { read, .. } => {
+                let first = ClaimTerms::deserialize(&status["terms"]).ok().map(Box::new);
+                Asked::within_terms(guard(|| read(reading.raw.json())), first.or_else(|| previous?.terms.clone()))
+            }
+            ClaimApi::Stock | ClaimApi::None => Asked {
+                spec: serde_path_to_error::deserialize(&raw_spec).map_err(|error| format!("spec.{error}")),
+                pool: text(&raw_spec["poolName"]),
+                terms: None,
+                is_edited: false,
+            },
+        };
         let selector = spec.as_ref().map_err(Clone::clone).and_then(selector);
         let spec = spec.unwrap_or_default();
 
@@ -59,14 +100,23 @@ impl ClaimRecord {
         }
 
         let settled_pool = claim.shown.as_ref().and_then(|_| text(&status["pool"]));
+        let (status, foreign_conditions) =
+            split(status, |kind| matches!(kind, conditions::READY | conditions::EDIT_IGNORED));
         Self {
-            pool: text(&raw_spec["poolName"]).or(settled_pool).or(reading.annotation(Key::POOL).map(Into::into)),
+            pool: pool.or(settled_pool).or(reading.annotation(Key::POOL).map(Into::into)),
             selector: selector.ok().flatten(),
             subjects: spec.subjects,
             generation: reading.raw.meta.generation,
-            status: ClusterClaimStatus::deserialize(status).unwrap_or_default(),
+            status,
+            foreign_conditions,
+            terms,
+            is_edited,
             claim,
         }
+    }
+
+    pub fn is_told_no_such_pool(&self) -> bool {
+        self.status.ready_condition().is_some_and(|ready| ready.reason == Wait::NoSuchPool.as_str())
     }
 
     /// Whether it can be given to another pool.

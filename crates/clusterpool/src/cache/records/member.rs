@@ -1,7 +1,7 @@
 use clusterpool_core::{Mark, Member, Slot, State, Time};
 
 use super::reading::Reading;
-use crate::{Observation, api::SecretKeyRef, embed::DynMemberKind, error::shorten, k8s::Key};
+use crate::{Observation, api::SecretKeyRef, config::ClaimApi, embed::DynMemberKind, error::shorten, k8s::Key};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct MemberRecord {
@@ -20,6 +20,7 @@ impl MemberRecord {
         reading: &Reading<'_>,
         previous: Option<&Self>,
         member_kind: &DynMemberKind,
+        claims: &ClaimApi,
         is_live: bool,
     ) -> Self {
         let observed = (member_kind.observe)(reading.raw.json());
@@ -34,7 +35,7 @@ impl MemberRecord {
         member.retiring = reading.annotation(Key::RETIRING).is_some();
         member.companion_key = reading.annotation(Key::COMPANION_KEY).map(Into::into);
         // A member that has had a holder never returns to the pool, even if something strips its mark.
-        member.mark = mark(reading).map(Box::new).or_else(|| previous?.member.mark.clone());
+        member.mark = mark(reading, claims).map(Box::new).or_else(|| previous?.member.mark.clone());
         (member.needs_edit, member.paused) = (observed.needs_edit, observed.paused);
         let recorded = reading.annotation(Key::PROVEN).map(|proven| proven == "true");
         let was_proven = previous.map(|previous| previous.member.proven == Some(true));
@@ -85,10 +86,13 @@ impl MemberRecord {
 }
 
 /// Either half of a mark is enough to keep a member out of the pool.
-fn mark(reading: &Reading<'_>) -> Option<Mark> {
+fn mark(reading: &Reading<'_>, claims: &ClaimApi) -> Option<Mark> {
     let (claim, claim_uid) = (reading.annotation(Key::CLAIM), reading.label(Key::CLAIM_UID));
     claim.or(claim_uid)?;
+    // A claim of another kind can't be looked for, so its absence must not release the member.
+    let claim_uid = claim_uid.filter(|_| reading.annotation(Key::CLAIM_KIND) == claims.own_kind_name());
     let mut mark = Mark::new(claim.unwrap_or_default(), claim_uid.unwrap_or_default());
+    mark.external = !claims.exists();
     mark.token = reading.annotation(Key::TOKEN).map(Into::into);
     mark.bound_at = reading.time(Key::BOUND_AT);
     mark.restored = reading.annotation(Key::MEMBER_UID).is_some_and(|recorded| recorded != reading.uid());

@@ -11,6 +11,7 @@ mod quota;
 mod reader;
 mod reading;
 mod record;
+mod status;
 
 pub(crate) use self::{
     alert_rule::AlertRuleRecord,

@@ -1,17 +1,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Backoff, Lapse, Memory, conditions};
+use clusterpool_core::{Lapse, Memory, conditions};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reading::Reading;
+use super::{reading::Reading, status::split};
 use crate::{
     Config,
     api::{Alerts, ClusterPoolStatus},
     cache::Source,
     embed::DynMemberKind,
     error::guard,
-    k8s::{Key, Kind, from_api_time},
+    k8s::{Key, Kind},
     spec::Compiled,
 };
 
@@ -24,7 +24,9 @@ pub(crate) struct PoolRecord {
     pub compiled: Result<Arc<Compiled>, String>,
     /// Unset if the member kind is unknown or not allowed.
     pub member_kind: Option<Arc<DynMemberKind>>,
+    /// With our own conditions only.
     pub status: ClusterPoolStatus,
+    pub foreign_conditions: Vec<Value>,
     pub labels: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
     pub generation: Option<i64>,
@@ -37,8 +39,37 @@ pub(crate) struct PoolRecord {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct StatusOnly {
-    status: ClusterPoolStatus,
+struct StatusOnly<S> {
+    status: S,
+}
+
+fn is_our_condition(kind: &str) -> bool {
+    use conditions::{
+        ALERTS_CONFIGURED, ALL_MEMBERS_CURRENT, CAPACITY_AVAILABLE, MEMBERS_HEALTHY, PROGRESSING, READY, THROTTLED,
+        UPDATE_DEFERRED, VALID,
+    };
+    matches!(
+        kind,
+        READY
+            | VALID
+            | ALL_MEMBERS_CURRENT
+            | PROGRESSING
+            | CAPACITY_AVAILABLE
+            | THROTTLED
+            | UPDATE_DEFERRED
+            | MEMBERS_HEALTHY
+            | ALERTS_CONFIGURED
+    )
+}
+
+/// Nearly every status is wholly ours, and needs no slower second look.
+fn read_status(json: &str) -> (ClusterPoolStatus, Vec<Value>) {
+    match serde_json::from_str::<StatusOnly<ClusterPoolStatus>>(json) {
+        Ok(StatusOnly { status }) if status.conditions.iter().all(|it| is_our_condition(&it.type_)) => {
+            (status, Vec::new())
+        }
+        _ => split(serde_json::from_str::<StatusOnly<Value>>(json).unwrap_or_default().status, is_our_condition),
+    }
 }
 
 impl PoolRecord {
@@ -53,10 +84,12 @@ impl PoolRecord {
             Some(Ok(unchanged)) if unchanged.spec == spec => unchanged.clone(),
             _ => Arc::new(Compiled::new(config, reading.id, spec, member_kind.map(|member_kind| &**member_kind))),
         });
+        let (status, foreign_conditions) = read_status(json);
         Self {
             compiled,
             member_kind: member_kind.cloned(),
-            status: serde_json::from_str::<StatusOnly>(json).unwrap_or_default().status,
+            status,
+            foreign_conditions,
             labels: meta.labels.clone().unwrap_or_default(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),
             generation: meta.generation,
@@ -90,15 +123,7 @@ impl PoolRecord {
     }
 
     pub fn memory(&self) -> Memory {
-        let mut memory = Memory::default();
-        memory.backoff = self.status.backoff.as_ref().map(|stored| {
-            let (until, newest_failure) = (from_api_time(&stored.until), from_api_time(&stored.newest_failure));
-            Backoff::new(stored.version.as_str().into(), stored.failures, until, newest_failure, stored.message.clone())
-        });
-        let failed_slots = self.status.failed_slots.iter();
-        memory.failed_slots =
-            failed_slots.map(|slot| (slot.name.clone(), from_api_time(&slot.member_created))).collect();
-        memory.swapping = self.status.swapping_slots.iter().cloned().collect();
+        let mut memory = self.status.memory();
         memory.lapse.clone_from(&self.lapse);
         memory
     }

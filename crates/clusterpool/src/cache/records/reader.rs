@@ -27,12 +27,16 @@ impl Reader {
         Self { config, is_live, versions: HashSet::new() }
     }
 
-    /// `None` if the object lacks its source's label, and so is not ours.
+    /// `None` if the object is not ours: it lacks its source's label, or belongs to another kind of pool.
     pub fn read(&mut self, source: &Source, raw: &Raw, previous: Option<&Record>, now: Time) -> Option<Record> {
         let config = self.config.clone();
         let id = previous.map_or_else(|| raw.id(), |previous| previous.id.clone());
         let previous = previous.filter(|previous| Some(&*previous.uid) == raw.meta.uid.as_deref());
         let reading = Reading { raw, id: &id, domain: &config.domain, now };
+        let may_be_shared = source.label().is_some() || *source == Source::Claims;
+        if may_be_shared && reading.annotation(Key::POOL_KIND).is_some_and(|kind| kind != config.pool_kind_name()) {
+            return None;
+        }
         let mut scope = match source.label() {
             Some(label) => Scope::Pool(id.sibling(reading.label(label)?)),
             None if *source == Source::Pools => Scope::Pool(id.clone()),
@@ -43,7 +47,7 @@ impl Reader {
                 Body::Pool(Box::new(PoolRecord::read(&reading, previous.and_then(Record::as_pool), &config)))
             }
             Source::Claims => {
-                let claim = ClaimRecord::read(&reading);
+                let claim = ClaimRecord::read(&reading, previous.and_then(Record::as_claim), &config.claims);
                 if let Some(pool) = &claim.pool {
                     scope = Scope::Pool(id.sibling(pool));
                 }
@@ -54,6 +58,7 @@ impl Reader {
                     &reading,
                     previous.and_then(Record::as_member),
                     config.find_member_kind(kind)?,
+                    &config.claims,
                     self.is_live,
                 );
                 record.member.version = reading.annotation(Key::VERSION).map(|text| self.shared_version(text));

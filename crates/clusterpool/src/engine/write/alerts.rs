@@ -12,7 +12,7 @@ use crate::{
         task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::{
-        Id, Key,
+        Id,
         names::{is_label_key, is_label_value},
     },
     spec::alert_rules,
@@ -80,7 +80,7 @@ impl Writer<'_> {
             },
             "spec": {"groups": [{"name": "clusterpool", "rules": rules}]},
         });
-        self.stamp(&mut rule, "labels", [(Key::MADE_FOR, Some(&*pool.id.name))]);
+        self.stamp_made_for(&mut rule, &pool.id.name);
         Ok(rule)
     }
 }

@@ -7,6 +7,7 @@ use clusterpool_core::{
 use super::{Built, Skip, Writer, grants::grant_subject};
 use crate::{
     api::{ClaimPhase, ClusterClaimStatus},
+    bodies::{timed, with_foreign_conditions},
     cache::{ClaimRecord, Record, Source},
     engine::{
         request::{Request, Verb},
@@ -28,6 +29,12 @@ impl HandleStanding for Tell<'_, '_> {
     type Output = Built;
 
     fn pending(self, wait: Wait, place: usize) -> Built {
+        let is_answered_by_another = self.writer.state.turned_away.contains(&self.stored.claim.uid)
+            && self.stored.status.phase.is_some()
+            && !self.stored.is_told_no_such_pool();
+        if wait == Wait::NoSuchPool && is_answered_by_another {
+            return Err(Skip::Done);
+        }
         let status = self.writer.pending_status(self.stored, wait, place);
         Ok(Task::new(Lane::Background, show(self.record, &status)?, Purpose::Routine("Waiting")))
     }
@@ -49,10 +56,15 @@ impl HandleStanding for Tell<'_, '_> {
 }
 
 pub(super) fn show(claim: &Record, status: &ClusterClaimStatus) -> Built<Request> {
-    if claim.as_claim().is_some_and(|stored| stored.status == *status) {
+    let stored = claim.as_claim().ok_or_else(|| Skip::missing("the claim"))?;
+    if stored.status == *status {
         return Err(Skip::Done);
     }
-    Ok(Request::on(Source::Claims, claim, Verb::PatchStatus(serde_json::to_value(status)?)))
+    Ok(Request::on(
+        Source::Claims,
+        claim,
+        Verb::PatchStatus(with_foreign_conditions(status, &stored.foreign_conditions)?),
+    ))
 }
 
 impl Writer<'_> {
@@ -63,10 +75,17 @@ impl Writer<'_> {
     }
 
     fn claim_status(&self, stored: &ClaimRecord, phase: ClaimPhase, ready: &Condition) -> ClusterClaimStatus {
+        let message = "the pool, selector and subjects are immutable, so those in status.terms still hold";
+        let edit =
+            stored.is_edited.then(|| Condition::new(conditions::EDIT_IGNORED, true, reasons::IMMUTABLE, message));
+        let conditions = std::iter::once(ready).chain(&edit);
         ClusterClaimStatus {
             phase: Some(phase),
             pool: stored.pool.clone(),
-            conditions: vec![self.condition(ready, &stored.status.conditions, stored.generation)],
+            terms: stored.terms.as_deref().cloned(),
+            conditions: conditions
+                .map(|new| timed(new, &stored.status.conditions, stored.generation, self.now))
+                .collect(),
             ..ClusterClaimStatus::default()
         }
     }

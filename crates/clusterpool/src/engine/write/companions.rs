@@ -28,7 +28,7 @@ impl<'a> Writer<'a> {
             );
             let Some(record) = self.index.get(&source, &id) else {
                 self.attach(&mut object, member)?;
-                self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(self.pool_name()?))]);
+                self.stamp_made_for(&mut object, self.pool_name()?);
                 self.stamp(&mut object, "annotations", [(Key::SLOT, slot), (Key::RETAINED, retained.as_deref())]);
                 task = task.then(Request::new(source, id, Verb::Create(object)), Purpose::Routine("MakeCompanion"));
                 continue;
@@ -70,7 +70,7 @@ impl<'a> Writer<'a> {
             let (source, id) =
                 (Source::Companions(kind), self.scope.id_of(object["metadata"]["name"].as_str().unwrap_or_default()));
             if self.index.get(&source, &id).is_none_or(|record| record.scope != *self.scope) {
-                self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(self.pool_name()?))]);
+                self.stamp_made_for(&mut object, self.pool_name()?);
                 // One name that is taken says nothing about the version. It does about a stand-in for a refused member.
                 let expect = (!self.companions_are_refused()).then_some(Expect::Acceptable);
                 steps.push(Step {

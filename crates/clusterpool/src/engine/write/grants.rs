@@ -31,7 +31,8 @@ impl Writer<'_> {
         let create = |source: Source, mut object: Value| {
             object["apiVersion"] = format!("{RBAC}/v1").into();
             object["metadata"] = json!({"name": *id.name, "ownerReferences": self.owned_by(&Source::Claims, record)});
-            self.stamp(&mut object, "labels", [(Key::MADE_FOR, Some(pool)), (Key::CLAIM_UID, Some(&claim.uid))]);
+            self.stamp_made_for(&mut object, pool);
+            self.stamp(&mut object, "labels", [(Key::CLAIM_UID, Some(claim.uid.as_str()))]);
             let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
             self.stamp(&mut object, "annotations", [(Key::CLAIM, Some(claim.name.as_str())), (Key::SLOT, slot)]);
             Request::new(source, id.clone(), Verb::Create(object))

@@ -3,6 +3,8 @@ use serde_json::Value;
 
 use super::{Built, Skip, Writer};
 use crate::{
+    MemberContext,
+    bodies::new_member,
     cache::Source,
     engine::{
         request::{Request, Verb},
@@ -31,20 +33,18 @@ impl Writer<'_> {
             Some(slot) => slot_member_name(self.config.domain.as_str(), self.pool_name()?, slot),
             None => self.free_name(&members)?,
         };
-        let mut member = compiled.member(&name, slot);
-        if let Err(cause) = (self.member_kind()?.build)(&mut member).and_then(|()| self.check_built(&member, &name)) {
-            return Err(Skip::Unbuildable(format!("cannot build a member: {cause}")));
-        }
+        let context = MemberContext {
+            slot,
+            version: Some(&self.policy.version),
+            ..MemberContext::new(self.scope.namespace(), self.pool_name()?, &name)
+        };
+        let mut member = new_member(self.config, compiled, self.member_kind()?, &context).map_err(Skip::Unbuildable)?;
         let companion_key = (!compiled.spec.companions.is_empty()).then(|| random_letters(self.rng, 20));
-        self.stamp(&mut member, "labels", [(Key::POOL, Some(self.pool_name()?))]);
         self.stamp(
             &mut member,
             "annotations",
             [
-                (Key::VERSION, Some(self.policy.version.as_str())),
                 (Key::PROVEN, Some("false")),
-                (Key::SLOT, slot),
-                (Key::SLOT_VALUES, slot.map(|slot| compiled.slot_digest(slot)).as_deref()),
                 (Key::COMPANION_KEY, companion_key.as_deref()),
                 (Key::INCOMPLETE, companion_key.as_ref().map(|_| "true")),
             ],
@@ -96,17 +96,6 @@ impl Writer<'_> {
                 return Ok(name);
             }
         }
-    }
-
-    /// An embedder's `build` may change anything but the member's identity.
-    fn check_built(&self, member: &Value, name: &str) -> Result<(), String> {
-        let metadata = &member["metadata"];
-        let is_map = |field| matches!(metadata[field], Value::Null | Value::Object(_));
-        let is_same = metadata["name"] == name && metadata["namespace"] == **self.scope.namespace();
-        if is_same && is_map("labels") && is_map("annotations") {
-            return Ok(());
-        }
-        Err("build must keep the name and namespace, and leave labels and annotations as maps".into())
     }
 
     pub(super) fn delete(&self, member: &Member, reason: DeleteReason, keep: &[&Companion]) -> Built {

@@ -1,18 +1,18 @@
 //! Writes to the pool itself: its finalizer, its annotations and its status.
 
 use chrono::SecondsFormat;
-use clusterpool_core::{Memory, Plan, Scope, Write, conditions::ALERTS_CONFIGURED};
+use clusterpool_core::{Memory, Plan, Scope, Write};
 use serde_json::json;
 
 use super::{Built, Skip, Writer};
 use crate::{
-    api::{BackoffStatus, ClusterPoolStatus, FailedSlot},
+    bodies::{pool_status, timed, with_foreign_conditions},
     cache::Source,
     engine::{
         request::{Request, Verb},
         task::{Intent, Lane, Purpose, Subject, Task},
     },
-    k8s::{Key, to_api_time},
+    k8s::Key,
 };
 
 impl Writer<'_> {
@@ -37,8 +37,9 @@ impl Writer<'_> {
 
     pub fn has_stored(&self, memory: &Memory) -> bool {
         self.pool().is_ok_and(|(_, pool)| {
-            let knows_kinds = || self.retained_kinds().iter().all(|kind| pool.status.retained_kinds.contains(kind));
-            let stored = pool.memory();
+            let status = self.state.pruned.as_sent(&pool.status);
+            let knows_kinds = || self.retained_kinds().iter().all(|kind| status.retained_kinds.contains(kind));
+            let stored = status.memory();
             (&stored.backoff, &stored.failed_slots, &stored.swapping)
                 == (&memory.backoff, &memory.failed_slots, &memory.swapping)
                 && (memory.swapping.is_empty() || knows_kinds())
@@ -72,50 +73,18 @@ impl Writer<'_> {
 
     pub fn status(&self, plan: &Plan<'_>) -> Built {
         let pool = self.pool()?.1;
-        let (counts, memory, earlier) = (plan.status.counts, &plan.memory, &pool.status.conditions);
+        let earlier = self.state.pruned.as_sent(&pool.status);
+        let mut status = pool_status(plan, self.policy, earlier, pool.generation, self.now);
         let alerts = self.alerts_condition();
-        let ours =
-            plan.status.conditions.iter().chain(&alerts).map(|new| self.condition(new, earlier, pool.generation));
-        // An embedder may keep conditions of its own in the same list.
-        let theirs =
-            earlier.iter().filter(|old| old.type_ != ALERTS_CONFIGURED && plan.status.condition(&old.type_).is_none());
-        let status = ClusterPoolStatus {
-            observed_generation: pool.generation,
-            version: Some(self.policy.version.to_string()).filter(|version| !version.is_empty()),
-            size: counts.unclaimed(),
-            ready: counts.ready,
-            standby: counts.standby,
-            provisioning: counts.provisioning,
-            failed: counts.failed,
-            deleting: counts.deleting,
-            stale: counts.stale,
-            claimed: counts.claimed,
-            pending_claims: counts.pending_claims,
-            conditions: ours.chain(theirs.cloned()).collect(),
-            backoff: memory.backoff.as_ref().map(|backoff| BackoffStatus {
-                version: backoff.version.to_string(),
-                failures: backoff.failures,
-                until: to_api_time(backoff.until),
-                newest_failure: to_api_time(backoff.newest_failure),
-                message: backoff.message.clone(),
-            }),
-            failed_slots: (memory.failed_slots.iter())
-                .map(|(name, created)| FailedSlot { name: name.clone(), member_created: to_api_time(*created) })
-                .collect(),
-            swapping_slots: memory.swapping.iter().cloned().collect(),
-            retained_kinds: self.retained_kinds(),
-        };
-        // Unknown is not zero.
-        let status = if self.policy.scope == Scope::PendingClaims {
-            let ClusterPoolStatus { observed_generation, version, pending_claims, conditions, .. } = status;
-            ClusterPoolStatus { observed_generation, version, pending_claims, conditions, ..pool.status.clone() }
-        } else {
-            status
-        };
-        if status == pool.status {
+        status.conditions.extend(alerts.map(|new| timed(&new, &earlier.conditions, pool.generation, self.now)));
+        if self.policy.scope != Scope::PendingClaims {
+            status.retained_kinds = self.retained_kinds();
+        }
+        if status == *earlier {
             return Err(Skip::Done);
         }
-        self.on_pool(Verb::PatchStatus(serde_json::to_value(status)?), "Status", Intent::PoolStatus)
+        let status = with_foreign_conditions(&status, &pool.foreign_conditions)?;
+        self.on_pool(Verb::PatchStatus(status), "Status", Intent::PoolStatus)
     }
 
     fn retained_kinds(&self) -> Vec<String> {

@@ -1,7 +1,6 @@
 //! What every write may look up, and the pieces that they share.
 
-use clusterpool_core::{Claim, Condition, Member, Policy, Time, Wait, Write};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use clusterpool_core::{Claim, Member, Policy, Time, Wait, Write};
 use serde_json::{Value, json};
 
 use super::skip::{Built, Skip};
@@ -15,7 +14,7 @@ use crate::{
         scope_state::ScopeState,
         task::{Expect, Intent, Purpose, Task},
     },
-    k8s::{Key, to_api_time},
+    k8s::Key,
     spec::Compiled,
 };
 
@@ -82,7 +81,8 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn member_kind(&self) -> Built<&'a DynMemberKind> {
-        self.pool()?.1.member_kind.as_deref().ok_or_else(|| Skip::missing("the member kind"))
+        let kind = self.config.find_member_kind(&self.members()?.kind(self.config));
+        kind.map(|kind| &**kind).ok_or_else(|| Skip::missing("the member kind"))
     }
 
     pub(super) fn members(&self) -> Built<Source> {
@@ -122,40 +122,23 @@ impl<'a> Writer<'a> {
         json!({"metadata": {"annotations": self.config.domain.entries(annotations)}})
     }
 
-    /// Adds our own labels or annotations to a new object, beside its author's.
     pub(super) fn stamp<'v>(
         &self,
         object: &mut Value,
         field: &str,
         entries: impl IntoIterator<Item = (Key, Option<&'v str>)>,
     ) {
-        for (key, value) in entries.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            object["metadata"][field][self.config.domain.key(key)] = value.into();
-        }
+        self.config.domain.stamp(object, field, entries);
+    }
+
+    /// Makes a new companion, grant or rule the pool's.
+    pub(super) fn stamp_made_for(&self, object: &mut Value, pool: &str) {
+        self.stamp(object, "labels", [(Key::MADE_FOR, Some(pool))]);
+        self.stamp(object, "annotations", [(Key::POOL_KIND, Some(self.config.pool_kind_name()))]);
     }
 
     pub(super) fn owned_by(&self, source: &Source, owner: &Record) -> Value {
         let kind = source.kind(self.config);
         json!([{"apiVersion": kind.api_version(), "kind": kind.name(), "name": *owner.id.name, "uid": owner.uid}])
-    }
-
-    /// Gives a condition its times. The transition time moves only when the status does.
-    pub(super) fn condition(
-        &self,
-        condition: &Condition,
-        earlier: &[meta::Condition],
-        generation: Option<i64>,
-    ) -> meta::Condition {
-        let status = condition.status.map_or("Unknown", |status| if status { "True" } else { "False" });
-        let unchanged = earlier.iter().find(|earlier| earlier.type_ == condition.kind && earlier.status == status);
-        meta::Condition {
-            type_: condition.kind.into(),
-            status: status.into(),
-            reason: condition.reason.into(),
-            message: condition.message.clone(),
-            observed_generation: generation,
-            last_transition_time: unchanged
-                .map_or_else(|| to_api_time(self.now), |earlier| earlier.last_transition_time.clone()),
-        }
     }
 }

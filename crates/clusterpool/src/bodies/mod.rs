@@ -1,0 +1,9 @@
+//! What is written to members and pools, as pure functions. The engine and [`parts`](crate::parts) share them.
+
+mod member;
+mod status;
+
+pub(crate) use self::{
+    member::{mark, new_member, timestamp},
+    status::{pool_status, timed, with_foreign_conditions},
+};

@@ -1,0 +1,84 @@
+//! A pool's status, from its plan.
+
+use clusterpool_core::{Condition, Plan, Policy, Scope, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    api::{BackoffStatus, ClusterPoolStatus, FailedSlot},
+    k8s::to_api_time,
+};
+
+/// All but the alerts' condition and the retained kinds, which no plan knows.
+pub(crate) fn pool_status(
+    plan: &Plan<'_>,
+    policy: &Policy,
+    earlier: &ClusterPoolStatus,
+    generation: Option<i64>,
+    now: Time,
+) -> ClusterPoolStatus {
+    let (counts, memory) = (plan.status.counts, &plan.memory);
+    let always_known = ClusterPoolStatus {
+        observed_generation: generation,
+        version: Some(policy.version.to_string()).filter(|version| !version.is_empty()),
+        pending_claims: counts.pending_claims,
+        conditions: plan.status.conditions.iter().map(|new| timed(new, &earlier.conditions, generation, now)).collect(),
+        ..earlier.clone()
+    };
+    // Unknown is not zero.
+    if policy.scope == Scope::PendingClaims {
+        return always_known;
+    }
+    ClusterPoolStatus {
+        size: counts.unclaimed(),
+        ready: counts.ready,
+        standby: counts.standby,
+        provisioning: counts.provisioning,
+        failed: counts.failed,
+        deleting: counts.deleting,
+        stale: counts.stale,
+        claimed: counts.claimed,
+        backoff: memory.backoff.as_ref().map(|backoff| BackoffStatus {
+            version: backoff.version.to_string(),
+            failures: backoff.failures,
+            until: to_api_time(backoff.until),
+            newest_failure: to_api_time(backoff.newest_failure),
+            message: backoff.message.clone(),
+        }),
+        failed_slots: (memory.failed_slots.iter())
+            .map(|(name, created)| FailedSlot { name: name.clone(), member_created: to_api_time(*created) })
+            .collect(),
+        swapping_slots: memory.swapping.iter().cloned().collect(),
+        ..always_known
+    }
+}
+
+/// Gives a condition its times. The transition time moves only when the status does.
+pub(crate) fn timed(
+    condition: &Condition,
+    earlier: &[meta::Condition],
+    generation: Option<i64>,
+    now: Time,
+) -> meta::Condition {
+    let status = condition.status.map_or("Unknown", |status| if status { "True" } else { "False" });
+    let unchanged = earlier.iter().find(|earlier| earlier.type_ == condition.kind && earlier.status == status);
+    meta::Condition {
+        type_: condition.kind.into(),
+        status: status.into(),
+        reason: condition.reason.into(),
+        message: condition.message.clone(),
+        observed_generation: generation,
+        last_transition_time: unchanged
+            .map_or_else(|| to_api_time(now), |earlier| earlier.last_transition_time.clone()),
+    }
+}
+
+/// A merge patch replaces a whole list, so the conditions of others are sent back just as they were.
+pub(crate) fn with_foreign_conditions(status: &impl Serialize, foreign: &[Value]) -> serde_json::Result<Value> {
+    let mut status = serde_json::to_value(status)?;
+    if let Some(conditions) = status["conditions"].as_array_mut() {
+        conditions.extend_from_slice(foreign);
+    }
+    Ok(status)
+}
