@@ -5,7 +5,7 @@
 //! | run pools of Cluster API, Hive or Kamaji clusters | [`Controller`], [`Config::default`] |
 //! | pool a kind of your own | [`MemberKind`], and [`PoolKind`] and [`ClaimKind`] for CRDs of your own |
 //! | pool things behind an API, such as virtual machines | [`provisioner`] |
-//! | take only the decisions, in your own reconciler | [`core::plan()`] |
+//! | keep your own reconciler | [`parts`], or only [`core::plan()`] |
 //! | get a cluster from a pool | [`Claims`] |
 //! | see what a controller would do | [`Snapshot`] |
 //!
@@ -34,6 +34,7 @@ mod error;
 mod k8s;
 pub mod kinds;
 mod metrics;
+pub mod parts;
 pub mod provisioner;
 #[cfg(test)]
 mod sim;

@@ -1,0 +1,171 @@
+//! One reconcile of one pool: what to plan on, and the body of each write.
+
+use std::sync::{Arc, Mutex};
+
+use clusterpool_core::{Action, Binding, Claim, Member, Memory, Observed, Plan, Policy, Scope as Visibility, Time};
+use kube::api::{DeleteParams, Preconditions};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::shared::{Parts, Shared, lock};
+use crate::{
+    Config, MemberContext, ObjectError, PoolKind, bodies,
+    cache::{Index, PlanInputs, Record, Scope, Source},
+    embed::DynMemberKind,
+    engine::{Purpose, Report},
+    k8s::{
+        Id,
+        names::{random_member_name, slot_member_name},
+    },
+};
+
+/// A pool and its members, as one reconcile read them. Every patch is a JSON merge patch.
+pub struct Pool<'a> {
+    config: &'a Config,
+    shared: &'a Mutex<Shared>,
+    id: Id,
+    index: Arc<Index>,
+    members: Option<Source>,
+    policy: Policy,
+    memory: Memory,
+    now: Time,
+}
+
+impl std::fmt::Debug for Pool<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Pool({})", self.id)
+    }
+}
+
+impl<P: PoolKind + Serialize> Parts<P> {
+    /// Reads a pool, and all its members. Objects that belong to no pool, or to another, are passed over.
+    ///
+    /// A spec that can't be used is no error: the plan then says `Valid=False`. So it does for companions,
+    /// dependencies and alerts, which only the controller serves.
+    ///
+    /// # Errors
+    /// If an object's metadata can't be read, or its kind is not in the configuration.
+    pub fn read(&self, pool: &P, members: &[impl Serialize], now: Time) -> Result<Pool<'_>, ObjectError> {
+        let (id, index, memory) = self.index(pool, members, now)?;
+        let scope = Scope::Pool(id.clone());
+        let PlanInputs { mut policy, members, .. } = PlanInputs::new(&index, &self.config, &scope);
+        if let Some(compiled) = index.pool(&id).and_then(|pool| pool.compiled.as_ref().ok())
+            && let spec = &compiled.spec
+            && (!spec.companions.is_empty() || !spec.depends_on.is_empty() || spec.alerts.is_some())
+        {
+            policy.problems = vec!["companions, dependsOn and alerts need clusterpool's own controller".into()];
+        }
+        Ok(Pool { config: &self.config, shared: &self.shared, id, index, members, policy, memory, now })
+    }
+}
+
+impl Pool<'_> {
+    /// What the pool asks for.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Its members and memory, with your claims on it. Give each claim that has one its [`Binding`].
+    pub fn observed<'a>(&'a self, claims: &'a [Claim]) -> Observed<'a> {
+        let scope = Scope::Pool(self.id.clone());
+        let records = self.members.iter().flat_map(|source| self.index.group(source, &scope));
+        let mut observed = Observed::new(records.filter_map(|record| Some(&record.as_member()?.member)), claims);
+        observed.memory = self.memory.clone();
+        observed
+    }
+
+    /// The object to create for an [`Action::Create`].
+    ///
+    /// # Errors
+    /// If the kind's `build` fails.
+    pub fn new_member(&self, slot: Option<&str>) -> Result<Value, ObjectError> {
+        let name = match slot {
+            Some(slot) => slot_member_name(self.config.domain.as_str(), &self.id.name, slot),
+            None => random_member_name(&self.id.name, &mut fastrand::Rng::new()),
+        };
+        let version = Some(&self.policy.version);
+        let context = MemberContext { slot, version, ..MemberContext::new(&self.id.namespace, &self.id.name, &name) };
+        let compiled = self.index.pool(&self.id).and_then(|pool| pool.compiled.as_ref().ok());
+        let compiled = compiled.ok_or_else(|| ObjectError("the pool's spec can't be read".into()))?;
+        bodies::new_member(self.config, compiled, self.kind()?, &context).map_err(ObjectError)
+    }
+
+    /// The patch of the member for an [`Action::Bind`] or [`Action::Restore`], and what to store on the claim after it.
+    ///
+    /// # Errors
+    /// If the member is not one of this reconcile's, or the kind's `bind_patch` fails.
+    pub fn bind(&self, member: &Member, claim: &Claim) -> Result<(Value, Binding), ObjectError> {
+        let (record, binding) = (self.record(member)?, Binding::new(member, claim, self.now));
+        let context = MemberContext::of(&self.id.namespace, &self.id.name, member);
+        let own = match member.mark {
+            None => (self.kind()?.bind_patch)(&binding, &context).map_err(ObjectError)?,
+            Some(_) => None,
+        };
+        let patch = bodies::mark(self.config, &binding.mark(), &record.uid, own).map_err(ObjectError)?;
+        Ok((only_if_unchanged(patch, record), binding))
+    }
+
+    /// The patch of the member for an [`Action::Resume`], if `awake`, or an [`Action::Hibernate`].
+    ///
+    /// # Errors
+    /// If the member is not one of this reconcile's, or its kind can't sleep.
+    pub fn power(&self, member: &Member, awake: bool) -> Result<Value, ObjectError> {
+        let (sleep, wake) = self.kind()?.power.as_ref().ok_or_else(|| ObjectError("the kind can't sleep".into()))?;
+        Ok(only_if_unchanged(if awake { wake } else { sleep }.clone(), self.record(member)?))
+    }
+
+    /// The parameters for an [`Action::Delete`].
+    ///
+    /// # Errors
+    /// If the member is not one of this reconcile's.
+    pub fn delete(&self, member: &Member) -> Result<DeleteParams, ObjectError> {
+        let Record { uid, resource_version, .. } = self.record(member)?;
+        let preconditions =
+            Preconditions { uid: Some(uid.to_string()), resource_version: Some(resource_version.to_string()) };
+        Ok(DeleteParams::background().preconditions(preconditions))
+    }
+
+    /// Sets the pool's gauges, and returns the patch of its status if that has changed. Call it for every plan.
+    pub fn report(&self, plan: &Plan<'_>) -> Option<Value> {
+        let mut shared = lock(self.shared);
+        shared.metrics.planned(&self.id, &Report::of(plan, true, self.policy.scope != Visibility::PendingClaims));
+        shared.pools.entry(self.id.clone()).or_default().memory = plan.memory.clone();
+
+        let record = self.index.get(&Source::Pools, &self.id)?;
+        let pool = record.as_pool()?;
+        let status = bodies::pool_status(plan, &self.policy, &pool.status, pool.generation, self.now);
+        let sent = bodies::with_foreign_conditions(&status, &pool.foreign_conditions).ok()?;
+        (status != pool.status).then(|| only_if_unchanged(json!({"status": sent}), record))
+    }
+
+    /// Counts an action that has worked. This is what feeds the counter of stale deletions.
+    pub fn count(&self, action: &Action<'_>) {
+        let purpose = match action {
+            Action::Create { .. } => Purpose::Created,
+            Action::Delete { reason, .. } => Purpose::Deleted { reason: *reason, cause: None },
+            Action::Bind { member, claim, .. } if claim.shown.is_none() => {
+                Purpose::Bound { member: member.name.as_str().into(), waiting_since: claim.created }
+            }
+            _ => return,
+        };
+        let mut shared = lock(self.shared);
+        shared.metrics.start(&self.id);
+        shared.metrics.count(&self.id, &purpose);
+    }
+
+    fn kind(&self) -> Result<&DynMemberKind, ObjectError> {
+        let kind = self.members.as_ref().and_then(|source| self.config.find_member_kind(&source.kind(self.config)));
+        kind.map(Arc::as_ref).ok_or_else(|| ObjectError("the pool's member kind is not known".into()))
+    }
+
+    fn record(&self, member: &Member) -> Result<&Record, ObjectError> {
+        let record = self.members.as_ref().and_then(|source| self.index.get(source, &self.id.sibling(&member.name)));
+        record.map(Arc::as_ref).ok_or_else(|| ObjectError(format!("{} was not read with this pool", member.name)))
+    }
+}
+
+fn only_if_unchanged(mut patch: Value, record: &Record) -> Value {
+    patch["metadata"]["uid"] = (*record.uid).into();
+    patch["metadata"]["resourceVersion"] = (*record.resource_version).into();
+    patch
+}
