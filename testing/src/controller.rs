@@ -31,6 +31,7 @@ pub struct ControllerBuilder {
     config: Config,
     adjustments: Vec<Adjust>,
     log_level: Level,
+    retries: bool,
 }
 
 /// Stops when dropped, as if it had crashed.
@@ -59,6 +60,7 @@ impl Team {
             config,
             adjustments: Vec::new(),
             log_level: Level::INFO,
+            retries: false,
         }
     }
 }
@@ -81,6 +83,11 @@ impl ControllerBuilder {
     ) -> Self {
         self.adjustments.push(Box::new(change));
         self
+    }
+
+    /// Leaves kube's own retries on, as `Client::try_default` does.
+    pub fn retrying(self) -> Self {
+        Self { retries: true, ..self }
     }
 
     pub fn log_level(self, log_level: Level) -> Self {
@@ -106,7 +113,7 @@ impl ControllerBuilder {
         mut scrapes: mpsc::UnboundedReceiver<oneshot::Sender<String>>,
     ) {
         let registry = Registry::new();
-        let mut controller = clusterpool::Controller::new(client(&self.kubeconfig).await, self.config)
+        let mut controller = clusterpool::Controller::new(client(&self.kubeconfig, self.retries).await, self.config)
             .namespace(self.namespace)
             .request_timeout(Duration::from_secs(15))
             .metrics(&registry);
@@ -129,12 +136,11 @@ impl ControllerBuilder {
     }
 }
 
-async fn client(kubeconfig: &Path) -> kube::Client {
+async fn client(kubeconfig: &Path, retries: bool) -> kube::Client {
     let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
     config.proxy_url = None;
-    // The controller retries by itself, after finding out whether the first try worked.
-    config.default_retry = false;
+    config.default_retry = retries;
     config.try_into().unwrap()
 }
 

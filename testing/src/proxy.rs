@@ -61,6 +61,8 @@ pub enum Fault {
     Status(u16),
     /// A 429, as API Priority and Fairness gives it.
     RetryAfter(Duration),
+    /// The request takes effect, and a gateway answers with this status.
+    Gateway(u16),
     /// The request never arrives.
     Hang,
     /// The request takes effect, and then this is done in place of a reply.
@@ -168,6 +170,9 @@ async fn forward(upstream: kube::Client, request: Request, fault: Fault) -> Resp
         Fault::LoseReply(then) => {
             then();
             return broken_connection();
+        }
+        Fault::Gateway(code) => {
+            return (http::StatusCode::from_u16(code).unwrap(), status(code).to_string()).into_response();
         }
         Fault::Cut(after) => Body::from_stream(pieces.take_until(sleep(after))),
         Fault::Lag(most) => {
