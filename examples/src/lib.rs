@@ -1,7 +1,10 @@
 //! Examples of embedding `clusterpool`. The programs are in `src/bin`.
 
 pub mod machines;
+pub mod on_bind;
 pub mod operator;
+pub mod own_loop;
+pub mod sandboxes;
 #[cfg(test)]
 mod warm_cluster;
 

@@ -1,77 +1,53 @@
-use std::time::Duration;
-
-use clusterpool::{
-    Claims,
-    api::{ClusterClaimSpec, ClusterPoolStatus},
-};
 use clusterpool_local::{Conformance, ControlPlane};
-use kube::{
-    Api,
-    api::{Patch, PatchParams, PostParams},
-    runtime::wait::await_condition,
-};
-use serde_json::json;
+use clusterpool_testing::*;
 
-use super::{
-    pooling::{DOMAIN, Sandboxes},
-    resources::{Fleet, FleetSpec},
-    *,
-};
+use super::*;
 
-async fn until(fleets: &Api<Fleet>, name: &str, done: impl Fn(&ClusterPoolStatus) -> bool) {
-    let holds = |fleet: Option<&Fleet>| {
-        fleet.is_some_and(|fleet| {
-            fleet.status.iter().any(|status| status.observed_generation == fleet.metadata.generation && done(status))
-        })
-    };
-    tokio::time::timeout(Duration::from_mins(1), await_condition(fleets.clone(), name, holds)).await.unwrap().unwrap();
-}
+const FLEET: Kind = ("sandboxes.example.com/v1", "Fleet");
+const SANDBOX: Kind = ("sandboxes.example.com/v1", "Sandbox");
+const TICKET: Kind = ("sandboxes.example.com/v1", "Ticket");
 
 #[tokio::test]
-async fn the_operator_fills_binds_rolls_and_releases_beside_its_provisioner() {
+async fn the_operator_fills_binds_rolls_and_releases_with_its_own_crds() {
     let plane = ControlPlane::start().await.unwrap();
     plane.install(crds()).await.unwrap();
-    let (client, registry) = (plane.client().unwrap(), Registry::new());
-    let (stop, stopped) = futures::channel::oneshot::channel::<()>();
-    let fleets = Api::<Fleet>::default_namespaced(client.clone());
-
+    let team = Team { namespace: "default".into(), ..Team::on(&plane).await };
+    let (registry, (stop, stopped)) = (Registry::new(), futures::channel::oneshot::channel::<()>());
     let story = async {
-        for (name, image) in [("broken", ""), ("ci", "one")] {
-            fleets
-                .create(&PostParams::default(), &Fleet::new(name, FleetSpec { warm: 2, image: image.into() }))
-                .await
-                .unwrap();
-        }
-        until(&fleets, "broken", |status| {
-            status.condition("Valid").is_some_and(|valid| valid.message == "spec.image is empty")
-        })
-        .await;
-        until(&fleets, "ci", |status| (status.ready, status.standby) == (1, 1)).await;
-
-        let claim = Claims::new(client.clone(), "default")
-            .domain(DOMAIN)
-            .create(ClusterClaimSpec::for_pool("ci"))
-            .await
-            .unwrap();
-        until(&fleets, "ci", |status| (status.ready, status.standby, status.claimed) == (1, 1, 1)).await;
-        fleets.patch("ci", &PatchParams::default(), &Patch::Merge(json!({"spec": {"image": "two"}}))).await.unwrap();
-        until(&fleets, "ci", |status| (status.ready, status.standby, status.stale, status.claimed) == (1, 1, 0, 1))
-            .await;
-        claim.release().await.unwrap();
-        until(&fleets, "ci", |status| status.claimed == 0).await;
-
-        let scrape = prometheus::TextEncoder::new().encode_to_string(&registry.gather()).unwrap();
-        assert!(
-            scrape.contains(
-                r#"fleet_stale_members_deleted_total{clusterpool_name="ci",clusterpool_namespace="default"} 2"#
-            )
-        );
-        assert!(scrape.contains("sandbox_reconciles_total"));
-
-        Conformance::new(Sandboxes, json!({"spec": {"image": "one"}})).run(client.clone()).await.unwrap();
+        tell_story(&team, &registry).await;
         drop(stop);
     };
     // `run` returns only if both controllers obey the one signal.
-    let (ran, ()) = tokio::join!(run(client.clone(), &registry, async { _ = stopped.await }), story);
+    let (ran, ()) = tokio::join!(run(team.client.clone(), &registry, async { _ = stopped.await }), Box::pin(story));
     ran.unwrap();
+}
+
+async fn tell_story(team: &Team, registry: &Registry) {
+    let counts = async |wanted: Value| {
+        let is_current = |fleet: &Value| fleet["status"]["observedGeneration"] == fleet["metadata"]["generation"];
+        team.until(FLEET, "ci", |fleet| is_current(fleet) && matches(&fleet["status"], &wanted)).await
+    };
+    for (name, image) in [("broken", ""), ("ci", "one")] {
+        team.create(FLEET, name, json!({"spec": {"warm": 2, "image": image}})).await;
+    }
+    team.until(FLEET, "broken", |fleet| condition(fleet, "Valid")["message"] == "spec.image is empty").await;
+    counts(json!({"ready": 1, "standby": 1})).await;
+
+    team.create(TICKET, "job", json!({"spec": {"fleet": "ci", "user": "ada", "hours": 1}})).await;
+    let ticket = team.until(TICKET, "job", |ticket| condition(ticket, "Ready")["status"] == "True").await;
+    team.set_status(TICKET, "job", json!({"invoice": "17"})).await;
+    team.patch(TICKET, "job", json!({"spec": {"hours": 2}})).await;
+    let extended = team.until(TICKET, "job", |now| now["status"]["expiresAt"] != ticket["status"]["expiresAt"]).await;
+    assert_eq!(extended["status"]["invoice"], "17");
+
+    team.patch(FLEET, "ci", json!({"spec": {"image": "two"}})).await;
+    counts(json!({"ready": 1, "standby": 1, "stale": 0, "claimed": 1})).await;
+    team.delete(TICKET, "job").await;
+    team.gone(SANDBOX, text(&ticket["status"]["member"])).await;
+
+    let scrape = prometheus::TextEncoder::new().encode_to_string(&registry.gather()).unwrap();
+    let stale_deleted = r#"fleet_stale_members_deleted_total{clusterpool_name="ci",clusterpool_namespace="default"} 2"#;
+    assert!(scrape.contains(stale_deleted), "{scrape}");
+    assert!(scrape.contains("sandbox_reconciles_total"));
+    Conformance::new(Sandboxes, json!({"spec": {"image": "one"}})).run(team.client.clone()).await.unwrap();
 }

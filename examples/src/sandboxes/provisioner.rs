@@ -12,8 +12,12 @@ use kube::{
 use prometheus::{IntCounter, Registry};
 use serde_json::json;
 
-use super::resources::{Sandbox, SandboxStatus};
+use super::resource::{Sandbox, SandboxStatus};
 
+/// Runs until `shutdown` resolves.
+///
+/// # Errors
+/// If its metric can't be registered.
 pub async fn run(
     client: Client,
     registry: &Registry,
@@ -31,7 +35,11 @@ pub async fn run(
 
 async fn reconcile(sandbox: Arc<Sandbox>, client: Arc<Client>) -> kube::Result<Action> {
     let (name, namespace) = (sandbox.name_any(), sandbox.namespace().unwrap_or_default());
-    let status = SandboxStatus { running: !sandbox.spec.suspended, secret: format!("{name}-access") };
+    let status = SandboxStatus {
+        running: !sandbox.spec.suspended,
+        secret: format!("{name}-access"),
+        owner: sandbox.spec.owner.clone(),
+    };
     if sandbox.status.as_ref() != Some(&status) {
         let metadata = json!({"name": status.secret, "ownerReferences": [sandbox.controller_owner_ref(&())]});
         let secret =
