@@ -113,8 +113,7 @@ impl<'a> Rollout<'a> {
         let surges = !prefers_reuse && vacancy.reserved.is_empty() && !policy.paused;
 
         let fewest_available = (i64::from(size) - if finishes_surge { 0 } else { max_unavailable }).max(0);
-        let staying =
-            members.unclaimed.iter().filter(|entry| !pool.hindrances.is_in_flight(Write::Delete, entry.name()));
+        let staying = members.unclaimed.iter().filter(|entry| !may_be_leaving(pool, entry));
         let available = as_count(staying.filter(|entry| entry.is_available()).count()).saturating_sub(tally.waiting);
         let candidates = as_count(slow.candidates.len());
         Self {
@@ -128,11 +127,16 @@ impl<'a> Rollout<'a> {
     }
 }
 
+/// A delete or a mark that has had no answer may yet land.
+fn may_be_leaving(pool: &Context<'_, '_>, entry: &Entry<'_>) -> bool {
+    [Write::Delete, Write::Mark].into_iter().any(|write| pool.hindrances.is_in_flight(write, entry.name()))
+}
+
 fn is_quiet(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally) -> bool {
     let is_settled = |entry: &Entry<'_>| {
         // A stale member that was put to sleep before it ever ran is not worth waking to find out.
         let works = entry.is_available() || (entry.state == State::Standby && entry.stale.is_some());
-        (works && !pool.hindrances.is_in_flight(Write::Delete, entry.name())) || is_dead_weight(pool, entry)
+        (works && !may_be_leaving(pool, entry)) || is_dead_weight(pool, entry)
     };
     let dead_weight = members.unclaimed.iter().filter(|entry| is_dead_weight(pool, entry));
     tally.drift == 0
