@@ -12,6 +12,7 @@ use super::{
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
     server::{Objects, Stored},
 };
+use crate::engine::request::{Request, Verb};
 
 pub type Verdict = Result<(), String>;
 
@@ -25,13 +26,24 @@ pub struct Judge {
     shown: BTreeMap<String, String>,
     /// The member that had each companion when it was shown, by UID.
     used: BTreeMap<String, String>,
-    /// Members that a controller has failed to delete, and may since have written off.
-    undeletable: BTreeSet<Arc<str>>,
+    /// Members that a controller has failed to delete or to complete, and may since have written off.
+    given_up: BTreeSet<Arc<str>>,
 }
 
 impl Judge {
-    pub fn note_failed_delete(&mut self, member: &Arc<str>) {
-        self.undeletable.insert(member.clone());
+    pub fn note_failure(&mut self, server: &Objects, kind: &str, request: &Request) {
+        let completes = request
+            .verb
+            .metadata_sent()
+            .is_some_and(|sent| sent["metadata"]["annotations"].get("clusterpool.rs/incomplete") == Some(&Value::Null));
+        if kind == MEMBER && (completes || matches!(request.verb, Verb::Delete)) {
+            self.given_up.insert(request.id.name.clone());
+        }
+        // Detaching its companions is a part of deleting a member that is retiring.
+        if kind == COMPANION {
+            let retiring = server.of(MEMBER).filter(|member| member.tag("retiring").is_some());
+            self.given_up.extend(retiring.map(|member| member.key.1.clone()));
+        }
     }
 
     pub fn has_shown(&self) -> usize {
@@ -166,15 +178,17 @@ impl<'a> Census<'a> {
     }
 
     /// Members that are certainly provisioning or deleting: not those that may have timed out.
-    fn busy(&self, undeletable: &BTreeSet<Arc<str>>, now: Time) -> i64 {
+    fn busy(&self, given_up: &BTreeSet<Arc<str>>, now: Time) -> i64 {
         let building = self
             .unclaimed
             .iter()
             .filter(|member| member.status("phase").is_none() && member.tag("incomplete").is_none());
         length(building.filter(|member| !may_have_timed_out(member, now)))
-            + length(self.members.iter().filter(|member| {
-                member.raw.is_deleting() || (is_leaving(member) && !undeletable.contains(member.name()))
-            }))
+            + length(
+                self.members.iter().filter(|member| {
+                    member.raw.is_deleting() || (is_leaving(member) && !given_up.contains(member.name()))
+                }),
+            )
     }
 }
 
@@ -192,7 +206,7 @@ impl Judge {
         let (surge, unavailable) = census.budget();
         let cap = |field| census.spec(field).as_i64().unwrap_or(i64::MAX);
         let within_budget = || {
-            require(census.busy(&self.undeletable, now) + creating < cap("maxConcurrent"), || {
+            require(census.busy(&self.given_up, now) + creating < cap("maxConcurrent"), || {
                 format!("promise 3: {name} is past maxConcurrent")
             })
         };
@@ -201,7 +215,7 @@ impl Judge {
                 let total = length(server.of(MEMBER).filter(|member| member.tag("pool") == Some(pool)));
                 require(total <= cap("maxSize"), || format!("promise 3: {name} is past maxSize"))?;
                 let may_be_written_off =
-                    |member: &&&Stored| member.tag("incomplete").is_some() || self.undeletable.contains(member.name());
+                    |member: &&&Stored| member.tag("incomplete").is_some() || self.given_up.contains(member.name());
                 let written_off = length(census.unclaimed.iter().filter(may_be_written_off))
                     .min((census.size() + census.waiting).max(1));
                 let lacks = length(&census.unclaimed) + creating - written_off < census.size() + census.waiting + surge;

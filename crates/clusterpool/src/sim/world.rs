@@ -177,8 +177,8 @@ impl World {
             Fate::Denied(words) => (Reply::Failed(RequestError::new(ErrorKind::Status(403), words)), None),
             Fate::Refused(code) => (failed(ErrorKind::Status(code)), None),
         };
-        if key.0 == MEMBER && matches!(request.verb, Verb::Delete) && change.is_none() {
-            self.judge.note_failed_delete(&request.id.name);
+        if matches!(reply, Reply::Failed(_)) {
+            self.judge.note_failure(&self.server, key.0, &request);
         }
         let node = &mut self.nodes[node];
         let is_answered = !matches!(reply, Reply::Failed(_));
