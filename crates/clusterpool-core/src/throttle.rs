@@ -110,14 +110,9 @@ impl Throttle {
 }
 
 fn quota_shortages(message: &str) -> Vec<Shortage> {
-    const PHRASES: [&str; 6] = [
-        "exceeded quota",
-        "quota exceeded",
-        "quotaexceeded",
-        "insufficient quota",
-        "failed quota",
-        "unknown for quota",
-    ];
+    // Not "failed quota": that refuses a pod which sets no requests or limits, however much room there is.
+    const PHRASES: [&str; 5] =
+        ["exceeded quota", "quota exceeded", "quotaexceeded", "insufficient quota", "unknown for quota"];
     let mut found = Vec::new();
     for clause in message.split("quota: ").skip(1).take(MOST_SHORTAGES) {
         let cited =
@@ -131,9 +126,6 @@ fn quota_shortages(message: &str) -> Vec<Shortage> {
             Shortage { requested, used, limited, ..cited(resource) }
         }));
         found.extend(list_after(clause, ", resources: ").map(cited));
-        if let Some((_, unspecified)) = clause.split_once("must specify ") {
-            found.extend(unspecified.split("; ").flat_map(|part| list_after(part, "")).map(cited));
-        }
     }
     let lower = message.to_ascii_lowercase();
     if found.is_empty() && PHRASES.iter().any(|phrase| lower.contains(phrase)) {
@@ -194,10 +186,11 @@ mod tests {
     #[test]
     fn the_other_quota_refusals_name_their_resources() {
         assert_eq!(read("status unknown for quota: q, resources: count/a.b"), ["quota q limits count/a.b"]);
-        assert_eq!(
-            read("failed quota: q: must specify limits.cpu for: a,b; requests.memory for: a"),
-            ["quota q limits limits.cpu", "quota q limits requests.memory"]
-        );
+    }
+
+    #[test]
+    fn a_pod_that_sets_no_limits_is_short_of_nothing() {
+        assert!(read("failed quota: q: must specify limits.cpu for: a,b; requests.memory for: a").is_empty());
     }
 
     #[test]
