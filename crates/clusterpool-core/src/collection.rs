@@ -56,7 +56,7 @@ pub(crate) struct Entry<'a> {
     pub stale: Option<Staleness>,
     /// Past `maxAge`, or its slot is withdrawn. No deferral holds it back.
     pub overdue: bool,
-    /// It waits for companions or for resources, or can't be read. Copied here so that scans touch no member.
+    /// It waits for companions or resources, is paused, reports an error or can't be read. Copied here so that scans touch no member.
     pub troubled: bool,
     pub wanted_awake: bool,
     pub proven: bool,
@@ -108,6 +108,8 @@ pub struct Collection<'a> {
     pub(crate) unclaimed: Vec<Entry<'a>>,
     pub(crate) claimed: Vec<&'a Member>,
     pub(crate) deleting: Vec<&'a Member>,
+    /// Those of `deleting` that are paused, report an error, or have taken as long as a build may.
+    pub(crate) stuck_deleting: Vec<&'a Member>,
 }
 
 impl<'a> Collection<'a> {
@@ -141,7 +143,15 @@ impl<'a> Collection<'a> {
         {
             timer.wake_at(after(next.member.created, max_age));
         }
-        Self { unclaimed, claimed: claimed.sorted(), deleting: deleting.sorted() }
+        let deleting = deleting.sorted();
+        let mut stuck_deleting = Vec::new();
+        for &member in deleting.iter().filter(|member| member.state == State::Deleting) {
+            let is_late = policy.provision_timeout.is_some_and(|timeout| timer.reached(after(member.since, timeout)));
+            if is_late || member.paused || member.has_error {
+                stuck_deleting.push(member);
+            }
+        }
+        Self { unclaimed, claimed: claimed.sorted(), deleting, stuck_deleting }
     }
 
     /// Takes the members that these actions bind or delete out of the unclaimed, so that later steps pass over them.
@@ -188,6 +198,11 @@ impl<'a> Collection<'a> {
     pub(crate) fn stale_entries(&self) -> impl Iterator<Item = &Entry<'a>> {
         let of_rank = |rank| self.unclaimed.iter().filter(move |entry| entry.stale.map(Staleness::rank) == Some(rank));
         (0..3).flat_map(of_rank)
+    }
+
+    /// The unclaimed members that need a closer look.
+    pub(crate) fn troubled(&self) -> impl Iterator<Item = &'a Member> + Clone {
+        self.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member)
     }
 
     pub(crate) fn in_state(&self, state: State) -> impl DoubleEndedIterator<Item = &Entry<'a>> + Clone {
@@ -239,7 +254,11 @@ impl<'p> Assessor<'p> {
             stuck: state == State::Provisioning && outdated.is_some() && !proven && cannot_finish,
             stale: outdated.or(too_old.then_some(Staleness::TooOld)),
             overdue: too_old || slot == Some(Staleness::SlotWithdrawn),
-            troubled: member.incomplete || member.unreadable || member.throttle.is_some(),
+            troubled: member.incomplete
+                || member.unreadable
+                || member.throttle.is_some()
+                || member.paused
+                || member.reports_error(),
             wanted_awake: member.wanted_awake,
         }
     }
@@ -255,11 +274,12 @@ impl<'p> Assessor<'p> {
     }
 
     fn state(&self, member: &Member, outdated: bool, timer: &mut Timer) -> State {
-        // A throttle is no excuse for a stale member that has worked, or it could hold a rollout for ever.
         let is_excused = || {
-            member.unreadable
-                || member.paused
-                || (member.throttle.is_some() && !(outdated && member.proven == Some(true)))
+            // A throttle is no excuse for a stale member that has worked, or it could hold a rollout for ever.
+            let holds_rollout = outdated && member.proven == Some(true);
+            // A throttle that comes with an error is the cause of a failed attempt, and may be long over.
+            let is_waiting = member.throttle.is_some() && !member.has_error && !holds_rollout;
+            member.unreadable || member.paused || is_waiting
         };
         let timeout = match member.state {
             State::Failed => None,

@@ -1,9 +1,12 @@
 //! Writes that have not worked, or not yet. `plan` works round them, and names them.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use crate::{
-    Time,
+    Member, Time,
     time::{Timer, after},
 };
 
@@ -99,6 +102,8 @@ impl Hindrance {
 /// A pool's hindrances, found by name.
 pub(crate) struct Hindrances<'a> {
     by_name: HashMap<&'a str, Vec<&'a Hindrance>>,
+    /// Members that must not be deleted, since their provisioner would not clean up after them.
+    paused: HashSet<&'a str>,
     now: Time,
 }
 
@@ -111,7 +116,11 @@ impl<'a> Hindrances<'a> {
             timer.reached(hindrance.retry_at);
             timer.reached(after(hindrance.since, if hindrance.error.is_some() { LASTING } else { SLOW }));
         }
-        Self { by_name, now: timer.now }
+        Self { by_name, paused: HashSet::new(), now: timer.now }
+    }
+
+    pub fn spare_paused(&mut self, members: impl Iterator<Item = &'a Member>) {
+        self.paused = members.filter(|member| member.paused).map(|member| member.name.as_str()).collect();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -157,7 +166,8 @@ impl<'a> Hindrances<'a> {
     }
 
     pub fn may_try(&self, write: Write, member: &str) -> bool {
-        self.is_due(write, member) && !self.is_busy(member)
+        let is_spared = write == Write::Delete && self.paused.contains(member);
+        self.is_due(write, member) && !self.is_busy(member) && !is_spared
     }
 
     /// Those that can be deleted now, in the given order, except that any whose delete has failed go last.

@@ -58,8 +58,14 @@ pub struct Member {
     pub proven: Option<bool>,
     /// Its provisioner reports an error that only an edit can mend.
     pub needs_edit: bool,
-    /// Its provisioner has been told to leave it alone, so it can't time out.
+    /// Its provisioner reports an error that it may yet get over, and `message` says which.
+    pub has_error: bool,
+    /// Its provisioner has been told to leave it alone, so it can't time out. Only its pool's deletion deletes it.
     pub paused: bool,
+    /// It is not fit to hand out, but works well enough for a claim that already holds it.
+    pub serves_holder: bool,
+    /// It would go on running if it were told to sleep.
+    pub cannot_sleep: bool,
     /// What it was built from, if known.
     pub version: Option<Version>,
     /// The claim that holds it.
@@ -88,7 +94,10 @@ impl Member {
             unreadable: false,
             proven: None,
             needs_edit: false,
+            has_error: false,
             paused: false,
+            serves_holder: false,
+            cannot_sleep: false,
             version: None,
             mark: None,
             slot: None,
@@ -117,6 +126,10 @@ impl Member {
         let works =
             !self.incomplete && (self.state == State::Ready || (self.state == State::Standby && self.proven.is_none()));
         works || self.proven == Some(true) || self.mark.is_some()
+    }
+
+    pub(crate) fn reports_error(&self) -> bool {
+        self.has_error || self.needs_edit
     }
 
     pub(crate) fn slot_name(&self) -> Option<&str> {

@@ -21,8 +21,11 @@ impl Condition {
     pub fn of_bound_claim(member: &Member, access: Access<'_>) -> Self {
         let name = &member.name;
         let unready = |reason, message: String| Self::new(conditions::READY, false, reason, message);
-        if member.state != State::Ready {
-            return unready(reasons::MEMBER_NOT_READY, format!("{name} is {}", member.state.as_str()));
+        let works = member.state == State::Ready || (member.serves_holder && member.state != State::Deleting);
+        if !works {
+            let cause = member.message.as_ref().filter(|_| member.reports_error());
+            let cause = cause.map(|message| format!(": {message}")).unwrap_or_default();
+            return unready(reasons::MEMBER_NOT_READY, format!("{name} is {}{cause}", member.state.as_str()));
         }
         match access {
             Access::Granted => Self::new(conditions::READY, true, reasons::BOUND, format!("{name} is ready")),
@@ -46,5 +49,14 @@ mod tests {
         assert_eq!(read(State::Ready, Access::Granted), (Some(true), "Bound"));
         assert_eq!(read(State::Ready, Access::Refused("no")), (Some(false), "GrantingAccess"));
         assert_eq!(read(State::Provisioning, Access::Granted), (Some(false), "MemberNotReady"));
+    }
+
+    #[test]
+    fn a_member_that_is_only_unfit_to_hand_out_still_serves_its_holder() {
+        let is_ready = |state| {
+            let member = Member { serves_holder: true, ..Member::new("m", state, crate::Time::UNIX_EPOCH) };
+            Condition::of_bound_claim(&member, Access::Granted).status
+        };
+        assert_eq!((is_ready(State::Provisioning), is_ready(State::Deleting)), (Some(true), Some(false)));
     }
 }

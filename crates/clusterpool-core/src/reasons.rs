@@ -106,6 +106,12 @@ pub const RATE_LIMITED: &str = "RateLimited";
 pub const MEMBERS_CHURNING: &str = "MembersChurning";
 /// `MembersHealthy`: members that lost readiness are kept until a replacement has worked.
 pub const READINESS_LOST: &str = "ReadinessLost";
+/// `Progressing`, `MembersHealthy`: a member's provisioner has been told to leave it alone.
+pub const MEMBER_PAUSED: &str = "MemberPaused";
+/// `Progressing`, `MembersHealthy`: a member was deleted, and does not go.
+pub const DELETION_STUCK: &str = "DeletionStuck";
+/// `MembersHealthy`: a member's provisioner reports an error, and has not given up.
+pub const PROVISIONER_ERROR: &str = "ProvisionerError";
 /// `MembersHealthy`: a claim names a member that has no mark.
 pub const MARK_MISSING: &str = "MarkMissing";
 /// Any condition that is about members: they can't be listed.

@@ -68,12 +68,14 @@ impl Budget {
         let hindrances = &pool.hindrances;
         // These count as provisioning or deleting, but no work is being done on them, and they may stay so for ever.
         let is_idle = |entry: &&Entry<'_>| {
-            (entry.member.unreadable && entry.proven)
+            entry.member.paused
+                || (entry.member.unreadable && entry.proven)
                 || (entry.member.state.is_provisioned() && is_dead_weight(pool, entry))
         };
         let idle = members.in_state(State::Provisioning).filter(is_idle).count();
         let is_undeletable = |member: &&crate::Member| {
-            member.state != State::Deleting && hindrances.has_long_failed(Write::Delete, &member.name)
+            member.paused
+                || (member.state != State::Deleting && hindrances.has_long_failed(Write::Delete, &member.name))
         };
         let undeletable = members.deleting().filter(is_undeletable).count();
 

@@ -61,9 +61,12 @@ pub struct Plan<'a> {
 /// Decides what one reconcile does. The [crate's front page](crate) has an example.
 pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a> {
     let timer = &mut Timer::new(now);
-    let pool = Context::new(policy, observed, timer);
+    let mut pool = Context::new(policy, observed, timer);
     let mut members = Collection::with_timer(policy, observed.members.iter().copied(), timer);
     members.withdraw(observed.named_members.iter().copied());
+    if !policy.deleting {
+        pool.hindrances.spare_paused(members.troubled().chain(members.claimed()));
+    }
     let unfinishable = companions::fail_refused_members(&pool, &mut members, timer);
 
     // 1. Bind.

@@ -22,7 +22,8 @@ pub(super) fn set_power<'a>(
     let awake = at_most(cap(policy.running_count) + i64::from(tally.waiting));
     // A member that can't be woken or marked would keep a claim from one that can.
     let is_no_use = |entry: &&Entry<'_>| {
-        hindrances.is_refused(Write::Mark, entry.name())
+        (entry.troubled && entry.member.paused)
+            || hindrances.is_refused(Write::Mark, entry.name())
             || hindrances.is_in_flight(Write::Delete, entry.name())
             || (!entry.wanted_awake && hindrances.has_failed(Write::Power, entry.name()))
     };
@@ -39,7 +40,7 @@ pub(super) fn set_power<'a>(
             && (proof_is_awaited || policy.max_age.is_some_and(|age| timer.reached(after(member.created, age))));
         let action = match (place < awake || must_prove_itself, entry.wanted_awake) {
             (true, false) => Action::Resume { member },
-            (false, true) if entry.state.is_provisioned() => Action::Hibernate { member },
+            (false, true) if entry.state.is_provisioned() && !member.cannot_sleep => Action::Hibernate { member },
             _ => continue,
         };
         if hindrances.may_try(Write::Power, entry.name()) {
@@ -70,5 +71,22 @@ mod tests {
         pool.member("m0").wanted_awake = true;
         pool.claim("c");
         assert_eq!(pool.actions(), ["delete m0 Failed", "resume m1"]);
+    }
+
+    #[test]
+    fn a_member_that_cannot_sleep_is_not_told_to() {
+        let mut pool = Pool::new(2, &["m0 ready", "m1 ready"]);
+        pool.policy.running_count = Some(0);
+        pool.member("m0").cannot_sleep = true;
+        assert_eq!(pool.actions(), ["hibernate m1"]);
+    }
+
+    #[test]
+    fn a_claim_wakes_no_paused_member() {
+        let mut pool = Pool::new(1, &["m0 standby", "m1 standby"]);
+        pool.policy.running_count = Some(0);
+        pool.member("m0").paused = true;
+        pool.claim("c");
+        assert_eq!(pool.actions(), ["resume m1"]);
     }
 }

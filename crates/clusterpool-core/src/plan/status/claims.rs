@@ -1,6 +1,6 @@
 //! What each pending claim is waiting for.
 
-use super::findings::Findings;
+use super::findings::{Findings, in_their_words};
 use crate::{
     Claim, Standing, State, Wait, Write,
     plan::count::{at_most, cap, is_dead_weight},
@@ -57,13 +57,20 @@ pub(super) fn causes(findings: &Findings<'_, '_>) -> Vec<(Wait, String)> {
         return Vec::new();
     }
     let hindered = |write| findings.hindered(|hindered| hindered == write).map(|(_, message)| message);
+    let reported = |state| {
+        let in_state = findings.members.troubled().filter(|member| member.state == state);
+        in_their_words(in_state.filter(|member| member.reports_error() || member.paused))
+    };
     let causes = [
         (Wait::PoolInvalid, findings.pool.policy.problems.first().cloned()),
         (Wait::PoolFailing, findings.failure().map(str::to_owned)),
         (Wait::PoolThrottled, findings.shortages().map(|(_, shortages)| shortages)),
         (Wait::PoolAtCapacity, hindered(Write::Delete).or(hindered(Write::Complete))),
-        (Wait::MemberWaking, hindered(Write::Power)),
-        (Wait::MemberProvisioning, hindered(Write::Create).or(hindered(Write::Complete))),
+        (Wait::MemberWaking, hindered(Write::Power).or_else(|| reported(State::Standby))),
+        (
+            Wait::MemberProvisioning,
+            hindered(Write::Create).or(hindered(Write::Complete)).or_else(|| reported(State::Provisioning)),
+        ),
         (Wait::BindRefused, hindered(Write::Bind)),
     ];
     causes.into_iter().filter_map(|(wait, cause)| Some((wait, cause?))).collect()

@@ -89,6 +89,19 @@ impl Findings<'_, '_> {
         Some((reason, parts.join("; ")))
     }
 
+    /// Names the paused members that are unclaimed or released, if there are any.
+    pub(super) fn paused(&self) -> Option<String> {
+        let released = self.claims.releasable.iter().map(|(member, _)| *member);
+        let paused = names(self.members.troubled().chain(released).filter(|member| member.paused));
+        (!paused.is_empty()).then(|| format!("paused, so neither handed out nor deleted: {paused}"))
+    }
+
+    /// Names the members whose deletion needs a person, if there are any.
+    pub(super) fn stuck_deleting(&self) -> Option<String> {
+        let stuck = in_their_words(self.members.stuck_deleting.iter().copied())?;
+        Some(format!("deleted, but not gone: {stuck}"))
+    }
+
     /// A clause that names the members still deleting, if there are any.
     pub(super) fn still_deleting(&self) -> String {
         if self.members.deleting.is_empty() {
@@ -149,4 +162,16 @@ impl Findings<'_, '_> {
 
 pub(super) fn names<'a>(members: impl IntoIterator<Item = &'a Member>) -> String {
     some_names(members.into_iter().map(|member| member.name.as_str()))
+}
+
+/// Names the members, and adds what the provisioner says of the first that it speaks of. `None` if there are none.
+pub(super) fn in_their_words<'a>(members: impl Iterator<Item = &'a Member> + Clone) -> Option<String> {
+    let count = members.clone().count();
+    let first_words = members.clone().find_map(|member| Some((&member.name, member.message.as_ref()?)));
+    let words = match first_words {
+        Some((_, message)) if count == 1 => format!(" ({message})"),
+        Some((name, message)) => format!(" ({name}: {message})"),
+        None => String::new(),
+    };
+    (count > 0).then(|| names(members) + &words)
 }

@@ -1,12 +1,11 @@
 //! `MembersHealthy`: everything that needs a person's attention, whether or not it holds the pool back.
 
-use super::findings::{Findings, names};
+use super::findings::{Findings, in_their_words, names};
 use crate::{Condition, Write, conditions::MEMBERS_HEALTHY, reasons, status::some_names};
 
 pub(super) fn members_healthy(findings: &Findings<'_, '_>) -> Condition {
     let Findings { pool, members, claims, .. } = findings;
-    let suspects = members.unclaimed.iter().filter(|entry| entry.troubled).map(|entry| entry.member);
-    let unreadable: Vec<_> = suspects.chain(members.claimed()).filter(|member| member.unreadable).collect();
+    let unreadable: Vec<_> = members.troubled().chain(members.claimed()).filter(|member| member.unreadable).collect();
     let mut troubles = Vec::new();
     if let Some(first) = unreadable.first() {
         let cause = first.message.as_deref().unwrap_or_default();
@@ -35,6 +34,13 @@ pub(super) fn members_healthy(findings: &Findings<'_, '_>) -> Condition {
         troubles.push((reason, format!("{why}: {names}")));
     }
 
+    troubles.extend(findings.stuck_deleting().map(|message| (reasons::DELETION_STUCK, message)));
+    troubles.extend(findings.paused().map(|message| (reasons::MEMBER_PAUSED, message)));
+    let erring = in_their_words(members.troubled().filter(|member| member.reports_error()));
+    troubles.extend(
+        erring.map(|erring| (reasons::PROVISIONER_ERROR, format!("the provisioner reports an error: {erring}"))),
+    );
+
     let Some((reason, _)) = troubles.first() else {
         return Condition::new(MEMBERS_HEALTHY, true, reasons::HEALTHY, "no member needs attention");
     };
@@ -46,4 +52,79 @@ pub(super) fn strays(findings: &Findings<'_, '_>) -> Option<String> {
     let strays = &findings.pool.observed.strays;
     let names = some_names(strays.iter().map(|stray| stray.name.as_str()));
     Some(format!("{}; no member is built until these are mended or deleted: {names}", strays.first()?.message))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Throttle, plan::testing::*};
+
+    #[track_caller]
+    fn assert_says(pool: &Pool, kind: &str, reason: &str, words: &str) {
+        let condition = pool.condition(kind);
+        assert!(condition.reason == reason && condition.message.contains(words), "{condition:?}");
+    }
+
+    #[test]
+    fn a_paused_member_is_named_and_is_not_deleted_as_stale_excess_failed_or_released() {
+        let stale = Pool::new(1, &["m0 provisioning old proven", "m1 ready"]).rolling(1, 1);
+        let excess = Pool::new(1, &["m0 provisioning", "m1 ready"]);
+        let failed = Pool::new(1, &["m0 failed old"]);
+        let mut released = Pool::new(0, &["m0 provisioning"]);
+        released.mark("m0", "gone");
+        for mut pool in [stale, excess, failed, released] {
+            assert!(pool.actions().iter().any(|action| action.starts_with("delete m0")));
+            pool.member("m0").paused = true;
+            assert_eq!(pool.actions(), [""; 0]);
+            assert_says(&pool, "MembersHealthy", "MemberPaused", "m0");
+            assert_says(&pool, "Progressing", "MemberPaused", "m0");
+        }
+    }
+
+    #[test]
+    fn paused_members_spend_none_of_max_concurrent() {
+        let mut pool = Pool::new(2, &["m0 provisioning", "m1 deleting"]);
+        pool.policy.max_concurrent = Some(1);
+        pool.members.iter_mut().for_each(|member| member.paused = true);
+        assert_eq!(pool.actions(), ["create"]);
+    }
+
+    #[test]
+    fn a_deletion_is_stuck_at_once_if_paused_or_in_error_and_otherwise_after_the_timeout() {
+        let mut pool = Pool::new(0, &["m0 deleting"]);
+        pool.policy.provision_timeout = Some(seconds(NOW + 1));
+        assert_says(&pool, "MembersHealthy", "Healthy", "");
+        assert_eq!(pool.with_plan(|plan| plan.wake), Some(at(NOW + 1)));
+        for (paused, has_error, now) in [(true, false, NOW), (false, true, NOW), (false, false, NOW + 1)] {
+            let member = pool.member("m0");
+            (member.paused, member.has_error, member.message) = (paused, has_error, Some("why".into()));
+            pool.now = at(now);
+            assert_says(&pool, "MembersHealthy", "DeletionStuck", "m0 (why)");
+            assert_says(&pool, "Progressing", "DeletionStuck", "m0 (why)");
+        }
+    }
+
+    #[test]
+    fn a_provisioners_error_reaches_the_pool_and_the_waiting_claim_before_any_timeout() {
+        let mut pool = Pool::new(1, &["m0 provisioning", "m1 provisioning"]);
+        pool.claim("c");
+        pool.member("m0").message = Some("step 1 of 4".into());
+        assert_says(&pool, "Progressing", "WaitingForMembers", "m0: step 1 of 4");
+        assert_says(&pool, "MembersHealthy", "Healthy", "");
+
+        let member = pool.member("m1");
+        (member.has_error, member.message) = (true, Some("bad key".into()));
+        assert_says(&pool, "Progressing", "WaitingForMembers", "m1: bad key");
+        assert_says(&pool, "MembersHealthy", "ProvisionerError", "m1 (bad key)");
+        assert_eq!(pool.with_plan(|plan| plan.causes[0].1.clone()), "m1 (bad key)");
+    }
+
+    #[test]
+    fn a_throttle_that_failed_an_attempt_is_shown_but_does_not_stop_the_timeout() {
+        let mut pool = Pool::new(1, &["m0 provisioning"]);
+        pool.member("m0").throttle = Throttle::parse("quota exceeded").map(Box::new);
+        pool.member("m0").has_error = true;
+        assert_says(&pool, "Throttled", "QuotaExceeded", "");
+        pool.policy.provision_timeout = Some(seconds(60));
+        assert_eq!(pool.actions(), ["delete m0 Failed"]);
+    }
 }

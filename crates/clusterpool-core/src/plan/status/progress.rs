@@ -1,7 +1,7 @@
 //! `Progressing`: true if the pool is done or moving, and false if it needs someone or something outside it.
 
 use super::{
-    findings::{Findings, names},
+    findings::{Findings, in_their_words},
     health,
 };
 use crate::{
@@ -44,6 +44,7 @@ fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
     if policy.deleting {
         let troubles =
             findings.hindered(|_| true).map(|(_, message)| message).into_iter().chain(health::strays(findings));
+        let troubles = troubles.chain(findings.stuck_deleting());
         let mut message = format!("claimed members to be released: {}{}", counts.claimed, findings.still_deleting());
         for trouble in troubles {
             message = format!("{message}; {trouble}");
@@ -113,6 +114,8 @@ fn next_step(findings: &Findings<'_, '_>) -> Progress {
         entry.state == State::Provisioning || (entry.state == State::Standby && !entry.proven && entry.wanted_awake)
     };
     let awaited = members.unclaimed.iter().filter(is_awaited).map(|entry| entry.member);
+    let mut awaited: Vec<_> = awaited.filter(|member| !member.paused).collect();
+    awaited.sort_by_key(|member| !member.reports_error());
     let resizing = if counts.stale > 0 { reasons::REPLACING } else { reasons::RESIZING };
 
     if upkeep.actions.iter().any(is_fresh) || releases.iter().any(makes_way) || finishes_swap {
@@ -123,19 +126,18 @@ fn next_step(findings: &Findings<'_, '_>) -> Progress {
         let message = format!("maxConcurrent ({most}) is reached, with {} provisioning", counts.provisioning);
         let progress = if most > 0 { Progress::moving } else { Progress::blocked };
         progress(reasons::WAITING_FOR_CONCURRENCY, message + &findings.still_deleting())
-    } else if awaited.clone().next().is_some() {
-        let erring = awaited.clone().find(|member| member.needs_edit).and_then(|member| member.message.as_ref());
-        let error = erring.map(|message| format!(" ({message})")).unwrap_or_default();
-        Progress::moving(
-            reasons::WAITING_FOR_MEMBERS,
-            format!("waiting for members to be ready: {}{error}", names(awaited)),
-        )
+    } else if let Some(awaited) = in_their_words(awaited.iter().copied()) {
+        Progress::moving(reasons::WAITING_FOR_MEMBERS, format!("waiting for members to be ready: {awaited}"))
     } else if let Some((reason, message)) = findings.hindered(|_| true).filter(|_| has_work || is_hindered_in_release) {
         Progress::blocked(reason, message)
     } else if !pool.creating.is_empty()
         || (has_work && pool.observed.hindrances.iter().any(|hindrance| hindrance.in_flight))
     {
         Progress::moving(resizing, "waiting for the API server")
+    } else if let Some(message) = findings.paused() {
+        Progress::blocked(reasons::MEMBER_PAUSED, message)
+    } else if let Some(message) = findings.stuck_deleting() {
+        Progress::blocked(reasons::DELETION_STUCK, message)
     } else if upkeep.vacancy.awaited > 0 {
         Progress::moving(
             reasons::WAITING_FOR_SLOT,
