@@ -179,9 +179,11 @@ fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Reque
     match &request.verb {
         Verb::Get => builder.get(name, &GetParams::default()),
         Verb::Create(object) => {
-            builder.create(&PostParams { dry_run: false, field_manager }, object.to_string().into())
+            strictly(builder.create(&PostParams { dry_run: false, field_manager }, object.to_string().into())?)
         }
-        Verb::DryRun(object) => builder.create(&PostParams { dry_run: true, field_manager }, object.to_string().into()),
+        Verb::DryRun(object) => {
+            strictly(builder.create(&PostParams { dry_run: true, field_manager }, object.to_string().into())?)
+        }
         Verb::Patch(_) => builder.patch(name, &patching, &Patch::Merge(request.body())),
         Verb::PatchStatus(_) => builder.patch_subresource("status", name, &patching, &Patch::Merge(request.body())),
         Verb::Delete => {
@@ -190,4 +192,12 @@ fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Reque
             builder.delete(name, &DeleteParams::background().preconditions(Preconditions { resource_version, uid }))
         }
     }
+}
+
+/// Without this the API server drops a misspelt field, and builds a cluster that nobody asked for.
+fn strictly(mut create: http::Request<Vec<u8>>) -> Result<http::Request<Vec<u8>>, BuildError> {
+    // `PostParams` has no such option. The query is never empty, since it names the field manager.
+    let uri = format!("{}&fieldValidation=Strict", create.uri()).parse::<http::Uri>();
+    *create.uri_mut() = uri.map_err(|error| BuildError::BuildRequest(error.into()))?;
+    Ok(create)
 }
