@@ -132,15 +132,24 @@ pub(super) fn companion_kind(config: &Config, kind: &Kind) -> Check {
 fn companion(config: &Config, spec: &ClusterPoolSpec, Companion { object: body, .. }: &Companion) -> Check {
     let kind = Kind::of(body).ok_or("needs an apiVersion and a kind")?;
     companion_kind(config, &kind)?;
-    // Kubernetes would fill a service-account token Secret with credentials.
-    let is_opaque = body["type"].is_null() || body["type"] == "Opaque";
-    require(!kind.is_secret() || is_opaque, || format!("a Secret must be of type Opaque, not {}", body["type"]))?;
+    if kind.is_secret() {
+        secret_type(&body["type"])?;
+    }
     object(config, spec, body)?;
     let varies = |placeholder: &Placeholder<'_>| !matches!(placeholder, Placeholder::PoolName | Placeholder::Namespace);
     let name = &body["metadata"]["name"];
     require(name.is_string() && used_in(name).iter().any(varies), || {
         "metadata.name must contain $(MEMBER_NAME) or $(SLOT), so that each member has its own".into()
     })
+}
+
+/// Kubernetes fills a Secret of one token type with credentials, and takes one of the other as credentials.
+fn secret_type(given: &Value) -> Check {
+    require(given.is_null() || (given.is_string() && used_in(given).is_empty()), || {
+        format!("a Secret's type must be plain text, not {given}")
+    })?;
+    let is_token = given == "kubernetes.io/service-account-token" || given == "bootstrap.kubernetes.io/token";
+    require(!is_token, || format!("a Secret of type {given} can never be a companion"))
 }
 
 /// Expands every companion's name on every slot, to find the names that are illegal or shared.
@@ -231,8 +240,13 @@ mod tests {
         let config = Config::default().companion_kinds(["Role.rbac.authorization.k8s.io"]);
         let role = companions(&json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role"}));
         assert!(problems_of(&config, &role).contains("can never be a companion"));
-        assert_refused(&companions(&json!({"type": "kubernetes.io/service-account-token"})), "must be of type Opaque");
-        assert_refused(&companions(&json!({"type": "$(POOL_NAME)"})), "must be of type Opaque");
+        for token in ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"] {
+            assert_refused(&companions(&json!({"type": token})), "can never be a companion");
+        }
+        assert_refused(&companions(&json!({"type": "$(POOL_NAME)"})), "must be plain text");
+        for allowed in ["Opaque", "kubernetes.io/tls", "addons.cluster.x-k8s.io/resource-set"] {
+            assert_eq!(problems_of(&Config::default(), &companions(&json!({"type": allowed}))), "");
+        }
     }
 
     #[test]
