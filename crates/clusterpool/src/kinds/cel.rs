@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time};
 
-use cel::{Context, Env};
+use cel::{Context, Env, extensions};
 use kube::core::GroupVersionKind;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -103,7 +103,12 @@ impl CelKind {
     /// # Errors
     /// Names the first expression with bad syntax, an unknown variable or an unknown function.
     pub fn new(spec: CelKindSpec) -> Result<Self, CelError> {
-        let env = Arc::new(Env::stdlib());
+        let mut env = Env::stdlib();
+        for extension in [extensions::strings, extensions::lists, extensions::math] {
+            let failed = |cause: String| CelError { kind: spec.kind.clone(), expression: "ready", cause };
+            env.add_extension(extension).map_err(|error| failed(error.to_string()))?;
+        }
+        let env = Arc::new(env);
         let compile = |expression, source: Option<&String>| {
             let compiled = source.map(|source| Expression::compile(&env, expression, source)).transpose();
             compiled.map_err(|cause| CelError { kind: spec.kind.clone(), expression, cause })
@@ -233,6 +238,37 @@ mod tests {
         let up = json!({"status": {"nodes": 2, "conditions": [{"type": "Up", "status": "True"}]}});
         assert_eq!(kind.observe(&up).unwrap().state(), State::Ready);
         assert_eq!(kind.observe(&json!({"status": {}})).unwrap().state(), State::Provisioning);
+    }
+
+    #[test]
+    fn times_and_the_string_list_and_math_extensions_work() {
+        let member = json!({"status": {"phase": "Up,Warm", "at": "2026-01-01T01:00:00Z", "nodes": [2, -1]}});
+        for ready in [
+            "self.status.phase.lowerAscii().split(',').join('-') == 'up-warm'",
+            "timestamp(self.status.at) - timestamp('2026-01-01T00:00:00Z') == duration('1h')",
+            "math.abs(self.status.nodes.sort()[0]) == 1",
+        ] {
+            assert_eq!(
+                kind(&json!({"ready": ready})).unwrap().observe(&member).unwrap().state(),
+                State::Ready,
+                "{ready}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_only_kubernetes_cel_has_is_refused_at_the_start() {
+        for (ready, words) in [
+            ("self.status.a__dash__b", "['a-b']"),
+            ("has(self.metadata.__namespace__)", "['namespace']"),
+            ("self.status.parts.all(part, part.a__dot__b)", "['a.b']"),
+            ("quantity('1') == 1", "quantity"),
+            ("sets.contains([1], [1])", "sets"),
+            ("math.nothing(1) == 1", "nothing"),
+        ] {
+            let error = kind(&json!({"ready": ready})).unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
     }
 
     #[test]

@@ -62,6 +62,7 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn visit(&mut self, node: &'a IdedExpr) -> Result<(), String> {
+        refuse_escapes(node)?;
         if let Some(pointer) = pointer(node) {
             self.fields.extend(Some(pointer).filter(|pointer| !pointer.is_empty()));
             return Ok(());
@@ -73,6 +74,13 @@ impl<'a> Survey<'a> {
             Expr::Call(call) => {
                 let name = &call.func_name;
                 let arguments = vec!["''"; call.args.len()].join(",");
+                // Such as `math.abs`, whose first half is no variable.
+                if let Some(Expr::Ident(library)) = call.target.as_deref().map(|target| &target.expr)
+                    && !self.variables.contains(&library.as_str())
+                    && self.is_defined(&format!("{library}.{name}({arguments})"))
+                {
+                    return call.args.iter().try_for_each(|argument| self.visit(argument));
+                }
                 let target = if call.target.is_some() { "''." } else { "" };
                 if name.starts_with(char::is_alphabetic) && !self.is_defined(&format!("{target}{name}({arguments})")) {
                     return Err(format!("unknown function {name:?}"));
@@ -100,6 +108,26 @@ impl<'a> Survey<'a> {
     fn is_defined(&self, probe: &str) -> bool {
         let result = self.env.compile(probe).map(|program| program.execute(&Context::with_env(self.env.clone())));
         !matches!(result, Ok(Err(ExecutionError::UndeclaredReference(_))))
+    }
+}
+
+/// The API server's CEL writes the field `a-b` as `a__dash__b`. Here that would be a field that is always absent.
+fn refuse_escapes(node: &IdedExpr) -> Result<(), String> {
+    match &node.expr {
+        Expr::Select(select) => {
+            let field = select.field.as_str();
+            let escapes = [("__dash__", "-"), ("__dot__", "."), ("__slash__", "/"), ("__underscores__", "__")];
+            let mut meant = escapes.iter().fold(field.to_owned(), |name, (escape, text)| name.replace(escape, text));
+            if let Some(keyword) = meant.strip_prefix("__").and_then(|rest| rest.strip_suffix("__")) {
+                meant = keyword.to_owned();
+            }
+            if meant != field {
+                return Err(format!("field names are not escaped here: write ['{meant}'] for .{field}"));
+            }
+            refuse_escapes(&select.operand)
+        }
+        Expr::Call(call) => call.args.first().map_or(Ok(()), refuse_escapes),
+        _ => Ok(()),
     }
 }
 
