@@ -54,6 +54,8 @@ impl Key {
     pub const RETIRING: Self = Self("retiring");
     /// Label on a companion, grant or PrometheusRule that the controller made: its pool.
     pub const MADE_FOR: Self = Self("made-for");
+    /// On a PrometheusRule: the labels from `spec.alerts` that its alerts can't carry, with commas between.
+    pub const RULE_LABELS: Self = Self("rule-labels");
     /// On a retained companion: a digest of its spec.
     pub const RETAINED: Self = Self("retained");
     /// Set by users on a pool or tracked dependency.

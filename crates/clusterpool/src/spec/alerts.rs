@@ -6,11 +6,14 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     api::{self, Alerts},
-    k8s::Id,
+    k8s::{
+        Id,
+        names::{is_label_key, is_label_value},
+    },
 };
 
 pub(crate) fn alert_rules(id: &Id, alerts: &Alerts, prefix: &str) -> Result<[Value; 3], String> {
-    let labels = labels(alerts)?;
+    let labels = labels(id, alerts)?;
     let seconds = |given: Option<api::Duration>, default| given.map_or(default, Duration::from).as_secs().max(1);
     let throttled = seconds(alerts.throttled_for, Duration::from_mins(15));
     let waiting = seconds(alerts.claim_waiting_for, Duration::from_mins(10));
@@ -50,15 +53,29 @@ pub(crate) fn alert_rules(id: &Id, alerts: &Alerts, prefix: &str) -> Result<[Val
     ])
 }
 
-fn labels(alerts: &Alerts) -> Result<Map<String, Value>, String> {
-    let mut labels = Map::from_iter([("severity".to_owned(), "warning".into())]);
+/// The labels that only the PrometheusRule can carry, such as `app.kubernetes.io/part-of`.
+pub(crate) fn object_only_labels(alerts: &Alerts) -> impl Iterator<Item = &str> {
+    alerts.labels.keys().map(String::as_str).filter(|name| !is_prometheus_label(name))
+}
+
+fn is_prometheus_label(name: &str) -> bool {
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_word && !name.starts_with("__") && name.starts_with(|c: char| !c.is_ascii_digit())
+}
+
+fn labels(pool: &Id, alerts: &Alerts) -> Result<Map<String, Value>, String> {
+    // An AlertmanagerConfig gets only the alerts whose `namespace` is its own.
+    let mut labels =
+        Map::from_iter([("severity".to_owned(), "warning".into()), ("namespace".to_owned(), json!(*pool.namespace))]);
     for (name, value) in &alerts.labels {
-        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_word || name.starts_with("__") || !name.starts_with(|c: char| !c.is_ascii_digit()) {
-            return Err(format!("alerts.labels: {name:?} is not a Prometheus label name"));
+        if is_prometheus_label(name) {
+            // Prometheus reads label values as Go templates.
+            labels.insert(name.clone(), value.replace("{{", r#"{{ "{{" }}"#).into());
+        } else if !is_label_key(name) || !is_label_value(value) {
+            return Err(format!(
+                "alerts.labels: {name:?} with {value:?} is neither a Prometheus nor a Kubernetes label"
+            ));
         }
-        // Prometheus reads label values as Go templates.
-        labels.insert(name.clone(), value.replace("{{", r#"{{ "{{" }}"#).into());
     }
     Ok(labels)
 }

@@ -6,6 +6,6 @@ mod compile;
 mod placeholder;
 
 pub(crate) use self::{
-    alerts::alert_rules,
+    alerts::{alert_rules, object_only_labels},
     compile::{Compiled, Needed, Tracked, allows_companion_kind},
 };

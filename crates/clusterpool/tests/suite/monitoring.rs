@@ -41,6 +41,20 @@ async fn a_label_that_is_removed_from_the_alerts_leaves_the_rule_and_those_of_ot
 }
 
 #[tokio::test]
+async fn a_label_that_prometheus_would_refuse_goes_on_the_rule_alone_and_follows_edits() {
+    const KEY: &str = "app.kubernetes.io/part-of";
+    let (team, _controller, _provisioner) = warm(0, json!({"alerts": {}})).await;
+    for value in [json!("one"), json!("two"), Value::Null] {
+        team.edit("ci", json!({"alerts": {"labels": {KEY: value}}})).await;
+        let rule =
+            team.until(ALERT_RULE, RULE, |rule| !rule.is_null() && rule["metadata"]["labels"][KEY] == value).await;
+        let on_alerts = &rule["spec"]["groups"][0]["rules"][0]["labels"];
+        assert_eq!(*on_alerts, json!({"namespace": team.namespace, "severity": "warning"}));
+    }
+    team.says("ci", "AlertsConfigured", "RuleKept", RULE).await;
+}
+
+#[tokio::test]
 async fn without_the_prometheus_rule_crd_a_pool_says_so_and_carries_on() {
     let team = Team::new().await;
     let proxy =
@@ -65,7 +79,7 @@ async fn the_alerts_fire_at_their_thresholds_and_labels_stay_text() {
     let series = |name: &str, values: &str| json!({"series": format!("clusterpool_{name}{{clusterpool_namespace=\"{}\",clusterpool_name=\"ci\"}}", team.namespace), "values": values});
     let expect = |index: usize, at: &str, fires: bool| {
         let rule = &rules["groups"][0]["rules"][index];
-        let labels = json!({"clusterpool_namespace": team.namespace, "clusterpool_name": "ci", "severity": "warning", "team": "{{ $value }}"});
+        let labels = json!({"clusterpool_namespace": team.namespace, "clusterpool_name": "ci", "namespace": team.namespace, "severity": "warning", "team": "{{ $value }}"});
         let alerts =
             Vec::from_iter(fires.then(|| json!({"exp_labels": labels, "exp_annotations": rule["annotations"]})));
         json!({"alertname": rule["alert"], "eval_time": at, "exp_alerts": alerts})

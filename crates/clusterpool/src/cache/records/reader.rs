@@ -61,7 +61,9 @@ impl Reader {
             }
             Source::Companions(kind) => Body::Companion(Box::new(CompanionRecord::read(&reading, kind))),
             Source::Roles | Source::RoleBindings => Body::Grant(Box::new(GrantRecord::read(&reading)?)),
-            Source::AlertRules => Body::AlertRule(AlertRuleRecord::of(&serde_json::from_str(raw.json()).ok()?)),
+            Source::AlertRules => {
+                Body::AlertRule(AlertRuleRecord::of(&serde_json::from_str(raw.json()).ok()?, &config.domain))
+            }
             Source::Quotas => Body::Quota(QuotaLine::read(&reading)),
             Source::Dependency(kind, _) => Body::Dependency(DependencyRecord::read(&reading, kind)),
         };

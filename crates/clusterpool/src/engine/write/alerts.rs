@@ -12,10 +12,10 @@ use crate::{
         task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::{
-        Id, Key,
+        Domain, Id, Key,
         names::{is_label_key, is_label_value},
     },
-    spec::alert_rules,
+    spec::{alert_rules, object_only_labels},
 };
 
 impl Writer<'_> {
@@ -33,13 +33,16 @@ impl Writer<'_> {
         }
         let id = self.rule_id(record);
         let wanted = pool.alerts().filter(|_| !pool.deleting).map(|alerts| self.rule(record, alerts));
-        let is_as = |found: &Record, rule| matches!(&found.body, Body::AlertRule(stored) if stored.has_spec_of(rule));
+        let domain = &self.config.domain;
+        let is_as = |found: &Record, rule| matches!(&found.body, Body::AlertRule(stored) if stored.is_as(rule, domain));
         let request = match (&wanted.transpose().map_err(Skip::Waiting)?, self.index.get(&source, &id)) {
             (None, None) => return Err(Skip::Done),
             (None, Some(found)) => Request::on(source, found, Verb::Delete),
             (Some(rule), None) => Request::new(source, id, Verb::Create(rule.clone())),
             (Some(rule), Some(found)) if is_as(found, rule) => return Err(Skip::Done),
-            (Some(rule), Some(found)) => Request::on(source, found, Verb::Patch(replacing(found, rule.clone()))),
+            (Some(rule), Some(found)) => {
+                Request::on(source, found, Verb::Patch(replacing(found, rule.clone(), domain)))
+            }
         };
         Ok(Task::new(Lane::Background, request, Purpose::Routine("Alerts")).about(Intent::ShownElsewhere))
     }
@@ -69,6 +72,9 @@ impl Writer<'_> {
 
     fn rule(&self, pool: &Record, alerts: &Alerts) -> Result<Value, String> {
         let rules = alert_rules(&pool.id, alerts, &self.config.metric_prefix)?;
+        if let Some(key) = alerts.labels.keys().find(|key| self.config.domain.owns(key)) {
+            return Err(format!("alerts.labels: {key} belongs to the controller"));
+        }
         let on_object = alerts.labels.iter().filter(|(name, value)| is_label_key(name) && is_label_value(value));
         let mut rule = json!({
             "apiVersion": "monitoring.coreos.com/v1",
@@ -81,12 +87,20 @@ impl Writer<'_> {
             "spec": {"groups": [{"name": "clusterpool", "rules": rules}]},
         });
         self.stamp(&mut rule, "labels", [(Key::MADE_FOR, Some(&*pool.id.name))]);
+        let listed = object_only_labels(alerts).collect::<Vec<_>>().join(",");
+        self.stamp(
+            &mut rule,
+            "annotations",
+            [(Key::RULE_LABELS, Some(listed.as_str()).filter(|_| !listed.is_empty()))],
+        );
         Ok(rule)
     }
 }
 
 /// A merge patch leaves alone what it does not name, so labels that are no longer wanted are set to null.
-fn replacing(found: &Record, mut rule: Value) -> Value {
+fn replacing(found: &Record, mut rule: Value, domain: &Domain) -> Value {
+    let listed = rule["metadata"]["annotations"][domain.key(Key::RULE_LABELS)].take();
+    rule["metadata"]["annotations"] = json!({domain.key(Key::RULE_LABELS): listed});
     if let (Body::AlertRule(stored), Some(labels)) = (&found.body, rule["metadata"]["labels"].as_object_mut()) {
         for name in &stored.labels {
             labels.entry(name).or_insert(Value::Null);
