@@ -30,9 +30,11 @@ struct File {
     companion_kinds: Option<Vec<String>>,
     dependency_kinds: Option<Vec<String>>,
     max_pool_size: Option<u32>,
+    #[serde(default)]
+    kamaji_sleeps: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 enum BuiltIn {
     #[serde(rename = "Cluster.cluster.x-k8s.io")]
     ClusterApi,
@@ -71,8 +73,12 @@ fn configure(file: File) -> anyhow::Result<Config> {
         BuiltIn::Hive => config.member_kind(Hive::default()),
         BuiltIn::Kamaji => config.member_kind(Kamaji::default()),
     };
+    let allows_kamaji = file.built_in_kinds.as_ref().is_none_or(|kinds| kinds.contains(&BuiltIn::Kamaji));
     let only = |kinds: Vec<BuiltIn>| kinds.into_iter().fold(Config::new(manifest::DOMAIN), add);
     let mut config = file.built_in_kinds.map(only).unwrap_or_default();
+    if file.kamaji_sleeps && allows_kamaji {
+        config = config.member_kind(Kamaji::default().with_sleep());
+    }
     for spec in file.member_kinds.into_iter().flatten() {
         config = config.member_kind(CelKind::new(spec)?);
     }

@@ -43,7 +43,7 @@ pub struct Config {
 /// The stock configuration: the domain `clusterpool.rs` and the built-in member kinds.
 impl Default for Config {
     fn default() -> Self {
-        Self::new(STOCK_DOMAIN).member_kind(ClusterApi).member_kind(Hive).member_kind(Kamaji)
+        Self::new(STOCK_DOMAIN).member_kind(ClusterApi).member_kind(Hive).member_kind(Kamaji::default())
     }
 }
 
@@ -62,7 +62,7 @@ impl Config {
             read_pool: read_pool::<ClusterPool>,
             member_kinds: Vec::new(),
             companion_kinds: ["ConfigMap", "Secret", "PersistentVolumeClaim"].map(String::from).into(),
-            dependency_kinds: ["ConfigMap", "Secret"].map(String::from).into(),
+            dependency_kinds: ["ConfigMap", "Secret", "ClusterClass.cluster.x-k8s.io"].map(String::from).into(),
             max_pool_size: 50_000,
             gates: FeatureGates::default(),
             fingerprint: String::new(),
@@ -87,13 +87,15 @@ impl Config {
 
     /// Replaces the kinds that may be companions, each as `Kind` or `Kind.group`.
     ///
-    /// The default is ConfigMap, Secret and PersistentVolumeClaim. RBAC kinds and Secrets that are not Opaque are
+    /// The default is ConfigMap, Secret and PersistentVolumeClaim. RBAC kinds and Secrets of a token type are
     /// always refused.
     pub fn companion_kinds(self, kinds: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { companion_kinds: kinds.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Replaces the kinds that pools may depend on, each as `Kind` or `Kind.group`. The default is ConfigMap and Secret.
+    /// Replaces the kinds that pools may depend on, each as `Kind` or `Kind.group`.
+    ///
+    /// The default is ConfigMap, Secret and Cluster API's ClusterClass.
     pub fn dependency_kinds(self, kinds: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { dependency_kinds: kinds.into_iter().map(Into::into).collect(), ..self }
     }

@@ -70,6 +70,13 @@ pub trait MemberKind: Send + Sync + 'static {
         None
     }
 
+    /// The patch that wakes a member of the pool with this template, if that differs from pool to pool.
+    ///
+    /// `None` means that of [`power_patch`](Self::power_patch), which must be given too.
+    fn wake_patch(&self, _template: &Value) -> Option<Value> {
+        None
+    }
+
     /// The `provisionTimeout` of pools that set none.
     fn provision_timeout(&self) -> Duration {
         Duration::from_hours(1)
@@ -81,10 +88,21 @@ pub trait MemberKind: Send + Sync + 'static {
     fn reserved_fields(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// Says what is wrong with a pool's template, each problem in a sentence that names the field. Any makes the pool
+    /// invalid.
+    ///
+    /// `members` could all exist at once, so a value that two of them have is one that members would share. They are
+    /// the template with its placeholders expanded: one for each inventory slot, up to 256, or else two.
+    fn check(&self, _members: &[Value]) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
 type Build = dyn Fn(&mut Value) -> Result<(), String> + Send + Sync;
+type Check = dyn Fn(&[Value]) -> Vec<String> + Send + Sync;
+type WakePatch = dyn Fn(&Value) -> Result<Option<Value>, String> + Send + Sync;
 
 /// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
 pub(crate) struct DynMemberKind {
@@ -93,6 +111,8 @@ pub(crate) struct DynMemberKind {
     pub build: Box<Build>,
     /// The patches to sleep and to wake.
     pub power: Option<(Value, Value)>,
+    pub wake_patch: Box<WakePatch>,
+    pub check: Box<Check>,
     pub provision_timeout: Duration,
     pub reserved_fields: Vec<String>,
 }
@@ -102,12 +122,15 @@ impl DynMemberKind {
         let gvk = kind.gvk();
         let builder = Arc::new(kind);
         let observer = builder.clone();
+        let (waker, checker) = (builder.clone(), builder.clone());
         Self {
             kind: Kind::new(&gvk.api_version(), &gvk.kind),
             power: builder
                 .power_patch(false)
                 .zip(builder.power_patch(true))
                 .filter(|(a, b)| a.is_object() && b.is_object()),
+            wake_patch: Box::new(move |template| guard(|| Ok(waker.wake_patch(template).filter(Value::is_object)))),
+            check: Box::new(move |members| guard(|| Ok(checker.check(members))).unwrap_or_else(|cause| vec![cause])),
             provision_timeout: builder.provision_timeout(),
             reserved_fields: builder.reserved_fields(),
             observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),

@@ -17,7 +17,11 @@ pub struct Observation {
     pub(crate) kubeconfig: Option<SecretKeyRef>,
     pub(crate) throttle: Option<Throttle>,
     pub(crate) needs_edit: bool,
+    pub(crate) has_error: bool,
     pub(crate) paused: bool,
+    pub(crate) serves_holder: bool,
+    pub(crate) starting: bool,
+    pub(crate) cannot_sleep: bool,
 }
 
 impl Observation {
@@ -30,7 +34,11 @@ impl Observation {
             kubeconfig: None,
             throttle: None,
             needs_edit: false,
+            has_error: false,
             paused: false,
+            serves_holder: false,
+            starting: false,
+            cannot_sleep: false,
         }
     }
 
@@ -42,6 +50,13 @@ impl Observation {
     /// It is running and can be used.
     pub fn ready() -> Self {
         Self::new(State::Ready)
+    }
+
+    /// It runs, but is not fit to hand out: it is half built, say, or its machines are being replaced.
+    ///
+    /// The pool counts it as provisioning. A claim that already holds it stays ready.
+    pub fn unfit(why: impl Into<String>) -> Self {
+        Self { serves_holder: true, ..Self::provisioning() }.message(why)
     }
 
     /// It is built but not running: asleep, or on its way there or back.
@@ -65,7 +80,7 @@ impl Observation {
         Self { since: Some(time.into().into()), ..self }
     }
 
-    /// Adds the provisioner's own words, which the pool shows if the member fails.
+    /// Adds the provisioner's own words, which the pool shows while it waits for the member, and if that fails.
     pub fn message(self, message: impl Into<String>) -> Self {
         Self { message: Some(message.into()).filter(|message| !message.is_empty()).or(self.message), ..self }
     }
@@ -76,7 +91,13 @@ impl Observation {
     }
 
     /// Reads one of the member's conditions for signs that quota or node resources hold it back.
+    ///
+    /// A quota that refuses pods for setting no requests or limits [needs an edit](Self::needs_edit) instead.
     pub fn condition(self, reason: &str, message: &str) -> Self {
+        let lacks_limits = message.contains("failed quota") && message.contains("must specify");
+        if lacks_limits && !matches!(self.seen, State::Ready | State::Failed) {
+            return self.needs_edit(message);
+        }
         let by_reason = || match reason {
             "QuotaExceeded" | "ExceededQuota" | "InsufficientQuota" => Some(Throttle::unknown(Scarcity::Quota)),
             "Unschedulable" => Some(Throttle::unknown(Scarcity::Node)),
@@ -98,9 +119,27 @@ impl Observation {
         Self { needs_edit: true, ..self }.message(message)
     }
 
-    /// Says whether its provisioner has been told to leave it alone. If so, it can't time out.
+    /// Reports an error that its provisioner may yet get over. The pool shows it at once, and the member's timeout
+    /// runs on, even if it is throttled.
+    pub fn error(self, message: impl Into<String>) -> Self {
+        Self { has_error: true, ..self }.message(message)
+    }
+
+    /// Says whether its provisioner has been told to leave it alone. If so, it can't time out, and is deleted only
+    /// with its pool.
     pub fn paused(self, paused: bool) -> Self {
         Self { paused, ..self }
+    }
+
+    /// Says that its status looks the same whether it is waking or is being built or mended. It then counts as standby
+    /// if it was last seen so, and otherwise as provisioning. The state given stands if it has not been seen before.
+    pub(crate) fn starting(self) -> Self {
+        Self { starting: true, ..self }
+    }
+
+    /// Says whether it would go on running if it were told to sleep.
+    pub(crate) fn cannot_sleep(self, cannot_sleep: bool) -> Self {
+        Self { cannot_sleep, ..self }
     }
 
     fn with_throttle(self, throttle: Throttle, message: &str) -> Self {

@@ -1,10 +1,27 @@
 use kube::core::GroupVersionKind;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::conditions::{Condition, Conditions};
+use super::{
+    conditions::{Condition, Conditions},
+    metadata::Metadata,
+    problems::Problems,
+};
 use crate::{MemberKind, Observation};
 
-/// Cluster API's `Cluster`, v1beta2. It is ready when `Available` is true, and cannot sleep.
+const PAUSED: &str = "cluster.x-k8s.io/paused";
+/// While one of these is true, machines are coming or going.
+const CHANGES: [&str; 4] = ["RollingOut", "ScalingUp", "ScalingDown", "Remediating"];
+/// While one of these is false, the cluster is not what its spec asks for.
+const GOALS: [&str; 5] = [
+    "TopologyReconciled",
+    "ControlPlaneMachinesReady",
+    "WorkerMachinesReady",
+    "ControlPlaneMachinesUpToDate",
+    "WorkerMachinesUpToDate",
+];
+
+/// Cluster API's `Cluster`, v1beta2. It is ready when it is `Available` and wholly built, and cannot sleep.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct ClusterApi;
@@ -13,18 +30,91 @@ pub struct ClusterApi;
 pub struct Cluster {
     metadata: Metadata,
     #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
     status: Status,
-}
-
-#[derive(Debug, Deserialize)]
-struct Metadata {
-    name: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
+struct Spec {
+    paused: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct Status {
+    observed_generation: Option<i64>,
     conditions: Conditions,
+    control_plane: Machines,
+    workers: Machines,
+}
+
+/// A count that is absent holds nothing back, since managed control planes report none.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Machines {
+    #[serde(rename = "desiredReplicas")]
+    desired: Option<i64>,
+    #[serde(rename = "replicas")]
+    existing: Option<i64>,
+    #[serde(rename = "upToDateReplicas")]
+    up_to_date: Option<i64>,
+    #[serde(rename = "readyReplicas")]
+    ready: Option<i64>,
+    #[serde(rename = "availableReplicas")]
+    available: Option<i64>,
+}
+
+impl Machines {
+    fn mismatch(&self, role: &str) -> Option<String> {
+        let wanted = self.desired.or(self.existing)?;
+        let counts = [
+            (self.available, "are available"),
+            (self.ready, "are ready"),
+            (self.up_to_date, "are up to date"),
+            (self.existing, "exist"),
+        ];
+        counts.into_iter().find_map(|(count, what)| {
+            let count = count.filter(|count| *count != wanted)?;
+            Some(format!("{count} of {wanted} {role} machines {what}"))
+        })
+    }
+}
+
+impl Cluster {
+    fn is_paused(&self) -> bool {
+        self.spec.paused == Some(true)
+            || self.metadata.annotations.contains_key(PAUSED)
+            || self.status.conditions.if_true("Paused").is_some()
+    }
+
+    /// `Available` turns true with one machine of three, and stays so through a rollout or a pause.
+    fn why_unfit(&self, available: &Condition) -> Option<String> {
+        let Self { metadata, status, .. } = self;
+        let conditions = &status.conditions;
+        // Two controllers write the status, and each says which spec it has seen.
+        let observed = [
+            available.observed_generation.or(status.observed_generation),
+            conditions.get("TopologyReconciled").and_then(|topology| topology.observed_generation),
+        ];
+        if self.is_paused() || observed.into_iter().any(|generation| metadata.is_newer_than(generation)) {
+            return Some("its status does not describe its present spec".into());
+        }
+        let changes = CHANGES.into_iter().filter_map(|kind| conditions.if_true(kind));
+        let unmet = GOALS.into_iter().filter_map(|kind| conditions.if_false(kind));
+        let condition = changes.chain(unmet).next().map(Condition::words);
+        condition
+            .or_else(|| status.control_plane.mismatch("control-plane"))
+            .or_else(|| status.workers.mismatch("worker"))
+    }
+
+    /// The first error that one of Cluster API's controllers has met.
+    fn error(&self) -> Option<&Condition> {
+        let watched = ["Deleting", "InfrastructureReady", "ControlPlaneAvailable", "WorkersAvailable"];
+        let mut conditions = watched.into_iter().filter_map(|kind| self.status.conditions.get(kind));
+        conditions.find(|condition| condition.reason == "InternalError")
+    }
 }
 
 impl MemberKind for ClusterApi {
@@ -36,8 +126,10 @@ impl MemberKind for ClusterApi {
 
     fn observe(&self, cluster: &Cluster) -> anyhow::Result<Observation> {
         let conditions = &cluster.status.conditions;
-        let observation = match conditions.get("Available") {
-            Some(available) if available.is_true() => Observation::ready(),
+        let mut observation = match conditions.get("Available") {
+            Some(available) if available.is_true() => {
+                cluster.why_unfit(available).map_or_else(Observation::ready, Observation::unfit)
+            }
             Some(unavailable) => {
                 let observation = Observation::provisioning().message(&unavailable.message);
                 match unavailable.last_transition_time {
@@ -47,18 +139,139 @@ impl MemberKind for ClusterApi {
             }
             None => Observation::provisioning(),
         };
-        let observation = match conditions.get("TopologyReconciled") {
+        if !observation.is_running() {
             // Such as a ClusterClass that does not exist.
-            Some(topology) if topology.reason == "ReconcileFailed" && !observation.is_running() => {
-                observation.needs_edit(&topology.message)
+            let topology = conditions.get("TopologyReconciled").filter(|topology| topology.reason == "ReconcileFailed");
+            if let Some(topology) = topology {
+                observation = observation.needs_edit(topology.words());
+            } else if let Some(error) = cluster.error() {
+                observation = observation.error(error.words());
             }
-            _ => observation,
-        };
-        let observation = observation.paused(conditions.get("Paused").is_some_and(Condition::is_true));
-        Ok(conditions.note_throttling(observation).kubeconfig(format!("{}-kubeconfig", cluster.metadata.name), "value"))
+        }
+        observation = conditions.note_throttling(observation);
+        if let Some(deleting) = conditions.if_true("Deleting") {
+            observation = observation.message(deleting.words());
+        }
+        if cluster.is_paused() {
+            observation = observation.paused(true).message("it is paused");
+        }
+        Ok(observation.kubeconfig(format!("{}-kubeconfig", cluster.metadata.name), "value"))
     }
 
     fn reserved_fields(&self) -> Vec<String> {
         vec!["/status/conditions".into()]
+    }
+
+    fn check(&self, members: &[Value]) -> Vec<String> {
+        let mut problems = Problems::new(members);
+        problems.refuse_value("spec.paused", &true.into(), "no member would be built");
+        problems.refuse_annotation(PAUSED, |_| true, "no member would be built");
+        problems.refuse_shared("spec.controlPlaneEndpoint.host", &["spec.controlPlaneEndpoint.port"], "one address");
+        problems.refuse_shared("spec.controlPlaneRef.name", &[], "one control plane");
+        problems.refuse_shared("spec.infrastructureRef.name", &[], "their infrastructure");
+        problems.into_sentences()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clusterpool_core::State;
+    use serde_json::json;
+
+    use super::{super::testing::*, *};
+
+    fn counts([desired, existing, up_to_date, available]: [u32; 4]) -> Value {
+        json!({
+            "desiredReplicas": desired, "replicas": existing, "upToDateReplicas": up_to_date,
+            "readyReplicas": available, "availableReplicas": available,
+        })
+    }
+
+    /// An available cluster at generation 2, with more conditions and fields.
+    fn available(conditions: &[Value], fields: &Value) -> Observation {
+        let mut all = vec![json!({"type": "Available", "status": "True", "observedGeneration": 2})];
+        all.extend_from_slice(conditions);
+        let cluster = json!({"metadata": {"name": "c", "generation": 2}, "status": {"conditions": all}});
+        observe(&ClusterApi, merged(cluster, fields))
+    }
+
+    #[track_caller]
+    fn assert_unfit(observed: &Observation, words: &str) {
+        assert!(observed.state() == State::Provisioning && observed.serves_holder, "{observed:?}");
+        assert!(observed.message.as_deref().unwrap().contains(words), "{observed:?}");
+    }
+
+    #[test]
+    fn a_cluster_is_ready_once_built_and_what_is_absent_or_unknown_holds_nothing_back() {
+        let built = json!({"status": {"controlPlane": counts([3; 4]), "workers": counts([0; 4])}});
+        let managed = json!({"status": {"controlPlane": {"desiredReplicas": 1}, "workers": {"replicas": 2}}});
+        let quiet = [condition("RollingOut", "Unknown", "", ""), condition("ScalingUp", "False", "", "")];
+        for fields in [json!({}), built, managed, json!({"spec": {"paused": false}})] {
+            assert_eq!(available(&quiet, &fields).state(), State::Ready, "{fields}");
+        }
+    }
+
+    #[test]
+    fn machines_that_are_missing_outdated_or_extra_make_it_unfit() {
+        for (part, numbers, words) in [
+            ("controlPlane", [3, 3, 3, 2], "2 of 3 control-plane machines are available"),
+            ("workers", [2, 2, 0, 2], "0 of 2 worker machines are up to date"),
+            ("workers", [2, 3, 2, 2], "3 of 2 worker machines exist"),
+        ] {
+            assert_unfit(&available(&[], &json!({"status": {part: counts(numbers)}})), words);
+        }
+    }
+
+    #[test]
+    fn a_condition_that_shows_change_makes_it_unfit_before_the_counts_move() {
+        let changes = CHANGES.map(|kind| (kind, "True"));
+        for (kind, status) in changes.into_iter().chain(GOALS.map(|kind| (kind, "False"))) {
+            assert_unfit(&available(&[condition(kind, status, "Some", "")], &json!({})), kind);
+        }
+    }
+
+    #[test]
+    fn a_status_of_an_older_spec_is_not_trusted() {
+        assert_unfit(&available(&[], &json!({"metadata": {"generation": 3}})), "present spec");
+        let topology = json!({"type": "TopologyReconciled", "status": "True", "observedGeneration": 1});
+        assert_unfit(&available(&[topology], &json!({})), "present spec");
+    }
+
+    #[test]
+    fn every_form_of_pause_is_seen() {
+        for observed in [
+            available(&[], &json!({"spec": {"paused": true}})),
+            available(&[], &json!({"metadata": {"annotations": {PAUSED: ""}}})),
+            available(&[condition("Paused", "True", "Paused", "")], &json!({})),
+        ] {
+            assert_unfit(&observed, "paused");
+            assert!(observed.paused);
+        }
+    }
+
+    #[test]
+    fn a_class_problem_is_reported_with_or_without_available() {
+        let failed = [condition("TopologyReconciled", "False", "ReconcileFailed", "no such class")];
+        let new = observe(&ClusterApi, json!({"metadata": {"name": "c"}, "status": {"conditions": failed}}));
+        for observed in [new, available(&failed, &json!({}))] {
+            assert!(observed.needs_edit && observed.state() == State::Provisioning);
+            assert_eq!(observed.message.as_deref(), Some("no such class"));
+        }
+    }
+
+    #[test]
+    fn a_template_neither_pauses_nor_gives_members_one_address_or_control_plane() {
+        assert_templates(
+            &ClusterApi,
+            &[
+                (json!({"spec": {"paused": true}}), "spec.paused"),
+                (json!({"metadata": {"annotations": {PAUSED: ""}}}), "metadata.annotations.cluster.x-k8s.io/paused"),
+                (json!({"spec": {"controlPlaneEndpoint": {"host": "192.0.2.1"}}}), "spec.controlPlaneEndpoint.host"),
+                (json!({"spec": {"controlPlaneRef": {"name": "$(POOL_NAME)"}}}), "spec.controlPlaneRef.name"),
+                (json!({"spec": {"infrastructureRef": {"name": "$$(MEMBER_NAME)"}}}), "spec.infrastructureRef.name"),
+                (json!({"spec": {"paused": false, "controlPlaneEndpoint": {"host": ""}}}), ""),
+                (json!({"spec": {"infrastructureRef": {"name": "$(MEMBER_NAME)"}}}), ""),
+            ],
+        );
     }
 }

@@ -16,6 +16,7 @@ pub(super) struct Condition {
     pub reason: String,
     pub message: String,
     pub last_transition_time: Option<Time>,
+    pub observed_generation: Option<i64>,
 }
 
 impl From<Option<Vec<Condition>>> for Conditions {
@@ -28,11 +29,29 @@ impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }
+
+    /// Its message, or failing that its type, status and reason.
+    pub fn words(&self) -> String {
+        match (self.message.as_str(), self.reason.as_str()) {
+            ("", "") => format!("{} is {}", self.r#type, self.status),
+            ("", reason) => format!("{} is {}: {reason}", self.r#type, self.status),
+            (message, _) => message.to_owned(),
+        }
+    }
 }
 
 impl Conditions {
     pub fn get(&self, kind: &str) -> Option<&Condition> {
         self.0.iter().find(|condition| condition.r#type == kind)
+    }
+
+    pub fn if_true(&self, kind: &str) -> Option<&Condition> {
+        self.get(kind).filter(|condition| condition.is_true())
+    }
+
+    /// A condition that is absent or `Unknown` is neither true nor false.
+    pub fn if_false(&self, kind: &str) -> Option<&Condition> {
+        self.get(kind).filter(|condition| condition.status == "False")
     }
 
     pub fn note_throttling(&self, observation: Observation) -> Observation {

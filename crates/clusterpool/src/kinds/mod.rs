@@ -1,4 +1,4 @@
-//! The built-in member kinds. They use only the public [`MemberKind`](crate::MemberKind) trait.
+//! The built-in member kinds, each a [`MemberKind`](crate::MemberKind).
 //!
 //! ```
 //! use clusterpool::{MemberKind, core::State, kinds::Hive};
@@ -16,6 +16,10 @@ mod cluster_api;
 mod conditions;
 mod hive;
 mod kamaji;
+mod metadata;
+mod problems;
+#[cfg(test)]
+mod testing;
 
 #[cfg(feature = "cel")]
 pub use cel::{CelError, CelKind, CelKindSpec, CelSleepSpec};

@@ -12,7 +12,11 @@ use crate::{
     Config,
     api::{ClusterPoolSpec, Companion, InventoryEntry, RolloutStrategy},
     embed::DynMemberKind,
-    k8s::{Id, Kind, drop_nulls},
+    error::shorten,
+    k8s::{
+        Id, Kind, drop_nulls,
+        names::{random_member_name, slot_member_name},
+    },
 };
 
 #[derive(Debug)]
@@ -81,7 +85,7 @@ impl Compiled {
         let companions = spec.companions.iter().filter_map(|companion| Kind::of(&companion.object));
         let companions = companions.filter(|kind| allows_companion_kind(config, kind));
         let dependencies = spec.depends_on.iter().filter(|dependency| check::dependency(config, dependency).is_ok());
-        Self {
+        let mut compiled = Self {
             companion_kinds: companions.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
             dependencies: dependencies
                 .map(|needed| Needed {
@@ -95,7 +99,31 @@ impl Compiled {
             spec,
             policy,
             inputs,
+        };
+        if let Some(member_kind) = member_kind {
+            let problems = (member_kind.check)(&compiled.sample_members(config));
+            compiled.policy.problems.extend(problems.iter().map(|problem| shorten(format!("template: {problem}"))));
         }
+        compiled
+    }
+
+    /// Members that could all exist at once.
+    fn sample_members(&self, config: &Config) -> Vec<Value> {
+        const MOST_SAMPLES: usize = 256;
+        let mut slots: Vec<Option<&str>> = match &self.policy.slots {
+            Slots::Inventory(slots) => slots.iter().take(MOST_SAMPLES).map(|slot| Some(slot.name.as_str())).collect(),
+            Slots::Numbered(_) => vec![Some("0"), Some("1")],
+            _ => vec![None, None],
+        };
+        if self.spec.max_size.is_some_and(|most| most <= 1) {
+            slots.truncate(1);
+        }
+        let mut rng = fastrand::Rng::with_seed(0);
+        let sample = |slot: Option<&str>| match slot {
+            Some(name) => self.member(&slot_member_name(config.domain.as_str(), &self.pool.name, name), slot),
+            None => self.member(&random_member_name(&self.pool.name, &mut rng), None),
+        };
+        slots.into_iter().map(sample).collect()
     }
 
     pub fn inputs(&self, tracked: &[Tracked]) -> VersionInputs {

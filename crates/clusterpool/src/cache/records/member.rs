@@ -1,7 +1,13 @@
 use clusterpool_core::{Mark, Member, Slot, State, Time};
 
 use super::reading::Reading;
-use crate::{Observation, api::SecretKeyRef, embed::DynMemberKind, error::shorten, k8s::Key};
+use crate::{
+    Observation,
+    api::SecretKeyRef,
+    embed::DynMemberKind,
+    error::shorten,
+    k8s::{Key, from_api_time},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct MemberRecord {
@@ -25,7 +31,8 @@ impl MemberRecord {
         let observed = (member_kind.observe)(reading.raw.json());
         let unreadable = observed.is_err();
         let observed = observed.unwrap_or_else(|cause| Observation::provisioning().message(cause));
-        let state = if reading.raw.is_deleting() { State::Deleting } else { observed.state() };
+        let recorded = reading.annotation(Key::PROVEN).map(|proven| proven == "true");
+        let state = if reading.raw.is_deleting() { State::Deleting } else { state(&observed, previous, recorded) };
 
         let mut member = Member::new(&*reading.id.name, state, reading.created());
         member.unreadable = unreadable;
@@ -36,9 +43,11 @@ impl MemberRecord {
         // A member that has had a holder never returns to the pool, even if something strips its mark.
         member.mark = mark(reading).map(Box::new).or_else(|| previous?.member.mark.clone());
         (member.needs_edit, member.paused) = (observed.needs_edit, observed.paused);
-        let recorded = reading.annotation(Key::PROVEN).map(|proven| proven == "true");
+        (member.has_error, member.cannot_sleep) = (observed.has_error, observed.cannot_sleep);
+        member.serves_holder = observed.serves_holder;
         let was_proven = previous.map(|previous| previous.member.proven == Some(true));
-        member.proven = recorded;
+        // Members from before proof was recorded were ready by the looser test.
+        member.proven = recorded.or((observed.serves_holder && previous.is_none()).then_some(true));
         if member.is_proven() || was_proven == Some(true) || (observed.is_running() && !member.incomplete) {
             member.proven = Some(true);
         }
@@ -61,6 +70,9 @@ impl MemberRecord {
         member.since = match previous.map(|previous| &previous.member) {
             Some(previous) if phase(previous) == phase(&member) => previous.since,
             _ if is_live || state == State::Standby => reading.now,
+            _ if state == State::Deleting => {
+                reading.raw.meta.deletion_timestamp.as_ref().map_or(reading.now, from_api_time)
+            }
             _ => observed.since.unwrap_or(member.created).max(member.created),
         };
         Self {
@@ -81,6 +93,18 @@ impl MemberRecord {
             was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
             member,
         }
+    }
+}
+
+/// A member is waking only if it has slept. One that is installed and has never run is still being built.
+fn state(observed: &Observation, previous: Option<&MemberRecord>, proven: Option<bool>) -> State {
+    if !observed.starting {
+        return observed.state();
+    }
+    match previous {
+        Some(previous) if previous.member.state == State::Standby => State::Standby,
+        None if proven != Some(false) => observed.state(),
+        _ => State::Provisioning,
     }
 }
 

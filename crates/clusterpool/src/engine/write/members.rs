@@ -132,8 +132,13 @@ impl Writer<'_> {
 
     pub(super) fn set_power(&self, member: &Member, awake: bool) -> Built {
         let (sleep, wake) = self.member_kind()?.power.as_ref().ok_or_else(|| Skip::missing("how the kind sleeps"))?;
-        let patch = if awake { wake } else { sleep };
-        Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch.clone()))?, Purpose::Powered { awake })
+        let patch = if awake {
+            let for_this_pool = (self.member_kind()?.wake_patch)(&self.compiled()?.spec.template);
+            for_this_pool.map_err(Skip::Unbuildable)?.unwrap_or_else(|| wake.clone())
+        } else {
+            sleep.clone()
+        };
+        Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch))?, Purpose::Powered { awake })
             .about(Intent::Write(Write::Power)))
     }
 }
