@@ -1,3 +1,4 @@
+# Needs the pool of local.yaml. The ServiceAccount runner, if there is one, may then read the kubeconfig.
 apiVersion: clusterpool.rs/v1alpha1
 kind: ClusterClaim
 metadata:

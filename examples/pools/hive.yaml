@@ -1,4 +1,7 @@
-# Needs the two Secrets under dependsOn, and a ClusterImageSet named openshift-4.20.
+# Needs:
+# - Hive, and a ClusterImageSet named openshift-4.20.
+# - The two Secrets under dependsOn. Keep them, and this namespace, until the pool is gone, or its clusters go on running.
+# - A public Route 53 zone for the base domain, which is named twice below.
 apiVersion: clusterpool.rs/v1alpha1
 kind: ClusterPool
 metadata:
@@ -30,6 +33,10 @@ spec:
   template:
     apiVersion: hive.openshift.io/v1
     kind: ClusterDeployment
+    metadata:
+      annotations:
+        # Otherwise a Hive with deleteProtection refuses to delete released members.
+        hive.openshift.io/protected-delete: "false"
     spec:
       baseDomain: ci.example.com
       clusterName: $(MEMBER_NAME)

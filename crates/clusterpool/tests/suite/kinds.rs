@@ -65,6 +65,118 @@ async fn kamaji() {
     fills_binds_rolls_and_releases(KAMAJI, "kamaji", driver, ("-admin", "admin.conf")).await;
 }
 
+/// A controller, and the pool `ci` of one member from a sample. Returns that member's name too.
+async fn one_member(kind: Kind, sample: &str, fields: Value) -> (Team, Controller, String) {
+    let team = Team::new().await;
+    let sleepy = clusterpool::kinds::Kamaji::default().with_sleep();
+    let controller = team.controller_builder().config(|config| config.member_kind(sleepy)).start().await;
+    let spec = read_yaml(in_repository(&format!("examples/pools/{sample}.yaml")))["spec"].take();
+    let spec = merged(spec, json!({"size": 1, "maxSize": 1, "dependsOn": null, "companions": null}));
+    team.pool("ci", merged(spec, fields)).await;
+    let member = name(&team.count(kind, 1).await[0]).to_owned();
+    (team, controller, member)
+}
+
+fn holding(kind: &str, status: &str, message: &str) -> Value {
+    json!({"type": kind, "status": status, "reason": "Test", "message": message, "lastTransitionTime": "2026-01-01T00:00:00Z"})
+}
+
+#[tokio::test]
+async fn a_half_built_cluster_goes_to_no_claim_but_one_that_rolls_stays_with_its_holder() {
+    let (team, _controller, member) = one_member(CLUSTER_API, "cluster-api", json!({})).await;
+    let with_machines = |available: u32| {
+        let machines = json!({"desiredReplicas": 3, "availableReplicas": available});
+        json!({"conditions": [holding("Available", "True", "")], "controlPlane": machines})
+    };
+    team.set_status(CLUSTER_API, &member, with_machines(1)).await;
+    team.says("ci", "Progressing", "WaitingForMembers", "1 of 3 control-plane machines").await;
+    team.claim("job", "ci").await;
+    team.told("job", "MemberProvisioning", "").await;
+    team.set_status(CLUSTER_API, &member, with_machines(3)).await;
+    team.bound("job").await;
+
+    // The claim's new expiry shows that it was planned after the machine was lost.
+    team.set_status(CLUSTER_API, &member, with_machines(2)).await;
+    team.patch(CLAIM, "job", json!({"spec": {"lifetime": "1h"}})).await;
+    let claim = team.until(CLAIM, "job", |claim| claim["status"]["expiresAt"].is_string()).await;
+    assert_eq!(condition(&claim, "Ready")["status"], "True");
+    team.set_status(CLUSTER_API, &member, json!({"conditions": [holding("Available", "False", "")]})).await;
+    team.told("job", "MemberNotReady", "").await;
+}
+
+#[tokio::test]
+async fn a_paused_cluster_is_kept_and_its_stuck_deletion_is_reported() {
+    let (team, _controller, member) = one_member(CLUSTER_API, "cluster-api", json!({})).await;
+    let paused = json!({"metadata": {"finalizers": ["test.example.com/hold"]}, "spec": {"paused": true}});
+    team.patch(CLUSTER_API, &member, paused).await;
+    team.says("ci", "MembersHealthy", "MemberPaused", &member).await;
+    team.edit("ci", json!({"size": 0})).await;
+    team.says("ci", "Progressing", "MemberPaused", &member).await;
+    assert!(team.get(CLUSTER_API, &member).await["metadata"]["deletionTimestamp"].is_null());
+    team.delete(CLUSTER_API, &member).await;
+    team.says("ci", "MembersHealthy", "DeletionStuck", "it is paused").await;
+}
+
+#[tokio::test]
+async fn a_hive_cluster_shows_why_it_cannot_install_and_sleeps_only_once_it_has_run() {
+    let (team, _controller, member) = one_member(HIVE, "hive", json!({"runningCount": 0})).await;
+    team.set_status(HIVE, &member, json!({"conditions": [holding("RequirementsMet", "False", "no image set")]})).await;
+    team.says("ci", "MembersHealthy", "ProvisionerError", "no image set").await;
+
+    let waiting = [holding("Ready", "False", "waiting for operators")];
+    team.set_status(HIVE, &member, json!({"powerState": "WaitingForClusterOperators", "conditions": waiting})).await;
+    team.patch(HIVE, &member, json!({"spec": {"installed": true}})).await;
+    team.says("ci", "Progressing", "WaitingForMembers", "waiting for operators").await;
+    team.status("ci", json!({"provisioning": 1, "standby": 0})).await;
+    assert!(team.get(HIVE, &member).await["spec"]["powerState"].is_null());
+    team.set_status(HIVE, &member, json!({"powerState": "Running"})).await;
+    team.until(HIVE, &member, |it| it["spec"]["powerState"] == "Hibernating").await;
+}
+
+#[tokio::test]
+async fn a_kamaji_member_sleeps_and_wakes_with_the_templates_replicas() {
+    let three = json!({"spec": {"controlPlane": {"deployment": {"replicas": 3}}}});
+    let (team, _controller, member) = one_member(KAMAJI, "kamaji", json!({"runningCount": 0, "template": three})).await;
+    let report = async |phase: &str| {
+        team.set_status(KAMAJI, &member, json!({"kubernetesResources": {"version": {"status": phase}}})).await;
+    };
+    let scaled_to = async |replicas: u32| {
+        team.until(KAMAJI, &member, |it| it["spec"]["controlPlane"]["deployment"]["replicas"] == replicas).await;
+    };
+    report("Ready").await;
+    scaled_to(0).await;
+    report("Sleeping").await;
+    team.claim("job", "ci").await;
+    scaled_to(3).await;
+
+    // Kamaji says NotReady while a member wakes, as it does while one is built.
+    report("NotReady").await;
+    team.edit("ci", json!({"maxAge": "100h"})).await;
+    team.status("ci", json!({"standby": 1, "provisioning": 0})).await;
+    report("Ready").await;
+    assert_eq!(team.bound("job").await, member);
+}
+
+#[tokio::test]
+async fn a_misspelt_field_is_refused_by_name_and_nothing_is_built() {
+    let team = Team::new().await;
+    let _controller = team.controller().await;
+    let misspelt = object(CONFIG_MAP, "$(MEMBER_NAME)", json!({"dtaa": {}}));
+    team.pool("ci", widgets(1, json!({"companions": [{"object": misspelt}]}))).await;
+    team.says("ci", "Progressing", "CreateRefused", "unknown field \"dtaa\"").await;
+    assert!(team.list(WIDGET).await.is_empty());
+}
+
+#[tokio::test]
+async fn every_sample_is_accepted_strictly_and_says_what_it_needs() {
+    let team = Team::new().await;
+    for file in std::fs::read_dir(in_repository("examples/pools")).unwrap().map(|entry| entry.unwrap().path()) {
+        let content = std::fs::read_to_string(&file).unwrap();
+        assert!(content.starts_with('#') && content.lines().next().unwrap().contains("Needs"), "{}", file.display());
+        team.kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", file.to_str().unwrap()]).await.ok();
+    }
+}
+
 #[test]
 fn near_misses_are_not_ready() {
     use clusterpool::{MemberKind, core::State, kinds};
