@@ -21,6 +21,8 @@ builtInKinds:
   - Cluster.cluster.x-k8s.io
   - ClusterDeployment.hive.openshift.io
   - TenantControlPlane.kamaji.clastix.io
+# Let Kamaji members sleep, so that their pools obey runningCount.
+kamajiSleeps: false
 # Entries of the configuration file's memberKinds, each with its plural name added as `resource`.
 memberKinds: []
 companionKinds:
@@ -30,11 +32,19 @@ companionKinds:
 dependencyKinds:
   - {group: "", kind: ConfigMap, resource: configmaps}
   - {group: "", kind: Secret, resource: secrets}
+  - {group: cluster.x-k8s.io, kind: ClusterClass, resource: clusterclasses}
 
 # For claims with subjects: Roles and RoleBindings, and `get` on Secrets, without which that can't be granted.
 subjects: true
 # For pools with spec.alerts: PrometheusRules.
 alerts: true
+
+# What Kubernetes' own roles gain. With singleNamespace they gain nothing.
+aggregateRoles:
+  # view reads pools and claims, and edit and admin also write claims.
+  enabled: true
+  # admin also writes pools, and so can have members and companions made with the controller's rights.
+  adminWritesPools: false
 
 serviceMonitor:
   enabled: false

@@ -77,3 +77,23 @@ async fn the_chart_installs_and_its_rights_are_enough_in_both_modes() {
         );
     }
 }
+
+#[tokio::test]
+#[ignore = "needs helm on PATH; .ci/run installs it and runs this"]
+async fn the_chart_keeps_a_numeric_tag_whole_and_adds_to_kubernetes_own_roles() {
+    let render = async |values: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("values.yaml"), values).unwrap();
+        let mut helm = command("helm", "/dev/null".as_ref());
+        helm.args(["template", "-f", "values.yaml"]).arg(in_repository("examples/deploy/chart"));
+        run(helm.current_dir(&folder).env("HOME", folder.path())).await
+    };
+    let rendered = render("{image: {tag: 20261225}, kamajiSleeps: true}").await.ok();
+    for words in ["clusterpool:20261225\"", "kamajiSleeps: true", "aggregate-to-view", "aggregate-to-edit"] {
+        assert!(rendered.contains(words), "{words} is not in {rendered}");
+    }
+    assert!(!rendered.contains("aggregate-to-admin"));
+    assert!(render("aggregateRoles: {adminWritesPools: true}").await.ok().contains("aggregate-to-admin"));
+    assert!(!render("singleNamespace: true").await.ok().contains("ClusterRole"));
+    render("image: {tag: 1.10}").await.fails_with("tag");
+}

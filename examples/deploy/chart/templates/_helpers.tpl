@@ -27,7 +27,16 @@ labels: {{- include "clusterpool.labels" . | nindent 2 }}
 {{- if not (kindIs "invalid" .Values.maxPoolSize) }}
 {{- $_ := set $config "maxPoolSize" (int64 .Values.maxPoolSize) }}
 {{- end }}
+{{- if .Values.kamajiSleeps }}
+{{- $_ := set $config "kamajiSleeps" true }}
+{{- end }}
 {{- toYaml $config }}
+{{- end }}
+
+{{/* Helm reads a number in a values file as a float, and would print 20261225 as 2.0261225e+07. */}}
+{{- define "clusterpool.tag" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- if kindIs "float64" $tag }}{{ int64 $tag }}{{ else }}{{ $tag }}{{ end }}
 {{- end }}
 
 {{/* One RBAC rule, from a group, a resource and verbs. */}}

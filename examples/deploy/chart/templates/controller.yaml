@@ -32,7 +32,7 @@ spec:
             matchLabels: {{- include "clusterpool.labels" . | nindent 14 }}
       containers:
         - name: controller
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (include "clusterpool.tag" .) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
           args:
             - controller

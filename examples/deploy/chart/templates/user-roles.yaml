@@ -1,0 +1,23 @@
+{{- /* `helm upgrade --reuse-values` from an older release has no aggregateRoles. */}}
+{{- $aggregate := .Values.aggregateRoles | default dict }}
+{{- if and $aggregate.enabled (not .Values.singleNamespace) }}
+{{- $write := "create update patch delete deletecollection" }}
+{{- $roles := dict "view" (list (list "clusterpools" "get list watch") (list "clusterclaims" "get list watch")) }}
+{{- $_ := set $roles "edit" (list (list "clusterclaims" $write)) }}
+{{- if $aggregate.adminWritesPools }}
+{{- $_ := set $roles "admin" (list (list "clusterpools" $write) (list "clusterpools/scale" "get update patch")) }}
+{{- end }}
+{{- range $role, $rules := $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ printf "%s:%s:%s" $.Release.Namespace (include "clusterpool.name" $) $role | quote }}
+  labels: {{- include "clusterpool.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+{{- range $rules }}
+{{- include "clusterpool.rule" (prepend . "clusterpool.rs") }}
+{{- end }}
+{{- end }}
+{{- end }}
