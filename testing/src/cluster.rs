@@ -45,7 +45,9 @@ pub fn open_crd(kind: Kind) -> CustomResourceDefinition {
 fn provisioners_crd(kind: Kind) -> CustomResourceDefinition {
     let Some(folder) = std::env::var_os("CLUSTERPOOL_UPSTREAM_CRDS") else { return open_crd(kind) };
     let ApiResource { group, plural, .. } = resource(kind);
-    let upstream: Value = read_yaml(std::path::Path::new(&folder).join(format!("{group}_{plural}.yaml")));
+    let mut upstream: Value = read_yaml(std::path::Path::new(&folder).join(format!("{group}_{plural}.yaml")));
+    // No provisioner runs here to answer a conversion webhook.
+    upstream["spec"]["conversion"].take();
     serde_json::from_value(upstream).unwrap()
 }
 
