@@ -30,9 +30,11 @@ struct File {
     companion_kinds: Option<Vec<String>>,
     dependency_kinds: Option<Vec<String>>,
     max_pool_size: Option<u32>,
+    #[serde(default)]
+    kamaji_sleeps: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 enum BuiltIn {
     #[serde(rename = "Cluster.cluster.x-k8s.io")]
     ClusterApi,
@@ -72,7 +74,11 @@ fn configure(domain: &Domain, file: File) -> anyhow::Result<Config> {
         BuiltIn::Kamaji => config.member_kind(Kamaji::default()),
     };
     let built_in = file.built_in_kinds.unwrap_or_else(|| vec![BuiltIn::ClusterApi, BuiltIn::Hive, BuiltIn::Kamaji]);
+    let allows_kamaji = built_in.contains(&BuiltIn::Kamaji);
     let mut config = built_in.into_iter().fold(domain.config(), add);
+    if file.kamaji_sleeps && allows_kamaji {
+        config = config.member_kind(Kamaji::default().with_sleep());
+    }
     for spec in file.member_kinds.into_iter().flatten() {
         config = config.member_kind(CelKind::new(spec)?);
     }
