@@ -126,7 +126,10 @@ impl<K: MemberKind> Conformance<K> {
 fn inspect<K: MemberKind>(kind: &K, template: &Value) -> anyhow::Result<Value> {
     let mut new = template.clone();
     new["metadata"] = json!({"name": "new", "namespace": "default"});
-    kind.build(&mut new).map_err(|error| error.context("build fails on the template"))?;
+    let version = "v1-inspected".into();
+    let mut context = clusterpool::MemberContext::new("default", "conformance", "inspected");
+    context.version = Some(&version);
+    kind.build_with(&mut new, &context).map_err(|error| error.context("build fails on the template"))?;
     // Defaults that the API server would add can be missing here, so a member that won't parse is left to `fill`.
     let observe = |member: &Value| serde_json::from_value(member.clone()).ok().map(|member| kind.observe(&member));
     if let Some(observed) = observe(&new) {

@@ -162,7 +162,7 @@ pub(crate) struct DynMemberKind {
     pub bind_patch: Box<BindPatch>,
     /// The patches to sleep and to wake.
     pub power: Option<(Value, Value)>,
-    pub wake_patch: Box<WakePatch>,
+    wake_patch: Box<WakePatch>,
     pub check: Box<Check>,
     pub provision_timeout: Duration,
     pub reserved_fields: Vec<String>,
@@ -188,6 +188,15 @@ impl DynMemberKind {
             build: Box::new(move |member, context| guard(|| builder.build_with(member, context))),
             bind_patch: Box::new(move |binding, context| guard(|| binder.bind_patch(binding, context))),
         }
+    }
+
+    /// The patch that wakes a member made from `template`, or tells it to sleep.
+    pub fn power_patch(&self, template: &Value, awake: bool) -> Result<Value, String> {
+        let (sleep, wake) = self.power.as_ref().ok_or("the kind cannot sleep")?;
+        if !awake {
+            return Ok(sleep.clone());
+        }
+        Ok((self.wake_patch)(template)?.filter(Value::is_object).unwrap_or_else(|| wake.clone()))
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{
         Id,
         names::{random_member_name, slot_member_name},
     },
+    spec::Compiled,
 };
 
 /// A pool and its members, as one reconcile read them. Every patch is a JSON merge patch.
@@ -85,9 +86,7 @@ impl Pool<'_> {
         };
         let version = Some(&self.policy.version);
         let context = MemberContext { slot, version, ..MemberContext::new(&self.id.namespace, &self.id.name, &name) };
-        let compiled = self.index.pool(&self.id).and_then(|pool| pool.compiled.as_ref().ok());
-        let compiled = compiled.ok_or_else(|| ObjectError("the pool's spec can't be read".into()))?;
-        bodies::new_member(self.config, compiled, self.kind()?, &context).map_err(ObjectError)
+        bodies::new_member(self.config, self.compiled()?, self.kind()?, &context).map_err(ObjectError)
     }
 
     /// The patch of the member for an [`Action::Bind`] or [`Action::Restore`], and what to store on the claim after it.
@@ -110,8 +109,8 @@ impl Pool<'_> {
     /// # Errors
     /// If the member is not one of this reconcile's, or its kind can't sleep.
     pub fn power(&self, member: &Member, awake: bool) -> Result<Value, ObjectError> {
-        let (sleep, wake) = self.kind()?.power.as_ref().ok_or_else(|| ObjectError("the kind can't sleep".into()))?;
-        Ok(only_if_unchanged(if awake { wake } else { sleep }.clone(), self.record(member)?))
+        let patch = self.kind()?.power_patch(&self.compiled()?.spec.template, awake).map_err(ObjectError)?;
+        Ok(only_if_unchanged(patch, self.record(member)?))
     }
 
     /// The parameters for an [`Action::Delete`].
@@ -151,6 +150,11 @@ impl Pool<'_> {
         let mut shared = lock(self.shared);
         shared.metrics.start(&self.id);
         shared.metrics.count(&self.id, &purpose);
+    }
+
+    fn compiled(&self) -> Result<&Compiled, ObjectError> {
+        let compiled = self.index.pool(&self.id).and_then(|pool| pool.compiled.as_deref().ok());
+        compiled.ok_or_else(|| ObjectError("the pool's spec can't be read".into()))
     }
 
     fn kind(&self) -> Result<&DynMemberKind, ObjectError> {

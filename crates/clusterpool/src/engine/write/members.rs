@@ -120,13 +120,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn set_power(&self, member: &Member, awake: bool) -> Built {
-        let (sleep, wake) = self.member_kind()?.power.as_ref().ok_or_else(|| Skip::missing("how the kind sleeps"))?;
-        let patch = if awake {
-            let for_this_pool = (self.member_kind()?.wake_patch)(&self.compiled()?.spec.template);
-            for_this_pool.map_err(Skip::Unbuildable)?.unwrap_or_else(|| wake.clone())
-        } else {
-            sleep.clone()
-        };
+        let patch =
+            self.member_kind()?.power_patch(&self.compiled()?.spec.template, awake).map_err(Skip::Unbuildable)?;
         Ok(Task::new(Lane::Background, self.on_member(member, Verb::Patch(patch))?, Purpose::Powered { awake })
             .about(Intent::Write(Write::Power)))
     }
