@@ -162,6 +162,8 @@ pub enum Wait {
     ClaimInvalid,
     /// The API server refuses the writes that would bind it, or does not answer.
     BindRefused,
+    /// Its pool is suspended.
+    PoolSuspended,
 }
 
 impl Wait {
@@ -181,6 +183,7 @@ impl Wait {
             Self::MemberProvisioning => ("MemberProvisioning", "a cluster is being built"),
             Self::MemberWaking => ("MemberWaking", "a cluster is being woken"),
             Self::BindRefused => ("BindRefused", "the claim cannot be bound yet"),
+            Self::PoolSuspended => ("PoolSuspended", "the pool is suspended"),
             Self::ClaimInvalid => ("ClaimInvalid", "the claim is invalid"),
         }
     }

@@ -284,6 +284,7 @@ impl<'p> Assessor<'p> {
         };
         let timeout = match member.state {
             State::Failed => None,
+            _ if self.policy.suspended && !member.incomplete => None,
             // The spec of its missing companions is gone, so it can never be finished.
             _ if member.incomplete && outdated && self.policy.is_valid() => return State::Failed,
             _ if member.incomplete => return State::Provisioning,
@@ -291,7 +292,8 @@ impl<'p> Assessor<'p> {
             State::Standby if member.wanted_awake && !is_excused() => self.policy.resume_timeout,
             _ => None,
         };
-        let timed_out = timeout.is_some_and(|timeout| timer.reached(after(member.since, timeout)));
+        let since = self.policy.resumed.map_or(member.since, |resumed| resumed.max(member.since));
+        let timed_out = timeout.is_some_and(|timeout| timer.reached(after(since, timeout)));
         if timed_out { State::Failed } else { member.state }
     }
 }

@@ -31,6 +31,10 @@ pub struct Policy {
     pub strategy: Strategy,
     /// Stops all stale deletion.
     pub paused: bool,
+    /// Stops every action but [`Revoke`](crate::Action::Revoke), and every timeout.
+    pub suspended: bool,
+    /// When it was last seen to stop being suspended. No timeout counts from earlier.
+    pub resumed: Option<Time>,
     /// The object whose annotation defers updates, if any does.
     pub deferred_by: Option<String>,
     /// The slots that members hold.
@@ -61,6 +65,8 @@ impl Policy {
             maximum_lifetime: None,
             strategy: Strategy::Slow,
             paused: false,
+            suspended: false,
+            resumed: None,
             deferred_by: None,
             slots: Slots::None,
             options: Options::default(),

@@ -118,3 +118,5 @@ pub const MARK_MISSING: &str = "MarkMissing";
 pub const MEMBERS_UNKNOWN: &str = "MembersUnknown";
 /// A claim's pool, selector and subjects can't be changed.
 pub const IMMUTABLE: &str = "Immutable";
+/// `Progressing`: the pool is suspended.
+pub const SUSPENDED: &str = "Suspended";

@@ -28,7 +28,7 @@ pub enum Outlook {
     Sound,
     /// Its last try failed, and it may try again.
     Failing,
-    /// It is invalid, or waits out a backoff.
+    /// It is invalid or suspended, or waits out a backoff.
     Stopped,
 }
 
@@ -59,6 +59,9 @@ impl Offer {
         queued: u32,
         now: Time,
     ) -> Self {
+        if policy.suspended {
+            return Self { outlook: Outlook::Stopped, ..Self::new(pool, 0, 0) };
+        }
         let members = Collection::new(policy, members, now);
         let number = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         let [ready, asleep, building] =

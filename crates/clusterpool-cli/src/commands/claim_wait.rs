@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// Any other reason can pass by itself, as can one that this version does not know.
-const NEEDS_A_PERSON: [Wait; 4] = [Wait::NoSuchPool, Wait::PoolDeleting, Wait::PoolInvalid, Wait::ClaimInvalid];
+const NEEDS_A_PERSON: [Wait; 5] =
+    [Wait::NoSuchPool, Wait::PoolDeleting, Wait::PoolSuspended, Wait::PoolInvalid, Wait::ClaimInvalid];
 /// Those too can show for a moment: while a pool and its Secret are applied, or a selector moves to another pool.
 const SETTLING: Duration = Duration::from_secs(2);
 /// A new RoleBinding takes a moment to work.

@@ -116,7 +116,12 @@ fn standing(pool: &connection::Pool) -> (&str, String) {
 /// Whether the rollout stands still until someone edits something. Every other reason can pass by itself.
 fn needs_a_person(pool: &connection::Pool) -> bool {
     match standing(pool).0 {
-        reasons::PAUSED | reasons::DEFERRED | reasons::INVALID | reasons::DELETING | reasons::NO_CHANGE_BUDGET => true,
+        reasons::PAUSED
+        | reasons::SUSPENDED
+        | reasons::DEFERRED
+        | reasons::INVALID
+        | reasons::DELETING
+        | reasons::NO_CHANGE_BUDGET => true,
         reasons::WAITING_FOR_CONCURRENCY => pool.spec.max_concurrent == Some(0),
         _ => false,
     }

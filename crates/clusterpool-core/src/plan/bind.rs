@@ -60,7 +60,9 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
         }
     }
     ledger.waiting.sort_by_key(|claim| claim.queue_key());
-    if !policy.deleting && policy.scope.has_pool() {
+    if policy.suspended {
+        ledger.actions.retain(|action| matches!(action, Action::Revoke { .. }));
+    } else if !policy.deleting && policy.scope.has_pool() {
         let served = queue::serve(pool, members, std::mem::take(&mut ledger.waiting));
         ledger.actions.extend(served.binds);
         (ledger.waiting, ledger.starvation) = (served.waiting, served.starvation);
@@ -73,7 +75,7 @@ fn is_over(deadline: Option<Time>, timer: &mut Timer) -> bool {
 }
 
 fn lifetime_is_over(pool: &Context<'_, '_>, claim: &Claim, bound_at: Time, timer: &mut Timer) -> bool {
-    if !is_over(pool.policy.present_expiry(claim, bound_at, timer.now), timer) {
+    if pool.policy.suspended || !is_over(pool.policy.present_expiry(claim, bound_at, timer.now), timer) {
         return false;
     }
     // Its holder could not renew it while the API was away, and gets one more lifetime in which to.
@@ -103,10 +105,11 @@ impl<'a> Ledger<'a> {
         half_bound: Option<&'a Member>,
         timer: &mut Timer,
     ) {
-        if is_over(claim.pending_timeout.map(|timeout| after(claim.created, timeout)), timer) {
+        let may_write = !pool.policy.suspended;
+        if may_write && is_over(claim.pending_timeout.map(|timeout| after(claim.created, timeout)), timer) {
             self.actions.push(Action::Expire { claim, reason: ExpireReason::PendingTimeout });
         } else if let Some(member) = half_bound {
-            if pool.hindrances.is_due(Write::Bind, &claim.name) && !pool.hindrances.is_busy(&member.name) {
+            if may_write && pool.hindrances.is_due(Write::Bind, &claim.name) && !pool.hindrances.is_busy(&member.name) {
                 self.actions.push(Action::Bind { member, claim });
             } else {
                 self.half_bound.push(claim);

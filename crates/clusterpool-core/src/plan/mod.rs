@@ -14,6 +14,8 @@ mod rollout;
 mod size;
 mod slots;
 mod status;
+#[cfg(test)]
+mod suspension;
 mod target;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -53,7 +55,7 @@ pub struct Plan<'a> {
     pub lacking: u32,
     /// Its members fail, are refused or are throttled, so a selector claim is better off elsewhere.
     pub cannot_build: bool,
-    /// The rollout is paused, or all that is left of it is deferred.
+    /// The rollout is paused or suspended, or all that is left of it is deferred.
     pub rollout_held: bool,
     /// The pool is being deleted and nothing of it is left, so its finalizer can go.
     pub drained: bool,
@@ -79,14 +81,15 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     let mut budget = Budget::new(&pool, &members, tally.counts);
 
     // 3. Release.
-    let releases = release::release(&pool, &members, &claims.releasable, &mut budget);
+    let releases =
+        if policy.suspended { Vec::new() } else { release::release(&pool, &members, &claims.releasable, &mut budget) };
     members.apply(&releases);
 
     // 4. Resize, and replace stale members.
-    let manages_members = policy.scope == Scope::Everything && !policy.deleting;
+    let manages_members = policy.scope == Scope::Everything && !policy.deleting && !policy.suspended;
     let upkeep = if manages_members {
         Upkeep::resize(&pool, &members, &tally, &mut budget, timer)
-    } else if policy.deleting {
+    } else if policy.deleting && !policy.suspended {
         Upkeep::without_resizing(&pool, size::drain(&pool, &members, &mut budget))
     } else {
         Upkeep::without_resizing(&pool, Vec::new())
@@ -95,7 +98,10 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
 
     // 5. Power, and companions.
     let power = if manages_members { power::set_power(&pool, &members, &tally, &upkeep, timer) } else { Vec::new() };
-    let companions = companions::tend(&pool, &members, &upkeep.vacancy);
+    let mut companions = companions::tend(&pool, &members, &upkeep.vacancy);
+    if policy.suspended {
+        companions.actions.clear();
+    }
 
     // 6. Report.
     let lacking = upkeep.lacking.saturating_add(unfinishable).saturating_add(companions.incomplete);
@@ -129,6 +135,7 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
 
 fn is_drained(policy: &Policy, observed: &Observed<'_>) -> bool {
     policy.deleting
+        && !policy.suspended
         && policy.scope.sees_members()
         && observed.members.is_empty()
         && observed.strays.is_empty()

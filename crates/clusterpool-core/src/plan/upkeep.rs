@@ -59,7 +59,7 @@ impl<'a> Upkeep<'a> {
         Self { actions, memory, lacking, breaker, vacancy, rollout }
     }
 
-    /// For a pool that is being deleted, or is not wholly known. Nothing is assessed, and its memory stays as it is.
+    /// For a pool that is being deleted, is suspended, or is not wholly known. Nothing is assessed, and its memory stays as it is.
     pub fn without_resizing(pool: &Context<'a, '_>, actions: Vec<Action<'a>>) -> Self {
         Self {
             actions,

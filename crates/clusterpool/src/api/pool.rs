@@ -82,6 +82,9 @@ pub struct ClusterPoolSpec {
     /// If set, the controller keeps a PrometheusRule for the pool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerts: Option<Alerts>,
+    /// Stops binds, expiries, and all writes to members and companions, as for a move or a restore.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
 }
 
 impl ClusterPoolSpec {
@@ -112,6 +115,7 @@ impl ClusterPoolSpec {
             rollout: None,
             policy_options: BTreeMap::new(),
             alerts: None,
+            suspend: false,
         }
     }
 }

@@ -57,6 +57,7 @@ impl<'a> PlanInputs<'a> {
             }
         }
         inputs.policy.deleting = pool.deleting;
+        (inputs.policy.suspended, inputs.policy.resumed) = (pool.suspended, pool.resumed);
         inputs.observed.memory = pool.memory();
         let retained = pool.status.retained_kinds.iter().filter_map(|kind| kind.rsplit_once('/'));
         let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
@@ -184,7 +185,7 @@ impl<'a> PlanInputs<'a> {
         for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
             self.observed.members.push(&record.member);
             self.observed.moved_claims.extend(moved_claim(index, scope, &record.member));
-            if record.lacks_proof {
+            if record.lacks_proof && !self.policy.suspended {
                 self.lacking_proof.push(&record.member);
             }
         }

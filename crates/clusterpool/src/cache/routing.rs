@@ -86,7 +86,10 @@ impl<'a> Routing<'a> {
         let failing_until = failing_until.max(backoff.and_then(|until| until.checked_add_signed(FAILURE_COUNTS_FOR)));
         self.wake = [self.wake, backoff, failing_until].into_iter().flatten().filter(|time| *time > now).min();
 
-        if is(conditions::VALID, "False") || backoff > Some(now) || matches!(reason, Some(reasons::NOT_STORED)) {
+        if is(conditions::VALID, "False")
+            || backoff > Some(now)
+            || matches!(reason, Some(reasons::NOT_STORED | reasons::SUSPENDED))
+        {
             Outlook::Stopped
         } else if failing_until > Some(now)
             || is(conditions::THROTTLED, "True")

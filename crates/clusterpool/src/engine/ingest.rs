@@ -112,6 +112,12 @@ impl Engine {
         }
         if *source == Source::Pools {
             self.reroute(&record.id);
+            let is_suspended =
+                |record: Option<&Record>| record.and_then(Record::as_pool).is_some_and(|pool| pool.suspended);
+            if is_suspended(new) && !is_suspended(old) {
+                self.dispatcher.drop_waiting(&record.scope, |_| true);
+                self.revisit(&record.scope);
+            }
         }
         if let Some((old, new)) = old.and_then(Record::as_member).zip(new.and_then(Record::as_member))
             && let Some(pool) = record.scope.pool()

@@ -71,6 +71,7 @@ impl Compiled {
         policy.default_lifetime = lifetime.default.map(Into::into);
         policy.maximum_lifetime = lifetime.maximum.map(Into::into);
         policy.paused = rollout.paused;
+        policy.suspended = spec.suspend;
         policy.slots = slots(&spec);
         policy.options = options;
         policy.problems = check::problems(config, pool, &spec, member_kind);

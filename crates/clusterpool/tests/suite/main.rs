@@ -24,6 +24,7 @@ mod released_crds;
 mod retrying_client;
 mod rollout;
 mod strategies;
+mod suspend;
 mod trouble_admission;
 mod trouble_members;
 mod trouble_specs;

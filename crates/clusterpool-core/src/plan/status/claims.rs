@@ -21,6 +21,8 @@ pub(super) fn standings<'a>(findings: &Findings<'a, '_>) -> Vec<(&'a Claim, Stan
     let wait_behind = |ahead: usize| {
         if !policy.scope.has_pool() {
             Wait::NoSuchPool
+        } else if policy.suspended {
+            Wait::PoolSuspended
         } else if policy.deleting {
             Wait::PoolDeleting
         } else if ahead < waking {
@@ -42,6 +44,7 @@ pub(super) fn standings<'a>(findings: &Findings<'a, '_>) -> Vec<(&'a Claim, Stan
     let mut standings = Vec::new();
     for (ahead, &claim) in claims.half_bound.iter().chain(&claims.waiting).enumerate() {
         let wait = match pool.hindrances.get(Write::Bind, &claim.name) {
+            _ if policy.suspended => Wait::PoolSuspended,
             Some(hindrance) if hindrance.cause(pool.now).is_some() => Wait::BindRefused,
             // A write to its status now would make the bind under way conflict.
             Some(_) => continue,

@@ -20,7 +20,7 @@ pub(super) struct Report<'a> {
 pub(super) fn report<'a>(findings: &Findings<'a, '_>) -> Report<'a> {
     let progress = progress::assess(findings);
     Report {
-        rollout_held: findings.pool.policy.paused || progress.is_deferred,
+        rollout_held: findings.pool.policy.paused || findings.pool.policy.suspended || progress.is_deferred,
         causes: claims::causes(findings),
         cannot_build: findings.failure().is_some() || findings.shortage().is_some(),
         pending_claims: claims::standings(findings),

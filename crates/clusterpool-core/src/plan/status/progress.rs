@@ -41,6 +41,10 @@ fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
     let Findings { pool, tally, upkeep, lacking, .. } = findings;
     let (policy, counts) = (pool.policy, tally.counts);
     let blocked = |reason, message: String| Some(Progress::blocked(reason, message));
+    if policy.suspended {
+        let waiting = if policy.deleting { "the pool's deletion waits, since " } else { "" };
+        return blocked(reasons::SUSPENDED, format!("{waiting}spec.suspend is set: no member or claim is changed"));
+    }
     if policy.deleting {
         let troubles =
             findings.hindered(|_| true).map(|(_, message)| message).into_iter().chain(health::strays(findings));

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Lapse, Memory, conditions};
+use clusterpool_core::{Lapse, Memory, Time, conditions};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -33,6 +33,10 @@ pub(crate) struct PoolRecord {
     pub lapse: Option<Lapse>,
     /// The names of members that were not stored as sent.
     pub strays: Vec<String>,
+    /// As its spec last said, if that can't be read now.
+    pub suspended: bool,
+    /// When it was seen to stop being suspended.
+    pub resumed: Option<Time>,
     pub deferred: bool,
     pub deleting: bool,
 }
@@ -84,6 +88,9 @@ impl PoolRecord {
             Some(Ok(unchanged)) if unchanged.spec == spec => unchanged.clone(),
             _ => Arc::new(Compiled::new(config, reading.id, spec, member_kind.map(|member_kind| &**member_kind))),
         });
+        let was_suspended = previous.is_some_and(|previous| previous.suspended);
+        let suspended = compiled.as_ref().map_or(was_suspended, |compiled| compiled.spec.suspend);
+        let resumed = if was_suspended && !suspended { Some(reading.now) } else { previous.and_then(|it| it.resumed) };
         let (status, foreign_conditions) = read_status(json);
         Self {
             compiled,
@@ -104,6 +111,8 @@ impl PoolRecord {
                 .take(MOST_STRAYS)
                 .map(Into::into)
                 .collect(),
+            suspended,
+            resumed,
             deferred: reading.is_deferred(),
             deleting: reading.raw.is_deleting(),
         }

@@ -63,7 +63,7 @@ impl Writer<'_> {
         let task = self.unless_held(
             Task::new(Lane::Background, read, Purpose::Routine("FindStray")).about(Intent::ShownElsewhere),
         )?;
-        let Some(Repair { uid, patch }) = repair else { return Ok(task) };
+        let Some(Repair { uid, patch }) = repair.as_ref().filter(|_| !self.policy.suspended) else { return Ok(task) };
         let on_stray = |verb| Request { uid: Some(uid.clone()), ..Request::new(members.clone(), id.clone(), verb) };
         if self.policy.deleting {
             return Ok(
