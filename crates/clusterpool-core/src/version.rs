@@ -66,6 +66,18 @@ impl VersionInputs {
         Self(Value::Object(Map::from_iter([("template".to_owned(), template.into())])))
     }
 
+    /// Adds the labels and annotations of a member template. A template with none adds nothing.
+    #[must_use]
+    pub fn metadata(mut self, template: &Value) -> Self {
+        for field in ["labels", "annotations"] {
+            let entries = &template["metadata"][field];
+            if entries.as_object().is_some_and(|entries| entries.values().any(|value| !value.is_null())) {
+                self.0["metadata"][field] = entries.clone();
+            }
+        }
+        self
+    }
+
     /// Adds the next companion, with its placeholders unexpanded.
     #[must_use]
     pub fn companion(mut self, object: &Value, retain: bool) -> Self {

@@ -222,6 +222,9 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub restarted_at: Option<String>,
+    /// Makes the template's labels and annotations a part of the version, so that editing them replaces members.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub track_metadata: bool,
 }
 
 /// A way to replace stale members.

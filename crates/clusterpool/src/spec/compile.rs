@@ -51,10 +51,10 @@ pub(crate) struct Tracked {
 impl Compiled {
     pub fn new(config: &Config, pool: &Id, spec: ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Self {
         let rollout = spec.rollout.clone().unwrap_or_default();
+        let template = VersionInputs::new(&spec.template);
+        let template = if rollout.track_metadata { template.metadata(&spec.template) } else { template };
         let inputs = (spec.companions.iter())
-            .fold(VersionInputs::new(&spec.template), |inputs, companion| {
-                inputs.companion(&companion.object, companion.retain)
-            })
+            .fold(template, |inputs, companion| inputs.companion(&companion.object, companion.retain))
             .restarted_at(rollout.restarted_at.as_deref().unwrap_or_default())
             .fingerprint(&config.fingerprint);
         let (options, option_errors) = Options::resolve(&spec.policy_options, config.gates);

@@ -240,3 +240,24 @@ async fn a_member_past_max_age_is_replaced_when_its_time_comes() {
     team.gone(WIDGET, name(&first)).await;
     controller.logs(json!({"name": name(&first), "reason": "Stale"})).await;
 }
+
+#[tokio::test]
+async fn labels_and_annotations_replace_members_only_when_they_are_tracked() {
+    let (team, _controller, _provisioner) = warm(1, json!({})).await;
+    let version_after = async |edit: Value| {
+        team.edit("ci", edit).await;
+        team.rolled("ci").await["version"].take()
+    };
+    let (plain, cni) =
+        (team.rolled("ci").await["version"].take(), |cni| json!({"template": {"metadata": {"labels": {"cni": cni}}}}));
+    assert_eq!(
+        version_after(json!({"rollout": {"trackMetadata": true}})).await,
+        plain,
+        "there is nothing to track yet"
+    );
+    let calico = version_after(cni("calico")).await;
+    let cilium = version_after(cni("cilium")).await;
+    assert!(calico != plain && cilium != calico);
+    assert_eq!(team.count(WIDGET, 1).await[0]["metadata"]["labels"]["cni"], "cilium");
+    assert_eq!(version_after(json!({"rollout": null})).await, plain);
+}
