@@ -20,3 +20,7 @@ pub const MEMBERS_HEALTHY: &str = "MembersHealthy";
 pub const ALERTS_CONFIGURED: &str = "AlertsConfigured";
 /// The pool, selector or subjects of an embedder's own claim were edited, and the first ones still hold.
 pub const EDIT_IGNORED: &str = "EditIgnored";
+/// The pool is on its way to its spec.
+pub const RECONCILING: &str = "Reconciling";
+/// The pool can't reach its spec without a person.
+pub const STALLED: &str = "Stalled";

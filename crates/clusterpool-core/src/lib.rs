@@ -40,6 +40,7 @@ pub mod reasons;
 mod route;
 mod slot;
 mod status;
+mod summary;
 mod throttle;
 mod time;
 mod version;

@@ -35,8 +35,8 @@ pub struct ClusterPoolStatus {
     pub claimed: u32,
     /// Claims with no member.
     pub pending_claims: u32,
-    /// Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy
-    /// and, with spec.alerts, AlertsConfigured.
+    /// Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy,
+    /// Reconciling, Stalled and, with spec.alerts, AlertsConfigured.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// Set while members of the current version fail.

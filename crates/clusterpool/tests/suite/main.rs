@@ -13,6 +13,7 @@ mod companions;
 mod compatibility;
 mod discovery;
 mod embedding;
+mod gitops;
 mod host;
 mod isolation;
 mod kinds;

@@ -67,12 +67,12 @@ fn is_our_condition(kind: &str) -> bool {
 }
 
 /// Nearly every status is wholly ours, and needs no slower second look.
-fn read_status(json: &str) -> (ClusterPoolStatus, Vec<Value>) {
+fn read_status(json: &str, config: &Config) -> (ClusterPoolStatus, Vec<Value>) {
+    let is_summary = |kind: &str| matches!(kind, conditions::RECONCILING | conditions::STALLED);
+    let is_ours = |kind: &str| is_our_condition(kind) || (is_summary(kind) && !config.has_own_pool_kind());
     match serde_json::from_str::<StatusOnly<ClusterPoolStatus>>(json) {
-        Ok(StatusOnly { status }) if status.conditions.iter().all(|it| is_our_condition(&it.type_)) => {
-            (status, Vec::new())
-        }
-        _ => split(serde_json::from_str::<StatusOnly<Value>>(json).unwrap_or_default().status, is_our_condition),
+        Ok(StatusOnly { status }) if status.conditions.iter().all(|it| is_ours(&it.type_)) => (status, Vec::new()),
+        _ => split(serde_json::from_str::<StatusOnly<Value>>(json).unwrap_or_default().status, is_ours),
     }
 }
 
@@ -91,7 +91,7 @@ impl PoolRecord {
         let was_suspended = previous.is_some_and(|previous| previous.suspended);
         let suspended = compiled.as_ref().map_or(was_suspended, |compiled| compiled.spec.suspend);
         let resumed = if was_suspended && !suspended { Some(reading.now) } else { previous.and_then(|it| it.resumed) };
-        let (status, foreign_conditions) = read_status(json);
+        let (status, foreign_conditions) = read_status(json, config);
         Self {
             compiled,
             member_kind: member_kind.cloned(),

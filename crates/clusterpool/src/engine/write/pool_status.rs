@@ -75,8 +75,10 @@ impl Writer<'_> {
         let pool = self.pool()?.1;
         let earlier = self.state.pruned.as_sent(&pool.status);
         let mut status = pool_status(plan, self.policy, earlier, pool.generation, self.now);
-        let alerts = self.alerts_condition();
-        status.conditions.extend(alerts.map(|new| timed(&new, &earlier.conditions, pool.generation, self.now)));
+        // An embedder's own CRD may well have a `Reconciling` and a `Stalled` of its own.
+        let summary = if self.config.has_own_pool_kind() { Vec::new() } else { plan.status.summary() };
+        let further = self.alerts_condition().into_iter().chain(summary);
+        status.conditions.extend(further.map(|new| timed(&new, &earlier.conditions, pool.generation, self.now)));
         if self.policy.scope != Scope::PendingClaims {
             status.retained_kinds = self.retained_kinds();
         }
