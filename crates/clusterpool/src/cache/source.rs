@@ -14,6 +14,8 @@ pub(crate) enum Source {
     RoleBindings,
     AlertRules,
     Quotas,
+    /// Never watched or kept. Only the metadata of single Secrets is read, to find what a slot's last member left.
+    Leftovers,
     /// Watched by name, so that no other Secret ever reaches the controller.
     Dependency(Kind, Id),
 }
@@ -27,6 +29,7 @@ impl Source {
             Self::Roles => Kind::new("rbac.authorization.k8s.io/v1", "Role"),
             Self::RoleBindings => Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding"),
             Self::AlertRules => Kind::new("monitoring.coreos.com/v1", "PrometheusRule"),
+            Self::Leftovers => Kind::new("v1", "Secret"),
             Self::Quotas => Kind::new("v1", "ResourceQuota"),
         }
     }
@@ -40,7 +43,7 @@ impl Source {
         match self {
             Self::Members(_) => Some(Key::POOL),
             Self::Companions(_) | Self::Roles | Self::RoleBindings | Self::AlertRules => Some(Key::MADE_FOR),
-            Self::Pools | Self::Claims | Self::Quotas | Self::Dependency(..) => None,
+            Self::Pools | Self::Claims | Self::Quotas | Self::Leftovers | Self::Dependency(..) => None,
         }
     }
 }

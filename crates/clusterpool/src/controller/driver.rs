@@ -14,6 +14,7 @@ use futures::{
     future::BoxFuture,
     stream::{AbortHandle, BoxStream, FuturesUnordered, SelectAll, abortable},
 };
+use k8s_openapi::api::core::v1::Secret;
 use kube::core::{ApiResource, Selector};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
@@ -81,7 +82,7 @@ impl<'a> Driver<'a> {
             role,
             watches: SelectAll::new(),
             watch_handles: HashMap::new(),
-            resources: HashMap::new(),
+            resources: HashMap::from([(Source::Leftovers, ApiResource::erase::<Secret>(&()))]),
             gates: BTreeMap::new(),
             replies: FuturesUnordered::new(),
         }

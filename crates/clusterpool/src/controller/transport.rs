@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::resend::Tries;
 use crate::{
     Config, Error,
-    cache::Failure,
+    cache::{Failure, Source},
     engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
     error::{describe, shorten},
     k8s::{Kind, Raw},
@@ -193,6 +193,7 @@ fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Reque
     let (name, field_manager) = (&*request.id.name, Some(FIELD_MANAGER.to_owned()));
     let patching = PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
     match &request.verb {
+        Verb::Get if request.source == Source::Leftovers => builder.get_metadata(name, &GetParams::default()),
         Verb::Get => builder.get(name, &GetParams::default()),
         Verb::Create(object) => {
             strictly(builder.create(&PostParams { dry_run: false, field_manager }, object.to_string().into())?)

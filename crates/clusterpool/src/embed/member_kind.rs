@@ -98,6 +98,14 @@ pub trait MemberKind: Send + Sync + 'static {
         None
     }
 
+    /// The Secrets that the provisioner makes for a member of this name, and would use again if they were there.
+    ///
+    /// A slot's members all have one name. So none is created while one of these still has an owner, or the last
+    /// holder's credentials would work on it.
+    fn reused_secrets(&self, _member: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The `provisionTimeout` of pools that set none.
     fn provision_timeout(&self) -> Duration {
         Duration::from_hours(1)
@@ -152,6 +160,7 @@ type Observe = dyn Fn(&str) -> Result<Observation, String> + Send + Sync;
 type Build = dyn Fn(&mut Value, &MemberContext<'_>) -> Result<(), String> + Send + Sync;
 type BindPatch = dyn Fn(&Binding, &MemberContext<'_>) -> Result<Option<Value>, String> + Send + Sync;
 type Check = dyn Fn(&[Value]) -> Vec<String> + Send + Sync;
+type ReusedSecrets = dyn Fn(&str) -> Result<Vec<String>, String> + Send + Sync;
 type WakePatch = dyn Fn(&Value) -> Result<Option<Value>, String> + Send + Sync;
 
 /// A [`MemberKind`] with its type erased, its constants read once, and its errors and panics caught.
@@ -164,6 +173,7 @@ pub(crate) struct DynMemberKind {
     pub power: Option<(Value, Value)>,
     wake_patch: Box<WakePatch>,
     pub check: Box<Check>,
+    pub reused_secrets: Box<ReusedSecrets>,
     pub provision_timeout: Duration,
     pub reserved_fields: Vec<String>,
 }
@@ -173,7 +183,7 @@ impl DynMemberKind {
         let gvk = kind.gvk();
         let builder = Arc::new(kind);
         let (observer, binder) = (builder.clone(), builder.clone());
-        let (waker, checker) = (builder.clone(), builder.clone());
+        let (waker, checker, namer) = (builder.clone(), builder.clone(), builder.clone());
         Self {
             kind: Kind::new(&gvk.api_version(), &gvk.kind),
             power: builder
@@ -184,6 +194,7 @@ impl DynMemberKind {
             check: Box::new(move |members| guard(|| Ok(checker.check(members))).unwrap_or_else(|cause| vec![cause])),
             provision_timeout: builder.provision_timeout(),
             reserved_fields: builder.reserved_fields(),
+            reused_secrets: Box::new(move |member| guard(|| Ok(namer.reused_secrets(member)))),
             observe: Box::new(move |json| guard(|| observer.observe(&parse(json)?))),
             build: Box::new(move |member, context| guard(|| builder.build_with(member, context))),
             bind_patch: Box::new(move |binding, context| guard(|| binder.bind_patch(binding, context))),

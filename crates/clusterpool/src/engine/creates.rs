@@ -92,8 +92,10 @@ impl Creates {
         let mut refusal = Refusal::new(&error.message, now);
         refusal.rate_limited = error.is_rate_limit();
         let earlier = self.refusal.take();
+        // The garbage collector is seldom more than a moment behind.
+        let may_pass = error.may_have_worked() || error.kind == ErrorKind::Leftover;
         if earlier.is_none() {
-            let is_hiccup = error.may_have_worked() || error.shows_stale_view();
+            let is_hiccup = may_pass || error.shows_stale_view();
             self.refusals_in_a_row = if is_hiccup { 0 } else { HEAD_START_OF_A_DEFINITE_NO };
         }
         let longest = if refusal.throttle.is_some() && sees_quota { LONGEST_QUOTA_RETRY } else { LONGEST_RETRY };
@@ -106,8 +108,9 @@ impl Creates {
         }
         refusal.retry_at = refusal.retry_at.max(now + error.retry_after);
         // A create that may have worked is tried again on its own slot, where it would collide, unless it keeps failing.
-        let blames_slot = matches!(error.kind, ErrorKind::Status(_) | ErrorKind::NoAnswer) && !error.is_rate_limit();
-        let is_lasting = !error.may_have_worked() || self.refusals_in_a_row > REFUSALS_TO_END_A_SWAP;
+        let blames_slot = matches!(error.kind, ErrorKind::Status(_) | ErrorKind::NoAnswer | ErrorKind::Leftover)
+            && !error.is_rate_limit();
+        let is_lasting = !may_pass || self.refusals_in_a_row > REFUSALS_TO_END_A_SWAP;
         if let Some(slot) = slot.filter(|_| refusal.throttle.is_none() && blames_slot && is_lasting) {
             let earlier = self.refused_slots.extract_if(.., |(refused, _)| refused == slot).last();
             self.refused_slots.push((slot.to_owned(), earlier.map_or(1, |(_, refusals)| refusals.saturating_add(1))));

@@ -132,6 +132,8 @@ pub(crate) enum ErrorKind {
     Outdated,
     /// The server accepted the write, but its reply does not show it.
     NotStored,
+    /// A live read showed something that a slot's last member left.
+    Leftover,
 }
 
 impl RequestError {

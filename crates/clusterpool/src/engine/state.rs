@@ -49,6 +49,7 @@ impl Engine {
             claims_listed: None,
             claims_are_gone: false,
         };
+        engine.index.open(Source::Leftovers).declare_whole();
         if !engine.reader.config.claims.exists() {
             engine.index.open(Source::Claims).declare_whole();
         }

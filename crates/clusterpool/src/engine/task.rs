@@ -132,6 +132,10 @@ impl Expect {
 impl Step {
     /// Whether the task goes on despite this error. A dry run that is inconclusive leaves it to the real create.
     pub fn tolerates(&self, error: &RequestError) -> bool {
+        // An embedder may have granted no right on Secrets.
+        if self.request.source == Source::Leftovers {
+            return error.kind == ErrorKind::Status(403);
+        }
         let is_name_taken = error.kind == ErrorKind::Status(409) && matches!(self.expect, Some(Expect::Acceptable));
         matches!(self.request.verb, Verb::DryRun(_))
             && !matches!(self.request.source, Source::Members(_))

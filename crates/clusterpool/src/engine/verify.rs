@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cache::{Record, Scope, Source},
-    k8s::Raw,
+    k8s::{Key, Raw},
 };
 
 /// One reply, with the step that it answers taken from its task.
@@ -48,6 +48,7 @@ impl Engine {
             }
         };
         let record = self.file(exchange, raw.as_ref())?;
+        self.check_for_leftover(&exchange.step.request, raw.as_ref())?;
         self.check_for_stray(exchange, raw.as_ref())?;
         if let Some(raw) = &raw {
             self.discard_if_spoilt(exchange, raw);
@@ -97,6 +98,22 @@ impl Engine {
             let discard = Task::new(Lane::Background, delete, Purpose::Routine("NotStored")).about(Intent::Confirm);
             self.dispatcher.resume(scope, Task { overdue_since: task.overdue_since, ..discard });
         }
+    }
+
+    /// A Secret with no owner was put there on purpose, and so was a companion.
+    fn check_for_leftover(&self, request: &Request, raw: Option<&Raw>) -> Result<(), RequestError> {
+        let Some(meta) = raw.filter(|_| request.source == Source::Leftovers).map(|raw| &raw.meta) else {
+            return Ok(());
+        };
+        let is_companion = self.reader.config.domain.find(meta.labels.as_ref(), Key::MADE_FOR).is_some();
+        if is_companion || meta.owner_references.as_ref().is_none_or(Vec::is_empty) {
+            return Ok(());
+        }
+        let message = format!(
+            "Secret {} of the slot's last member is still there, and a new member would take it over",
+            request.id.name
+        );
+        Err(RequestError::new(ErrorKind::Leftover, message))
     }
 
     fn abandon(&mut self, Request { source, id, .. }: &Request) {

@@ -124,6 +124,10 @@ impl MemberKind for ClusterApi {
         GroupVersionKind::gvk("cluster.x-k8s.io", "v1beta2", "Cluster")
     }
 
+    fn reused_secrets(&self, member: &str) -> Vec<String> {
+        ["ca", "etcd", "proxy", "sa", "kubeconfig"].map(|purpose| format!("{member}-{purpose}")).into()
+    }
+
     fn observe(&self, cluster: &Cluster) -> anyhow::Result<Observation> {
         let conditions = &cluster.status.conditions;
         let mut observation = match conditions.get("Available") {

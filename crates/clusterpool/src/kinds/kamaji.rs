@@ -107,6 +107,12 @@ impl MemberKind for Kamaji {
         GroupVersionKind::gvk("kamaji.clastix.io", "v1alpha1", "TenantControlPlane")
     }
 
+    fn reused_secrets(&self, member: &str) -> Vec<String> {
+        ["ca", "front-proxy-ca-certificate", "sa-certificate", "admin-kubeconfig"]
+            .map(|purpose| format!("{member}-{purpose}"))
+            .into()
+    }
+
     fn observe(&self, tenant: &TenantControlPlane) -> anyhow::Result<Observation> {
         let phase = tenant.status.kubernetes_resources.version["status"].as_str().unwrap_or_default();
         let told_to_sleep = self.sleeps && tenant.is_scaled_to_zero();

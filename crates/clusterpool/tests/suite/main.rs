@@ -17,6 +17,7 @@ mod gitops;
 mod host;
 mod isolation;
 mod kinds;
+mod leftovers;
 mod monitoring;
 mod own_claims;
 mod own_crds;

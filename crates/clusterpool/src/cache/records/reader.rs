@@ -69,6 +69,7 @@ impl Reader {
             Source::AlertRules => {
                 Body::AlertRule(AlertRuleRecord::of(&serde_json::from_str(raw.json()).ok()?, &config.domain))
             }
+            Source::Leftovers => return None,
             Source::Quotas => Body::Quota(QuotaLine::read(&reading)),
             Source::Dependency(kind, _) => Body::Dependency(DependencyRecord::read(&reading, kind)),
         };

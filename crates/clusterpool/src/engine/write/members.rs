@@ -21,8 +21,14 @@ impl Writer<'_> {
     pub(super) fn create(&mut self, slot: Option<&str>) -> Built {
         let (id, member) = self.build(slot)?;
         let dry_runs = if self.must_vet() { self.dry_runs(&id.name, slot)? } else { Vec::new() };
+        let secrets =
+            slot.map(|_| (self.member_kind()?.reused_secrets)(&id.name).map_err(Skip::Unbuildable)).transpose()?;
         let request = Request::new(self.members()?, id, Verb::Create(member));
         let mut task = Task::empty(Lane::Creation { slot: slot.map(Into::into) }, Subject::of(&request, Write::Create));
+        for secret in secrets.into_iter().flatten() {
+            let read = Request::new(Source::Leftovers, self.scope.id_of(&secret), Verb::Get);
+            task = task.then(read, Purpose::Routine("FindLeftover"));
+        }
         task.steps.extend(dry_runs);
         Ok(task.then(request, Purpose::Created))
     }
