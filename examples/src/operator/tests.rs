@@ -18,7 +18,8 @@ async fn the_operator_fills_binds_rolls_and_releases_with_its_own_crds() {
         drop(stop);
     };
     // `run` returns only if both controllers obey the one signal.
-    let (ran, ()) = tokio::join!(run(team.client.clone(), &registry, async { _ = stopped.await }), Box::pin(story));
+    let (ran, ()) =
+        tokio::join!(super::run(team.client.clone(), &registry, async { _ = stopped.await }), Box::pin(story));
     ran.unwrap();
 }
 
