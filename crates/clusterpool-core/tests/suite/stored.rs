@@ -19,6 +19,7 @@ fn pool() -> Pool {
     let (held, claim) = (Member::new("held", State::Ready, now).with_version("v1-old"), Claim::new("job", "uid", now));
     let binding = Binding::new(&held, &claim, now);
     let mut starved = Member::new("starved", State::Provisioning, now).with_version("v1-new");
+    starved.slot = Some(Box::new(Slot::new("a", "digest")));
     starved.throttle = Throttle::parse("0/3 nodes are available: 3 Insufficient cpu").map(Box::new);
     let mut memory = Memory::default();
     memory.backoff = Some(Backoff::new("v1-old".into(), 2, now, now, "no such image".into()));
@@ -29,7 +30,8 @@ fn pool() -> Pool {
 #[test]
 fn what_was_stored_opens_and_so_does_what_is_written_now() {
     assert_eq!(serde_json::from_value::<Pool>(json!(pool())).unwrap(), pool());
-    assert_eq!(serde_json::from_str::<Pool>(include_str!("../data/stored.json")).unwrap(), pool());
+    let stored = serde_json::from_str::<Pool>(include_str!("../data/stored.json")).map_err(|error| error.to_string());
+    assert_eq!(stored, Ok(pool()), "it is now written as {}", json!(pool()));
 }
 
 #[test]
