@@ -1,5 +1,6 @@
 //! The Secret that holds one thing's credentials.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     Api, ResourceExt,
@@ -43,11 +44,12 @@ impl<'a> CredentialsSecret<'a> {
             secret.metadata.owner_references = Some(vec![owner]);
         }
         let (doing, params) = ("write the member's Secret", PostParams::default());
-        match &self.stored {
+        let written = match &self.stored {
             Some(stored) if *stored == secret => Ok(()),
             Some(_) => request(doing, self.api.replace(&self.name, &params, &secret)).await.map(drop),
             None => request(doing, self.api.create(&params, &secret)).await.map(drop),
-        }
+        };
+        written.map_err(|error| without(credentials, error))
     }
 
     pub async fn delete_if_ours(&self) -> anyhow::Result<()> {
@@ -56,5 +58,26 @@ impl<'a> CredentialsSecret<'a> {
         let params = DeleteParams::default().preconditions(as_read);
         let delete = async { unless_missing(self.api.delete(&self.name, &params).await, &self.name) };
         request("delete the member's Secret", delete).await.map(drop)
+    }
+}
+
+/// An admission webhook's refusal may quote the Secret, and the error goes into the log and the member's status.
+fn without(credentials: &[u8], error: anyhow::Error) -> anyhow::Error {
+    let text = format!("{error:#}");
+    let encoded = BASE64_STANDARD.encode(credentials);
+    let hidden = text.replace(&encoded, "[hidden]").replace(&*String::from_utf8_lossy(credentials), "[hidden]");
+    if hidden == text { error } else { anyhow::anyhow!(hidden) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without;
+    use crate::provisioner::store::Conflict;
+
+    #[test]
+    fn a_refusal_that_quotes_the_secret_is_passed_on_without_it() {
+        let refusal = anyhow::anyhow!("denied: aHVudGVyMg== is hunter2").context("cannot write");
+        assert_eq!(without(b"hunter2", refusal).to_string(), "cannot write: denied: [hidden] is [hidden]");
+        assert!(without(b"hunter2", Conflict.into()).is::<Conflict>());
     }
 }
