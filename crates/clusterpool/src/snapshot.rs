@@ -54,6 +54,8 @@ pub struct PoolView<'a> {
     pub observed: Observed<'a>,
     /// What its version is the hash of.
     pub version_inputs: Value,
+    /// Those of the policy's problems that say only that an object is not in the snapshot.
+    pub missing: Vec<String>,
 }
 
 impl Snapshot {
@@ -121,6 +123,7 @@ impl Snapshot {
             let compiled = self.index.pool(id).and_then(|pool| pool.compiled.as_ref().ok());
             let version_inputs =
                 compiled.map(|spec| spec.inputs(&inputs.tracked).document().clone()).unwrap_or_default();
+            let missing = std::mem::take(&mut inputs.missing);
             let (policy, observed) = inputs.observed();
             results.push(visit(PoolView {
                 namespace: &id.namespace,
@@ -128,6 +131,7 @@ impl Snapshot {
                 policy,
                 observed,
                 version_inputs,
+                missing,
             }));
         }
         results

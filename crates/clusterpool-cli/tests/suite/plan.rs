@@ -118,6 +118,28 @@ async fn a_mistake_names_the_file_and_the_field() {
 }
 
 #[tokio::test]
+async fn check_fails_an_invalid_pool_and_a_missing_dependency_only_when_live() {
+    plan(POOL_FILE, &["--check"]).await.ok();
+    let invalid = POOL_FILE.replace("baseDomain: a", "preserveOnDelete: true");
+    plan(&invalid, &[]).await.ok();
+    plan(&invalid, &["--check"]).await.fails_with("pool default/ci is invalid: template: spec.preserveOnDelete");
+
+    let dependency = "  dependsOn: [{apiVersion: v1, kind: Secret, name: keys}]\n";
+    plan(invalid + dependency, &["--check"]).await.fails_with("is invalid: template");
+    let dependent = POOL_FILE.to_owned() + dependency;
+    let warned = plan(&dependent, &["--check", "-ojson"]).await;
+    assert!(warned.err.starts_with("warning: pool default/ci: dependsOn: Secret keys is missing"), "{warned:?}");
+    assert_eq!(warned.json()[0]["pool"], "default/ci");
+
+    let (team, file) = (Team::new().await, tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, dependent).unwrap();
+    let live = ["plan", "--check", "--live", "-f", file.path().to_str().unwrap()];
+    team.run(&live).await.fails_with("is invalid: dependsOn: Secret keys is missing");
+    team.create(SECRET, "keys", json!({})).await;
+    team.run(&live).await.ok();
+}
+
+#[tokio::test]
 async fn input_past_the_limits_is_refused_quickly() {
     let laughs = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, n| {
         format!("{text}a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","))

@@ -19,6 +19,8 @@ const NUMBERED_SLOTS_AHEAD: usize = 512;
 pub(crate) struct PlanInputs<'a> {
     pub policy: Policy,
     pub tracked: Vec<Tracked>,
+    /// Those of the policy's problems that say only that an object is missing.
+    pub missing: Vec<String>,
     /// Every watch that the pool relies on. Plan only when none of them is still listing.
     pub sources: Vec<Source>,
     /// Where its members are, if that is known.
@@ -37,6 +39,7 @@ impl<'a> PlanInputs<'a> {
         let mut inputs = Self {
             policy: Policy::new(0, ""),
             tracked: Vec::new(),
+            missing: Vec::new(),
             sources: Vec::new(),
             observed: Observed::new([], claims.filter_map(|record| Some(&record.as_claim()?.claim))),
             members: None,
@@ -151,7 +154,11 @@ impl<'a> PlanInputs<'a> {
                         )),
                     }
                 }
-                (true, None) => self.policy.problems.push(format!("dependsOn: {kind} {name} is missing")),
+                (true, None) => {
+                    let problem = format!("dependsOn: {kind} {name} is missing");
+                    self.missing.push(problem.clone());
+                    self.policy.problems.push(problem);
+                }
                 _ => {}
             }
         }

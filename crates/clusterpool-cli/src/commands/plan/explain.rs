@@ -32,6 +32,11 @@ pub struct Explanation {
     pub counts: Counts,
     #[serde(skip)]
     pub expiries: Expiries,
+    #[serde(skip)]
+    pub problems: Vec<String>,
+    /// Those of `problems` that say only that an object was not found.
+    #[serde(skip)]
+    pub missing: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -79,6 +84,8 @@ impl Explanation {
             edit: None,
             counts: plan.status.counts,
             expiries: expiries(&plan, now),
+            problems: pool.policy.problems.clone(),
+            missing: pool.missing.clone(),
         }
     }
 

@@ -1,4 +1,5 @@
 mod against_cluster;
+mod check;
 mod edit;
 mod explain;
 mod step;
@@ -32,6 +33,9 @@ pub struct Args {
     /// Try the files' pools against the cluster's members, and say what applying them would replace
     #[arg(long)]
     live: bool,
+    /// Exit with 1 if a pool is invalid. Without --live, a dependency that is not in the files is only a warning
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -61,9 +65,10 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<()> {
         Some(connection) => against_cluster::try_against_cluster(connection, &config, manifests, now).await?,
     };
     match global.output {
-        Some(format) => print_data(format, &explanations),
-        None => print(&explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")),
+        Some(format) => print_data(format, &explanations)?,
+        None => print(&explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))?,
     }
+    if args.check { check::check(&explanations, args.live) } else { Ok(()) }
 }
 
 /// Of two objects with one identity the later wins, as with `kubectl apply`.
