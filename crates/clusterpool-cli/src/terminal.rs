@@ -36,6 +36,11 @@ fn escape(text: &str, keep_newlines: bool) -> String {
     out
 }
 
+/// Whether `print` would leave the text as it is.
+pub fn is_printable(text: &str) -> bool {
+    text.chars().all(|c| c == '\n' || !is_unsafe(c))
+}
+
 /// Text from an object, made safe to put on one line.
 pub fn plain(text: &str) -> String {
     escape(text, false)

@@ -9,6 +9,7 @@ pub mod demo;
 pub mod dev;
 pub mod exec;
 pub mod extend;
+pub mod import;
 pub mod kubeconfig;
 pub mod plan;
 pub mod rollout;

@@ -81,6 +81,11 @@ pub fn documents_in(path: &Path) -> anyhow::Result<Vec<Value>> {
     documents.with_context(|| name_of(path))
 }
 
+/// The same, for a file that is embedded in an object.
+pub fn documents_in_text(text: &str) -> anyhow::Result<Vec<Value>> {
+    decode::documents(text.as_bytes())
+}
+
 fn files_in(folder: &Path, recursive: bool) -> anyhow::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let mut folders = vec![folder.to_owned()];

@@ -14,6 +14,7 @@ mod commands;
 mod controller;
 mod deploy;
 mod faults;
+mod import;
 mod job;
 mod jobs;
 mod local;

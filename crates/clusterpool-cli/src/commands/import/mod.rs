@@ -1,0 +1,62 @@
+//! `import`: makes a pool from one cluster's manifests, or from one of Hive's own pools.
+
+mod addresses;
+mod cluster_name;
+mod convert;
+mod exported;
+mod fields;
+mod hive;
+mod needs;
+mod notes;
+mod output;
+mod review;
+mod rewrite;
+mod roles;
+mod secrets;
+mod source;
+mod template;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use self::{
+    convert::{Options, convert},
+    notes::Notes,
+};
+use crate::{
+    args::{Global, object_name},
+    manifest,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files or folders with one cluster's manifests or one Hive pool, or - for standard input
+    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+    /// Read subfolders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The pool's name. Defaults to that of the cluster or the Hive pool
+    #[arg(long, value_name = "POOL", value_parser = object_name)]
+    name: Option<String>,
+    /// The pool's size. Defaults to 1, or to that of the Hive pool
+    #[arg(long, value_name = "N")]
+    size: Option<u32>,
+}
+
+pub fn run(global: &Global, args: Args) -> anyhow::Result<()> {
+    // With an empty default, an object that names no namespace is printed without one.
+    let manifests = manifest::read(&args.files, args.recursive, "")?;
+    let options = Options { name: args.name, size: args.size, namespace: global.namespace.clone() };
+    let mut notes = Notes::default();
+    let documents = convert(manifests, &options, &mut notes)?;
+    let problems = needs::check(&documents, &mut notes)?;
+    output::print_documents(global.output, &documents)?;
+    notes.print();
+    ensure!(problems.is_empty(), "the pool is invalid as it stands: {}", crate::terminal::plain(&problems.join("; ")));
+    Ok(())
+}
