@@ -18,7 +18,7 @@ use super::{
     source::{Provisioner, Source},
     template,
 };
-use crate::manifest::{DOMAIN, Manifest, identity};
+use crate::manifest::{Manifest, identity};
 
 /// As in the ClusterPool CRD.
 const MOST_DEPENDENCIES: usize = 32;
@@ -26,8 +26,9 @@ const LONGEST_NAME: usize = 63;
 /// OpenShift allows 54 characters, and a member's name has 7 more than its pool's.
 const LONGEST_HIVE_NAME: usize = 47;
 
-#[derive(Default)]
 pub struct Options {
+    /// The API group of pools.
+    pub domain: String,
     pub name: Option<String>,
     pub size: Option<u32>,
     pub namespace: Option<String>,
@@ -37,7 +38,7 @@ pub struct Options {
 pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -> anyhow::Result<Vec<Value>> {
     let mut source = Source::find(manifests, notes)?;
     let is_hive = matches!(source.provisioner, Provisioner::Hive | Provisioner::HivePool);
-    exported::clean(&mut source, notes);
+    exported::clean(&mut source, &options.domain, notes);
     let pool_name = pool_name(&source, options, if is_hive { LONGEST_HIVE_NAME } else { LONGEST_NAME }, notes)?;
     let (mut metadata, mut spec) = (json!({}), Map::new());
     if source.provisioner == Provisioner::HivePool {
@@ -76,7 +77,7 @@ pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -
     spec.entry("size").or_insert(1.into());
     metadata["name"] = pool_name.into();
     documents.push(
-        json!({"apiVersion": format!("{DOMAIN}/v1alpha1"), "kind": "ClusterPool", "metadata": metadata, "spec": spec}),
+        json!({"apiVersion": format!("{}/v1alpha1", options.domain), "kind": "ClusterPool", "metadata": metadata, "spec": spec}),
     );
 
     let namespace = options.namespace.as_deref().unwrap_or(identity(&objects[0]).namespace);

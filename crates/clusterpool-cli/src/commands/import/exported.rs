@@ -9,7 +9,7 @@ use super::{
     secrets::text_of,
     source::Source,
 };
-use crate::manifest::{DOMAIN, Identity, identity};
+use crate::manifest::{Identity, identity};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const TOPOLOGY_OWNED: &str = "topology.cluster.x-k8s.io/owned";
@@ -41,7 +41,7 @@ const GENERATED_KINDS: [&str; 7] = [
 const KEY_SUFFIXES: [&str; 7] =
     ["-ca", "-etcd", "-sa", "-proxy", "-kubeconfig", "-user-kubeconfig", "-admin-kubeconfig"];
 
-pub fn clean(source: &mut Source, notes: &mut Notes) {
+pub fn clean(source: &mut Source, domain: &str, notes: &mut Notes) {
     let name = identity(&source.cluster).name;
     let generated = source.others.extract_if(.., |object| is_generated(object, name));
     for object in generated {
@@ -58,7 +58,7 @@ pub fn clean(source: &mut Source, notes: &mut Notes) {
         ));
     }
     for object in source.others.iter_mut().chain([&mut source.cluster]) {
-        strip(object, notes);
+        strip(object, domain, notes);
     }
 }
 
@@ -107,7 +107,7 @@ fn drop_assigned_endpoints(source: &mut Source, notes: &mut Notes) {
     }
 }
 
-fn strip(object: &mut Value, notes: &mut Notes) {
+fn strip(object: &mut Value, domain: &str, notes: &mut Notes) {
     let (title, was_exported) = (title(object), is_exported(object));
     remove(object, "/status");
     let Some(metadata) = object["metadata"].as_object_mut() else { return };
@@ -120,7 +120,7 @@ fn strip(object: &mut Value, notes: &mut Notes) {
     metadata.retain(|field, _| matches!(field.as_str(), "name" | "namespace" | "labels" | "annotations"));
     for map in metadata.values_mut().filter_map(Value::as_object_mut) {
         let is_state = |key: &&String| {
-            let is_ours = key.strip_prefix(DOMAIN).is_some_and(|rest| rest.starts_with('/') && rest != "/track");
+            let is_ours = key.strip_prefix(domain).is_some_and(|rest| rest.starts_with('/') && rest != "/track");
             *key == LAST_APPLIED || is_ours || (was_exported && STATE_KEYS.iter().any(|start| key.starts_with(start)))
         };
         for key in map.keys().filter(is_state).cloned().collect::<Vec<_>>() {

@@ -51,10 +51,15 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> anyhow::Result<()> {
     // With an empty default, an object that names no namespace is printed without one.
     let manifests = manifest::read(&args.files, args.recursive, "")?;
-    let options = Options { name: args.name, size: args.size, namespace: global.namespace.clone() };
+    let options = Options {
+        domain: manifest::DOMAIN.into(),
+        name: args.name,
+        size: args.size,
+        namespace: global.namespace.clone(),
+    };
     let mut notes = Notes::default();
     let documents = convert(manifests, &options, &mut notes)?;
-    let problems = needs::check(&documents, &mut notes)?;
+    let problems = needs::check(&documents, &options.domain, &mut notes)?;
     output::print_documents(global.output, &documents)?;
     notes.print();
     ensure!(problems.is_empty(), "the pool is invalid as it stands: {}", crate::terminal::plain(&problems.join("; ")));

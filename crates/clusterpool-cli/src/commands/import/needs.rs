@@ -3,7 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use clusterpool::{Config, Snapshot, core::Time};
+use clusterpool::{
+    Config, Snapshot,
+    core::Time,
+    kinds::{ClusterApi, Hive, Kamaji},
+};
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
@@ -15,13 +19,17 @@ const DEFAULT_COMPANION_KINDS: [&str; 3] = ["ConfigMap", "Secret", "PersistentVo
 const MOST_APPLIED_BYTES: usize = 256 << 10;
 
 /// Returns what would be wrong with the pool, which is the last document, even with its needs met.
-pub fn check(documents: &[Value], notes: &mut Notes) -> anyhow::Result<Vec<String>> {
+pub fn check(documents: &[Value], domain: &str, notes: &mut Notes) -> anyhow::Result<Vec<String>> {
     let pool = documents.last().context("no pool was made")?;
     if pool.to_string().len() > MOST_APPLIED_BYTES {
         notes.warn("the pool is too large for `kubectl apply`, unless you add --server-side");
     }
     let kinds = note_companion_kinds(pool, notes);
-    let mut snapshot = Snapshot::new(Config::default().companion_kinds(kinds), Time::UNIX_EPOCH);
+    let config = Config::new(domain)
+        .member_kind(ClusterApi::default())
+        .member_kind(Hive::default())
+        .member_kind(Kamaji::default());
+    let mut snapshot = Snapshot::new(config.companion_kinds(kinds), Time::UNIX_EPOCH);
     snapshot.insert(pool.clone()).context("the pool can't be made")?;
     let problems = snapshot.map_pools(|pool| {
         pool.policy.problems.iter().filter(|problem| !pool.missing.contains(problem)).cloned().collect::<Vec<_>>()

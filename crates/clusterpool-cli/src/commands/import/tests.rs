@@ -38,9 +38,10 @@ struct Imported {
 
 fn try_import(text: &str) -> anyhow::Result<Imported> {
     let manifests = documents_in_text(text)?.into_iter().map(|object| Manifest { origin: "input".into(), object });
-    let (options, mut notes) = (Options { name: Some("ci".into()), ..Options::default() }, Notes::default());
+    let options = Options { domain: "clusterpool.rs".into(), name: Some("ci".into()), size: None, namespace: None };
+    let mut notes = Notes::default();
     let mut shared = convert(manifests.collect(), &options, &mut notes)?;
-    let problems = needs::check(&shared, &mut notes)?;
+    let problems = needs::check(&shared, &options.domain, &mut notes)?;
     anyhow::ensure!(problems.is_empty(), "{problems:?}");
     let pool = shared.pop().unwrap();
     Ok(Imported { spec: pool["spec"].clone(), pool, shared, notes: notes.text() })
