@@ -15,6 +15,7 @@ mod controller;
 mod deploy;
 mod domain;
 mod faults;
+mod import;
 mod job;
 mod jobs;
 mod local;
