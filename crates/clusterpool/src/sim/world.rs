@@ -182,7 +182,8 @@ impl World {
         }
         let node = &mut self.nodes[node];
         let is_answered = !matches!(reply, Reply::Failed(_));
-        let was_read = is_answered && matches!(request.verb, Verb::Get);
+        // A write that changes nothing still returns the object.
+        let was_read = is_answered && !matches!(request.verb, Verb::DryRun(_));
         node.flights[flight].reply = Some(reply);
         if let Some(known) = node.known.as_mut().filter(|_| was_read || change.is_some()) {
             // "Not found" tells of the object that it knew when it asked. Any later one may be newer than the answer.
