@@ -7,7 +7,7 @@ use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Scope as Visibili
 use super::{Index, whereabouts::Whereabouts};
 use crate::{
     Config,
-    cache::{Body, PoolRecord, Scope, Source},
+    cache::{Body, PoolRecord, Record, Scope, Source},
     k8s::{Id, Key, Kind, names::slot_member_name},
     spec::{Compiled, Needed, Tracked, allows_companion_kind},
 };
@@ -35,7 +35,7 @@ pub(crate) struct PlanInputs<'a> {
 impl<'a> PlanInputs<'a> {
     /// For a pool, which need not exist, or for the claims of a namespace that no pool will take.
     pub fn new(index: &'a Index, config: &Config, scope: &'a Scope) -> Self {
-        let claims = index.group(&Source::Claims, scope).filter(|record| record.scope == *scope);
+        let claims = index.group(&Source::Claims, scope).filter(|record| is_served_in(index, scope, record));
         let mut inputs = Self {
             policy: Policy::new(0, ""),
             tracked: Vec::new(),
@@ -229,9 +229,19 @@ fn last_version(pool: &PoolRecord) -> Version {
     pool.status.version.as_deref().unwrap_or_default().into()
 }
 
+/// Whatever its annotations say, a claim that holds one of our members is ours.
+fn is_served_in(index: &Index, scope: &Scope, record: &Record) -> bool {
+    let holds_ours = |claim: &Claim| {
+        let Some(id) = claim.pairing().map(|pairing| record.id.sibling(&pairing.member)) else { return false };
+        let mut members = index.member_sources().filter_map(|source| index.get(source, &id)?.as_member());
+        members.any(|stored| stored.member.mark.as_ref().is_some_and(|mark| mark.claim == claim.name))
+    };
+    record.scope == *scope && record.as_claim().is_some_and(|stored| !stored.is_foreign || holds_ours(&stored.claim))
+}
+
 fn moved_claim<'a>(index: &'a Index, pool: &Scope, member: &Member) -> Option<&'a Claim> {
     let record = index.get(&Source::Claims, &pool.id_of(&member.mark.as_ref()?.claim))?;
-    record.as_claim().filter(|_| record.scope != *pool).map(|record| &record.claim)
+    record.as_claim().filter(|_| !is_served_in(index, pool, record)).map(|record| &record.claim)
 }
 
 /// The pool's unmarked members that some claim in the namespace names, with the member's UID as its token.

@@ -26,6 +26,8 @@ pub(crate) struct ClaimRecord {
     pub terms: Option<Box<ClaimTerms>>,
     /// Its spec no longer agrees with its terms.
     pub is_edited: bool,
+    /// It says that the controller of another kind of pool has taken it.
+    pub is_foreign: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -111,6 +113,7 @@ impl ClaimRecord {
             foreign_conditions,
             terms,
             is_edited,
+            is_foreign: false,
             claim,
         }
     }
@@ -121,7 +124,10 @@ impl ClaimRecord {
 
     /// Whether it can be given to another pool.
     pub fn may_move(&self) -> bool {
-        self.selector.is_some() && !self.claim.deleting && (self.claim.pairing().is_none() || self.pool.is_none())
+        self.selector.is_some()
+            && !self.is_foreign
+            && !self.claim.deleting
+            && (self.claim.pairing().is_none() || self.pool.is_none())
     }
 }
 

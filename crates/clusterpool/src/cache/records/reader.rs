@@ -33,8 +33,9 @@ impl Reader {
         let id = previous.map_or_else(|| raw.id(), |previous| previous.id.clone());
         let previous = previous.filter(|previous| Some(&*previous.uid) == raw.meta.uid.as_deref());
         let reading = Reading { raw, id: &id, domain: &config.domain, now };
-        let may_be_shared = source.label().is_some() || *source == Source::Claims;
-        if may_be_shared && reading.annotation(Key::POOL_KIND).is_some_and(|kind| kind != config.pool_kind_name()) {
+        let is_foreign = reading.annotation(Key::POOL_KIND).is_some_and(|kind| kind != config.pool_kind_name());
+        // A claim is always kept, since its owner can edit this, and a claim that is not seen looks released.
+        if is_foreign && source.label().is_some() {
             return None;
         }
         let mut scope = match source.label() {
@@ -47,7 +48,10 @@ impl Reader {
                 Body::Pool(Box::new(PoolRecord::read(&reading, previous.and_then(Record::as_pool), &config)))
             }
             Source::Claims => {
-                let claim = ClaimRecord::read(&reading, previous.and_then(Record::as_claim), &config.claims);
+                let claim = ClaimRecord {
+                    is_foreign,
+                    ..ClaimRecord::read(&reading, previous.and_then(Record::as_claim), &config.claims)
+                };
                 if let Some(pool) = &claim.pool {
                     scope = Scope::Pool(id.sibling(pool));
                 }

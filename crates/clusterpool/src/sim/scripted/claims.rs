@@ -140,3 +140,19 @@ fn a_renewed_claim_gets_a_lifetime_of_grace_after_a_restart_or_a_silent_outage()
         assert_eq!(stage.member_of("c"), None);
     }
 }
+
+#[test]
+fn a_claim_that_says_another_controller_has_it_keeps_its_member_and_its_expiry() {
+    let mut stage = Stage::warm(1, &json!({"claimLifetime": {"maximum": "1m"}}));
+    stage.claim("job");
+    stage.run(1);
+    let member = stage.member_of("job").unwrap();
+    let forged = json!({"metadata": {"annotations": {"clusterpool.rs/pool-kind": "Fleet.example.com"}}});
+    stage.make(&Move::Patch(CLAIM, "job".into(), forged));
+    stage.run(5);
+    stage.restart();
+    stage.run(5);
+    assert!(stage.members().contains(&member));
+    stage.run(60);
+    assert!(stage.get(CLAIM, "job").is_null() && !stage.members().contains(&member));
+}
