@@ -28,7 +28,7 @@ pub struct Claim {
     /// Its status says that it has lost its member.
     pub lost: bool,
     /// The expiry that its status gives, once it is bound. An edit of the pool can only shorten it from now on.
-    pub told: Option<Expiry>,
+    pub told: Option<Deadline>,
     /// When its lifetime began. The member's [`Mark`](crate::Mark) takes precedence.
     pub bound_at: Option<Time>,
     /// It has subjects, who are to read its member's kubeconfig.
@@ -75,7 +75,7 @@ impl Claim {
 /// When a bound claim ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub enum Expiry {
+pub enum Deadline {
     /// At this time.
     At(Time),
     /// Only when it is deleted.

@@ -43,6 +43,7 @@ impl Companion {
     }
 
     /// How it suits a member of its pool. `retained` is the digest of the wanted spec, if that is to be retained.
+    #[doc(hidden)]
     pub fn fit_for(&self, member: &Member, retained: Option<&str>) -> CompanionFit {
         let is_as_wanted = self.retained.as_deref() == retained && self.slot.as_deref() == member.slot_name();
         if self.deleting || self.foreign {

@@ -48,13 +48,12 @@ mod veto;
 
 pub use action::{Action, DeleteReason, ExpireReason};
 pub use binding::Binding;
-pub use claim::{Claim, Expiry, Pairing, Standing, Wait};
+pub use claim::{Claim, Deadline, Pairing, Standing, Wait};
 pub use collection::{Collection, Staleness};
-pub use companion::{Companion, CompanionFit, Grant};
-pub use hindrance::{Hindrance, Write};
+pub use companion::{Companion, Grant};
 pub use member::{Mark, Member, State};
 pub use memory::{Backoff, Lapse, Memory, Recent, Refusal};
-pub use observed::{Departure, Observed, Stray};
+pub use observed::Observed;
 pub use options::{FeatureGates, GateError, OptionError, Options};
 pub use plan::{Plan, plan};
 pub use policy::{Amount, Policy, Scope, Strategy};
@@ -66,3 +65,11 @@ pub use throttle::{Scarcity, Shortage, Throttle};
 pub use time::Time;
 pub use version::{Version, VersionInputs, canonical_json, digest};
 pub use veto::Veto;
+
+// These serve only the controller in `clusterpool`, and may change in any release.
+#[doc(hidden)]
+pub use self::{
+    companion::CompanionFit,
+    hindrance::{Hindrance, Write},
+    observed::{Departure, Stray},
+};

@@ -22,10 +22,13 @@ pub struct Observed<'a> {
     /// Set while creates are refused.
     pub refusal: Option<&'a Refusal>,
     /// Writes that are under way or have failed.
+    #[doc(hidden)]
     pub hindrances: Vec<&'a Hindrance>,
     /// Members that were created, but not stored as sent. They are not among `members`.
+    #[doc(hidden)]
     pub strays: Vec<&'a Stray>,
     /// Unclaimed members that have gone, or begun to, since the last reconcile.
+    #[doc(hidden)]
     pub departures: Vec<&'a Departure>,
     /// Members with no mark, which a claim names by name and token.
     pub named_members: Vec<&'a Member>,

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Claim, Expiry, Options, Slots, Time, Version, time::after};
+use crate::{Claim, Deadline, Options, Slots, Time, Version, time::after};
 
 /// What a pool's owner asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -95,8 +95,8 @@ impl Policy {
         }
         let told = match claim.told {
             None => return self.expiry(claim, bound_at),
-            Some(Expiry::At(time)) => Some(time),
-            Some(Expiry::Never) => None,
+            Some(Deadline::At(time)) => Some(time),
+            Some(Deadline::Never) => None,
         };
         let own = claim.lifetime.map(|lifetime| after(bound_at, lifetime));
         let default = self.default_lifetime.filter(|_| own.is_none());

@@ -85,6 +85,7 @@ impl Offer {
 
     /// What another controller's pool is taken to offer the claims that it already has. Only a ready member beats
     /// it, unless it can't build. Let no other claim select it.
+    #[doc(hidden)]
     pub fn of_another_controller(pool: &str, outlook: Outlook) -> Self {
         let asleep = if outlook == Outlook::Sound { i64::from(u32::MAX) } else { 0 };
         Self { asleep, outlook, ..Self::new(pool, 0, asleep) }

@@ -1,4 +1,4 @@
-use clusterpool_core::{Claim, Expiry, Pairing, Wait, conditions};
+use clusterpool_core::{Claim, Deadline, Pairing, Wait, conditions};
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
@@ -97,8 +97,9 @@ impl ClaimRecord {
         let phase = ClaimPhase::deserialize(&status["phase"]).ok();
         claim.lost = phase == Some(ClaimPhase::Lost);
         if matches!(phase, Some(ClaimPhase::Bound | ClaimPhase::Lost)) {
-            claim.told =
-                Some(text(&status["expiresAt"]).and_then(|time| time.parse().ok()).map_or(Expiry::Never, Expiry::At));
+            claim.told = Some(
+                text(&status["expiresAt"]).and_then(|time| time.parse().ok()).map_or(Deadline::Never, Deadline::At),
+            );
         }
 
         let settled_pool = claim.shown.as_ref().and_then(|_| text(&status["pool"]));
