@@ -2,31 +2,34 @@
 //!
 //! `Fleet` and `Sandbox` are those of [`operator`](crate::operator). [`clusterpool::parts`] lists what this loop must keep.
 
+mod booking;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::{
-    collections::BTreeMap,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use clusterpool::{
     Config,
-    core::{Action, Binding, Claim, Time, plan},
-    parts::{Parts, Pool},
+    core::{Time, plan},
+    parts::Parts,
 };
 use futures::StreamExt;
 use kube::{
-    Api, Client, CustomResource, ResourceExt,
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    Api, Client, ResourceExt,
+    api::{ListParams, Patch, PatchParams},
     runtime::{Controller, controller, reflector::ObjectRef, watcher},
 };
 use prometheus::Registry;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::{
+    booking::Booking,
+    writer::{Error, Writer},
+};
 use crate::{
     operator::{Fleet, Sandboxes},
     sandboxes::Sandbox,
@@ -35,33 +38,9 @@ use crate::{
 const DOMAIN: &str = "bookings.sandboxes.example.com";
 const FINALIZER: &str = "sandboxes.example.com/fleet";
 
-/// A request for a sandbox.
-#[derive(CustomResource, Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "sandboxes.example.com", version = "v1", kind = "Booking", namespaced, status = "BookingStatus")]
-struct BookingSpec {
-    /// Where the sandbox comes from. If this changed, that fleet would take the booking for deleted.
-    #[schemars(length(max = 63), extend("x-kubernetes-validations" = [{"rule": "self == oldSelf"}]))]
-    fleet: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-struct BookingStatus {
-    /// Which sandbox it holds.
-    #[schemars(with = "BTreeMap<String, String>")]
-    binding: Binding,
-}
-
 struct Context {
     client: Client,
     parts: Parts<Fleet>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-enum Error {
-    Api(#[from] kube::Error),
-    Object(#[from] clusterpool::ObjectError),
-    Json(#[from] serde_json::Error),
 }
 
 /// Runs until `shutdown` resolves.
@@ -103,7 +82,7 @@ async fn reconcile(cached: Arc<Fleet>, context: Arc<Context>) -> Result<controll
     let Some(fleet) = fleets.get_opt(&name).await? else { return Ok(controller::Action::await_change()) };
     let members = sandboxes.list(&ListParams::default().labels(&format!("{}={name}", parts.pool_label()))).await?;
     let booked = bookings.list(&ListParams::default()).await?;
-    let claims: Vec<_> = booked.iter().filter(|booking| booking.spec.fleet == name).map(as_claim).collect();
+    let claims: Vec<_> = booked.iter().filter(|booking| booking.spec.fleet == name).map(Booking::as_claim).collect();
 
     let now = Time::from(SystemTime::now());
     let pool = parts.read(&fleet, &members.items, now)?;
@@ -119,59 +98,23 @@ async fn reconcile(cached: Arc<Fleet>, context: Arc<Context>) -> Result<controll
         return Ok(controller::Action::await_change());
     }
 
+    let writer = Writer { pool: &pool, sandboxes, bookings, booked: &booked.items };
     let (urgent, rest): (Vec<_>, Vec<_>) = plan.actions.iter().partition(|action| action.is_urgent());
     for action in urgent {
-        write(action, &pool, &sandboxes, &bookings).await?;
+        writer.act(action).await?;
+    }
+    for (claim, standing) in &plan.standings {
+        writer.tell(claim, standing).await?;
     }
     if let Some(status) = pool.report(&plan) {
         fleets.patch_status(&name, &PatchParams::default(), &Patch::Merge(status)).await?;
     }
     for action in rest {
-        write(action, &pool, &sandboxes, &bookings).await?;
+        writer.act(action).await?;
+    }
+    for (member, proof) in pool.proofs() {
+        writer.sandboxes.patch(member, &PatchParams::default(), &Patch::Merge(proof)).await?;
     }
     let wake = plan.wake.map(|wake| (wake - now).to_std().unwrap_or_default());
     Ok(wake.map_or_else(controller::Action::await_change, controller::Action::requeue))
-}
-
-fn as_claim(booking: &Booking) -> Claim {
-    let created = booking.creation_timestamp().map_or(SystemTime::UNIX_EPOCH, |time| time.0.into());
-    let claim = Claim::new(booking.name_any(), booking.uid().unwrap_or_default(), created.into());
-    match &booking.status {
-        Some(status) => claim.with_binding(&status.binding),
-        None => claim,
-    }
-}
-
-async fn write(
-    action: &Action<'_>,
-    pool: &Pool<'_>,
-    sandboxes: &Api<Sandbox>,
-    bookings: &Api<Booking>,
-) -> Result<(), Error> {
-    let params = PatchParams::default();
-    match action {
-        Action::Create { slot, .. } => {
-            sandboxes
-                .create(&PostParams::default(), &serde_json::from_value(pool.new_member(slot.as_deref())?)?)
-                .await?;
-        }
-        Action::Delete { member, .. } => _ = sandboxes.delete(&member.name, &pool.delete(member)?).await?,
-        Action::Hibernate { member, .. } | Action::Resume { member, .. } => {
-            let patch = pool.power(member, matches!(action, Action::Resume { .. }))?;
-            sandboxes.patch(&member.name, &params, &Patch::Merge(patch)).await?;
-        }
-        Action::Bind { member, claim, .. } | Action::Restore { member, claim, .. } => {
-            let (mark, binding) = pool.bind(member, claim)?;
-            sandboxes.patch(&member.name, &params, &Patch::Merge(mark)).await?;
-            let status = json!({"metadata": {"uid": claim.uid}, "status": BookingStatus { binding }});
-            bookings.patch_status(&claim.name, &params, &Patch::Merge(status)).await?;
-        }
-        Action::Expire { claim, .. } => {
-            let only_that_one = Preconditions { uid: Some(claim.uid.clone()), resource_version: None };
-            bookings.delete(&claim.name, &DeleteParams::default().preconditions(only_that_one)).await?;
-        }
-        _ => return Ok(()),
-    }
-    pool.count(action);
-    Ok(())
 }

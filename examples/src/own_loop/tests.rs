@@ -47,6 +47,12 @@ async fn the_loop_fills_binds_rolls_counts_and_drains_across_a_restart() {
     let stale_deleted = r#"fleet_stale_members_deleted_total{clusterpool_name="ci",clusterpool_namespace="default"} 2"#;
     assert!(scrape.contains(stale_deleted), "{scrape}");
 
+    team.create(BOOKING, "unlucky", json!({"spec": {"fleet": "ci"}})).await;
+    let unlucky = team.until(BOOKING, "unlucky", |booking| booking["status"].is_object()).await;
+    team.delete(SANDBOX, text(&unlucky["status"]["binding"]["member"])).await;
+    let lost = team.until(BOOKING, "unlucky", |booking| booking["status"]["lost"] == true).await;
+    assert_eq!(lost["status"]["binding"], unlucky["status"]["binding"]);
+
     team.delete(FLEET, "ci").await;
     assert_eq!(team.count(SANDBOX, 1).await[0]["metadata"]["name"], member, "a booked sandbox outlives its fleet");
     team.delete(BOOKING, "job").await;

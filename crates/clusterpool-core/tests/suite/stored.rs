@@ -17,7 +17,7 @@ fn pool() -> Pool {
     policy.slots = Slots::Inventory(vec![Slot::new("a", "digest")]);
     policy.max_age = Some(Duration::from_secs(90));
     let (held, claim) = (Member::new("held", State::Ready, now).with_version("v1-old"), Claim::new("job", "uid", now));
-    let binding = Binding::new(&held, &claim, now);
+    let binding = Binding::new(&policy, &held, &claim, now);
     let mut starved = Member::new("starved", State::Provisioning, now).with_version("v1-new");
     starved.slot = Some(Box::new(Slot::new("a", "digest")));
     starved.throttle = Throttle::parse("0/3 nodes are available: 3 Insufficient cpu").map(Box::new);

@@ -27,6 +27,7 @@ pub(crate) fn new_member(
         [
             (Key::POOL_KIND, Some(config.pool_kind_name())),
             (Key::VERSION, context.version.map(Version::as_str)),
+            (Key::PROVEN, Some("false")),
             (Key::SLOT, context.slot),
             (Key::SLOT_VALUES, context.slot.map(|slot| compiled.slot_digest(slot)).as_deref()),
         ],

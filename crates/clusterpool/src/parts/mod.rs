@@ -10,7 +10,10 @@
 //! - Run one replica at a time, and one reconcile of a pool at a time.
 //! - List from the API server and not from a cache: members first, then claims.
 //! - Send each body as it is given, since it holds its preconditions, and stop at the first error.
-//! - Write the urgent actions, then the status, then the rest. A mark comes before the claim's [`Binding`].
+//! - Write the urgent actions, then the status, then the rest, and last any [`Pool::proofs`].
+//! - Mark a member, and then store the claim's [`Binding`] under the resourceVersion that you read, where the claim's
+//!   owner can't edit it. Never let a claim change its pool.
+//! - Pass on what [`Plan::standings`] says of a bound claim: a new expiry, or that its member is lost.
 //! - Hold the pool with a finalizer until [`Plan::drained`].
 //! - Reconcile again at [`Plan::wake`], and after each change of the pool, a member or a claim.
 //!
@@ -20,6 +23,7 @@
 //!
 //! [`Binding`]: crate::core::Binding
 //! [`Plan::drained`]: crate::core::Plan::drained
+//! [`Plan::standings`]: crate::core::Plan::standings
 //! [`Plan::wake`]: crate::core::Plan::wake
 
 mod pool;

@@ -13,10 +13,7 @@ use crate::{
     cache::{Index, PlanInputs, Record, Scope, Source},
     embed::DynMemberKind,
     engine::{Purpose, Report},
-    k8s::{
-        Id,
-        names::{random_member_name, slot_member_name},
-    },
+    k8s::{Id, Key, names::random_member_name},
     spec::Compiled,
 };
 
@@ -42,7 +39,7 @@ impl<P: PoolKind + Serialize> Parts<P> {
     /// Reads a pool, and all its members. Objects that belong to no pool, or to another, are passed over.
     ///
     /// A spec that can't be used is no error: the plan then says `Valid=False`. So it does for companions,
-    /// dependencies and alerts, which only the controller serves.
+    /// dependencies, an inventory and alerts, which only the controller serves.
     ///
     /// # Errors
     /// If an object's metadata can't be read, or its kind is not in the configuration.
@@ -52,9 +49,13 @@ impl<P: PoolKind + Serialize> Parts<P> {
         let PlanInputs { mut policy, members, .. } = PlanInputs::new(&index, &self.config, &scope);
         if let Some(compiled) = index.pool(&id).and_then(|pool| pool.compiled.as_ref().ok())
             && let spec = &compiled.spec
-            && (!spec.companions.is_empty() || !spec.depends_on.is_empty() || spec.alerts.is_some())
+            && !(spec.companions.is_empty()
+                && spec.depends_on.is_empty()
+                && spec.inventory.is_empty()
+                && spec.alerts.is_none())
         {
-            policy.problems = vec!["companions, dependsOn and alerts need clusterpool's own controller".into()];
+            policy.problems =
+                vec!["companions, dependsOn, inventory and alerts need clusterpool's own controller".into()];
         }
         Ok(Pool { config: &self.config, shared: &self.shared, id, index, members, policy, memory, now })
     }
@@ -79,13 +80,12 @@ impl Pool<'_> {
     ///
     /// # Errors
     /// If the kind's `build` fails.
-    pub fn new_member(&self, slot: Option<&str>) -> Result<Value, ObjectError> {
-        let name = match slot {
-            Some(slot) => slot_member_name(self.config.domain.as_str(), &self.id.name, slot),
-            None => random_member_name(&self.id.name, &mut fastrand::Rng::new()),
+    pub fn new_member(&self) -> Result<Value, ObjectError> {
+        let name = random_member_name(&self.id.name, &mut fastrand::Rng::new());
+        let context = MemberContext {
+            version: Some(&self.policy.version),
+            ..MemberContext::new(&self.id.namespace, &self.id.name, &name)
         };
-        let version = Some(&self.policy.version);
-        let context = MemberContext { slot, version, ..MemberContext::new(&self.id.namespace, &self.id.name, &name) };
         bodies::new_member(self.config, self.compiled()?, self.kind()?, &context).map_err(ObjectError)
     }
 
@@ -94,7 +94,7 @@ impl Pool<'_> {
     /// # Errors
     /// If the member is not one of this reconcile's, or the kind's `bind_patch` fails.
     pub fn bind(&self, member: &Member, claim: &Claim) -> Result<(Value, Binding), ObjectError> {
-        let (record, binding) = (self.record(member)?, Binding::new(member, claim, self.now));
+        let (record, binding) = (self.record(member)?, Binding::new(&self.policy, member, claim, self.now));
         let context = MemberContext::of(&self.id.namespace, &self.id.name, member);
         let own = match member.mark {
             None => (self.kind()?.bind_patch)(&binding, &context).map_err(ObjectError)?,
@@ -111,6 +111,17 @@ impl Pool<'_> {
     pub fn power(&self, member: &Member, awake: bool) -> Result<Value, ObjectError> {
         let patch = self.kind()?.power_patch(&self.compiled()?.spec.template, awake).map_err(ObjectError)?;
         Ok(only_if_unchanged(patch, self.record(member)?))
+    }
+
+    /// The members that have just been seen ready, by name, each with the patch that records it. Only such a member
+    /// counts as available in a rollout, and this lets that survive a restart.
+    pub fn proofs(&self) -> Vec<(&str, Value)> {
+        let scope = Scope::Pool(self.id.clone());
+        let records = self.members.iter().flat_map(|source| self.index.group(source, &scope));
+        let lacking = records
+            .filter(|record| record.as_member().is_some_and(|stored| stored.lacks_proof && !self.policy.suspended));
+        let proof = json!({"metadata": {"annotations": self.config.domain.entries([(Key::PROVEN, Some("true"))])}});
+        lacking.map(|record| (&*record.id.name, only_if_unchanged(proof.clone(), record))).collect()
     }
 
     /// The parameters for an [`Action::Delete`].

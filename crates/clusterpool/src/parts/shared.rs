@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::{
     Config, Error, ObjectError, PoolKind,
     cache::{Index, Reader, Source},
+    config::ClaimApi,
     k8s::{Id, Key, Kind, Raw},
     metrics::PoolMetrics,
 };
@@ -52,7 +53,10 @@ impl<P: PoolKind + Serialize> Parts<P> {
     /// If the configuration can't be used, or the registry already has those metrics.
     pub fn new(config: Config, registry: &Registry) -> Result<Self, Error> {
         config.check()?;
-        let config = Arc::new(config.pool_kind::<P>());
+        let mut config = config.pool_kind::<P>();
+        // The host hands its claims to `plan` itself, whatever the configuration says of them.
+        config.claims = ClaimApi::Stock;
+        let config = Arc::new(config);
         let metrics = PoolMetrics::register(registry, &config.metric_prefix)?;
         let shared = Shared { reader: Reader::new(config.clone(), true), metrics, pools: HashMap::new() };
         Ok(Self { config, shared: Mutex::new(shared), kind: PhantomData })

@@ -20,7 +20,7 @@ use crate::{
 impl Writer<'_> {
     pub(super) fn bind(&self, member: &Member, claim: &Claim) -> Built {
         let (member_record, (claim_record, stored)) = (self.member(member)?.0, self.claim(claim)?);
-        let mut binding = Binding::new(member, claim, self.now);
+        let mut binding = Binding::new(self.policy, member, claim, self.now);
         // The member's first UID, by which a claim can name it even if its mark is stripped.
         if member.mark.as_ref().is_none_or(|mark| mark.token.is_none()) {
             binding.token = member_record.uid.to_string();

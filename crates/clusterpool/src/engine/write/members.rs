@@ -49,11 +49,7 @@ impl Writer<'_> {
         self.stamp(
             &mut member,
             "annotations",
-            [
-                (Key::PROVEN, Some("false")),
-                (Key::COMPANION_KEY, companion_key.as_deref()),
-                (Key::INCOMPLETE, companion_key.as_ref().map(|_| "true")),
-            ],
+            [(Key::COMPANION_KEY, companion_key.as_deref()), (Key::INCOMPLETE, companion_key.as_ref().map(|_| "true"))],
         );
         Ok((self.scope.id_of(&name), member))
     }
