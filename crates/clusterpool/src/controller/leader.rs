@@ -71,7 +71,7 @@ impl Fence {
         Instant::now() < self.deadline()
     }
 
-    fn deadline(&self) -> Instant {
+    pub fn deadline(&self) -> Instant {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,6 +1,6 @@
 //! Tells the host whether this replica is the one that writes.
 
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout_at};
 
 use super::leader::Fence;
 
@@ -52,7 +52,16 @@ impl Leadership {
 
     /// Resolves once it does not lead, which may be at once.
     pub async fn lost(&self) {
-        _ = self.0.subscribe().wait_for(|role| !role.may_write()).await;
+        let mut roles = self.0.subscribe();
+        loop {
+            let role = roles.borrow_and_update().clone();
+            match role {
+                _ if !role.may_write() => return,
+                // A controller that has stalled tells nobody that its time is up.
+                Role::Leader(Some(fence)) => _ = timeout_at(fence.deadline(), roles.changed()).await,
+                _ => _ = roles.changed().await,
+            }
+        }
     }
 
     pub(super) fn hold(&self, role: Role) -> Term<'_> {

@@ -141,3 +141,19 @@ async fn readiness_and_leadership_end_when_the_future_is_dropped() {
     assert!(!readiness.is_ready() && !leadership.is_leader());
     leadership.lost().await;
 }
+
+#[tokio::test]
+async fn leadership_ends_on_time_though_the_controller_has_stalled() {
+    let team = Team::new().await;
+    let election =
+        clusterpool::LeaderElection::new(&team.namespace, "pools").duration(std::time::Duration::from_secs(6));
+    let controller = clusterpool::Controller::new(team.client.clone(), Config::default()).namespace(&team.namespace);
+    let leadership = controller.leadership();
+    let mut stalled = Box::pin(controller.leader_election(election).run(std::future::pending()));
+    tokio::select! {
+        ended = &mut stalled => panic!("{ended:?}"),
+        () = leadership.gained() => {}
+    }
+    tokio::time::timeout(PATIENCE, leadership.lost()).await.unwrap();
+    assert!(!leadership.is_leader());
+}
