@@ -71,6 +71,21 @@ async fn a_pool_whose_spec_fails_binds_releases_and_drains_after_a_restart() {
 }
 
 #[tokio::test]
+async fn a_suspended_pool_stays_so_when_its_spec_fails_after_a_restart() {
+    let team = host_team().await;
+    let first = fleet_controller(&team).await;
+    team.create(FLEET, "ci", json!({"spec": gadgets(1, json!({}))})).await;
+    team.count(GADGET, 1).await;
+    team.patch(FLEET, "ci", json!({"spec": {"suspend": true}})).await;
+    team.until(FLEET, "ci", |fleet| condition(fleet, "Progressing")["reason"] == "Suspended").await;
+    first.kill().await;
+    team.patch(FLEET, "ci", json!({"spec": {"fails": true}})).await;
+    let _second = fleet_controller(&team).await;
+    team.claim("job", "ci").await;
+    team.told("job", "PoolSuspended", "").await;
+}
+
+#[tokio::test]
 async fn what_the_stock_crd_refuses_is_invalid_and_builds_nothing() {
     let team = host_team().await;
     let _controller = fleet_controller(&team).await;

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Lapse, Memory, Time, conditions};
+use clusterpool_core::{Lapse, Memory, Time, conditions, reasons};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -88,10 +88,11 @@ impl PoolRecord {
             Some(Ok(unchanged)) if unchanged.spec == spec => unchanged.clone(),
             _ => Arc::new(Compiled::new(config, reading.id, spec, member_kind.map(|member_kind| &**member_kind))),
         });
-        let was_suspended = previous.is_some_and(|previous| previous.suspended);
+        let (status, foreign_conditions) = read_status(json, config);
+        let says_so = || status.condition(conditions::PROGRESSING).is_some_and(|it| it.reason == reasons::SUSPENDED);
+        let was_suspended = previous.map_or_else(says_so, |previous| previous.suspended);
         let suspended = compiled.as_ref().map_or(was_suspended, |compiled| compiled.spec.suspend);
         let resumed = if was_suspended && !suspended { Some(reading.now) } else { previous.and_then(|it| it.resumed) };
-        let (status, foreign_conditions) = read_status(json, config);
         Self {
             compiled,
             member_kind: member_kind.cloned(),
