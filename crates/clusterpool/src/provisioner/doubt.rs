@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 pub(super) struct Doubt {
     /// The last token that was written or read.
     token: Option<String>,
-    /// When a create last ended with no success. Seeing a thing proves nothing about it: another may have made that.
+    /// When a create last ended with no success, or as a repeat. Seeing a thing proves nothing about it: another may have made that.
     unanswered: Option<Instant>,
     /// When a create last succeeded, if its thing has not been seen yet.
     unseen: Option<Instant>,
@@ -26,7 +26,8 @@ impl Doubt {
     }
 
     pub fn create_ended(&mut self, succeeded: bool, now: Instant) {
-        if succeeded {
+        // If two were accepted, the thing that comes into sight accounts for only one of them.
+        if succeeded && self.unseen.is_none() {
             self.unseen = Some(now);
         } else {
             self.unanswered = Some(now);
@@ -78,5 +79,14 @@ mod tests {
         doubt.read_token(Some("theirs"), now + WINDOW / 2);
         assert!(doubt.may_land(WINDOW, now + WINDOW / 2));
         assert!(!doubt.may_land(WINDOW, now + WINDOW));
+    }
+
+    #[test]
+    fn a_second_create_that_was_accepted_may_land_after_the_first() {
+        let (mut doubt, now) = (Doubt::default(), Instant::now());
+        doubt.create_ended(true, now);
+        doubt.create_ended(true, now);
+        doubt.saw_thing();
+        assert!(doubt.may_land(WINDOW, now));
     }
 }
