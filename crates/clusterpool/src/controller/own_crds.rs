@@ -18,27 +18,41 @@ use crate::{
 const LOOKS: usize = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
+/// A field that a later release adds must not join these, or it would stop operators whose CRD lacks it.
+const NEEDED_ON_CLAIMS: [&str; 9] =
+    ["phase", "pool", "member", "token", "version", "kubeconfigSecretRef", "expiresAt", "terms", "conditions"];
+
 /// A pool can do without any field of its status. A claim's status is what keeps its member from a second holder.
 pub(super) async fn check(transport: &Transport, config: &Config) -> Result<(), Error> {
     if config.has_own_pool_kind()
-        && let Some(problem) = status_problem::<ClusterPool>(transport, &config.pool_kind).await?
+        && let Some(problem) = status_problem::<ClusterPool>(transport, &config.pool_kind, |_| true).await?
     {
         warn!(kind = %config.pool_kind, problem, "the CRD can't hold a pool's whole status, and a restart forgets the rest");
     }
     if config.claims.own_kind_name().is_some()
-        && let Some(problem) = status_problem::<ClusterClaim>(transport, &config.claim_kind).await?
+        && let Some(problem) =
+            status_problem::<ClusterClaim>(transport, &config.claim_kind, |field| NEEDED_ON_CLAIMS.contains(&field))
+                .await?
     {
         return Err(Error::UnfitCrd { kind: config.claim_kind.to_string(), problem });
     }
     Ok(())
 }
 
-async fn status_problem<Stock: CustomResourceExt>(transport: &Transport, kind: &Kind) -> Result<Option<String>, Error> {
+async fn status_problem<Stock: CustomResourceExt>(
+    transport: &Transport,
+    kind: &Kind,
+    is_needed: fn(&str) -> bool,
+) -> Result<Option<String>, Error> {
     if transport.lacks_status(kind).await {
         return Err(Error::UnfitCrd { kind: kind.to_string(), problem: "it has no status subresource".into() });
     }
-    let stock = json!(Stock::crd());
-    let wanted = json!({"properties": {"status": stock["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]}});
+    let mut status =
+        json!(Stock::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"].take();
+    if let Some(fields) = status["properties"].as_object_mut() {
+        fields.retain(|field, _| is_needed(field));
+    }
+    let wanted = json!({"properties": {"status": status}});
     let mut lacking = None;
     for _ in 0..LOOKS {
         lacking = published_schema(transport, kind).await.map(|schema| lacking_fields("", &wanted, &schema));
