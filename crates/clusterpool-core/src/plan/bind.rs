@@ -356,9 +356,9 @@ mod tests {
             pool.bound("m0", "c").told = Some(told);
             pool.with_plan(|plan| plan.wake)
         };
-        assert_eq!(expiry(crate::Expiry::Never), Some(at(NOW + 10)));
-        assert_eq!(expiry(crate::Expiry::At(at(NOW + 99))), Some(at(NOW + 10)));
-        assert_eq!(expiry(crate::Expiry::At(at(NOW + 3))), Some(at(NOW + 3)));
+        assert_eq!(expiry(crate::Deadline::Never), Some(at(NOW + 10)));
+        assert_eq!(expiry(crate::Deadline::At(at(NOW + 99))), Some(at(NOW + 10)));
+        assert_eq!(expiry(crate::Deadline::At(at(NOW + 3))), Some(at(NOW + 3)));
     }
 
     #[test]
