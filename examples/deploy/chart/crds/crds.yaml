@@ -274,6 +274,11 @@ spec:
                     - Rolling
                     nullable: true
                     type: string
+                  trackMetadata:
+                    description: >-
+                      Makes the template's labels and annotations a part of the version, so that
+                      editing them replaces members.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: maxSurge and maxUnavailable cannot both be zero
@@ -291,6 +296,11 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              suspend:
+                description: >-
+                  Stops binds, expiries, and all writes to members and companions, as for a move
+                  or a restore.
+                type: boolean
               template:
                 description: The object to create for each member. Its group and kind are immutable.
                 properties:
@@ -357,8 +367,8 @@ spec:
                 type: integer
               conditions:
                 description: |-
-                  Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy
-                  and, with spec.alerts, AlertsConfigured.
+                  Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy,
+                  Reconciling, Stalled and, with spec.alerts, AlertsConfigured.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -770,6 +780,93 @@ spec:
                 description: The pool that serves it.
                 nullable: true
                 type: string
+              terms:
+                description: "Only for an embedder's own kind of claim: what it first asked for, which no edit changes."
+                nullable: true
+                properties:
+                  poolName:
+                    description: The pool.
+                    nullable: true
+                    type: string
+                  poolSelector:
+                    description: The selector.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                  subjects:
+                    description: The subjects.
+                    items:
+                      description: A user, group or service account.
+                      properties:
+                        apiGroup:
+                          description: >-
+                            Accepted so that a RoleBinding's subjects can be pasted. The kind decides the
+                            group.
+                          maxLength: 63
+                          nullable: true
+                          type: string
+                        kind:
+                          description: ServiceAccount, User or Group.
+                          enum:
+                          - ServiceAccount
+                          - User
+                          - Group
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: A service account's namespace. Defaults to the claim's.
+                          maxLength: 63
+                          nullable: true
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                type: object
               token:
                 description: Tells that member from a later one of the same name. It is no secret.
                 nullable: true
