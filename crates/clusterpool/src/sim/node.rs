@@ -63,7 +63,7 @@ pub struct Flight {
     pub knew: Option<Arc<Stored>>,
     /// Set once the server has answered.
     pub reply: Option<Reply>,
-    /// What the reply will tell of a claim. Other pools may be planned before it lands.
+    /// What the reply will tell. A pool may be planned before it lands.
     pub news: Option<Arc<Stored>>,
 }
 

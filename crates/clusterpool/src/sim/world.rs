@@ -191,7 +191,10 @@ impl World {
             let grave = || self.graves.iter().find(|grave| Some(grave.uid()) == knew);
             let news =
                 change.as_ref().or(self.server.latest(&key).filter(|stored| !stored.is_gone)).or_else(grave).cloned();
-            if key.0 == CLAIM {
+            // What others have written is known only once the reply lands, and an overdue pool may be planned before.
+            let may_bring_news =
+                request.resource_version.is_none() && matches!(request.verb, Verb::Get | Verb::Patch(_));
+            if key.0 == CLAIM || may_bring_news {
                 node.flights[flight].news = news.filter(|_| is_answered);
             } else if let Some(stored) = news {
                 known.learn(&stored);
