@@ -68,7 +68,7 @@ pub async fn run(Cli { command, mut global }: Cli) -> anyhow::Result<ExitCode> {
     }
     match command {
         Command::Demo => return demo::run(&global.domain).await,
-        Command::Claim(args) => return claim::run(&global, args).await,
+        Command::Claim(args) => return Box::pin(claim::run(&global, args)).await,
         Command::Exec(args) => return Box::pin(exec::run(&global, args)).await,
         Command::Dev(args) => dev::run(&global.domain, args).await?,
         Command::Controller(args) => controller::run(&global, args).await?,
