@@ -7,6 +7,7 @@ use crate::{
     order::OldestFirst,
     slot::SlotIndex,
     time::{Timer, after},
+    vetting::Verdict,
 };
 
 /// Why an unclaimed member is due for replacement.
@@ -57,7 +58,7 @@ pub(crate) struct Entry<'a> {
     pub stale: Option<Staleness>,
     /// Past `maxAge`, or its slot is withdrawn. No deferral holds it back.
     pub overdue: bool,
-    /// It waits for companions or resources, is paused, reports an error or can't be read. Copied here so that scans touch no member.
+    /// It waits for companions, resources or a probe, is paused, reports an error or can't be read. Copied here so that scans touch no member.
     pub troubled: bool,
     pub wanted_awake: bool,
     pub proven: bool,
@@ -80,7 +81,11 @@ impl Entry<'_> {
 
     /// Whether a rollout can count on it.
     pub fn is_available(&self) -> bool {
-        self.proven && self.state.is_provisioned()
+        self.proven && self.state.is_provisioned() && self.verdict() != Some(Verdict::Unconfirmed)
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.troubled.then(|| self.member.verdict()).flatten()
     }
 
     pub fn has_current_version(&self) -> bool {
@@ -259,6 +264,7 @@ impl<'p> Assessor<'p> {
                 || member.unreadable
                 || member.throttle.is_some()
                 || member.paused
+                || member.stage.is_some()
                 || member.reports_error(),
             wanted_awake: member.wanted_awake,
         }
@@ -280,11 +286,12 @@ impl<'p> Assessor<'p> {
             let holds_rollout = outdated && member.proven == Some(true);
             // A throttle that comes with an error is the cause of a failed attempt, and may be long over.
             let is_waiting = member.throttle.is_some() && !member.has_error && !holds_rollout;
-            member.unreadable || member.paused || is_waiting
+            member.unreadable || member.paused || member.is_blocked() || is_waiting
         };
         let timeout = match member.state {
             State::Failed => None,
             _ if self.policy.suspended && !member.incomplete => None,
+            _ if member.verdict() == Some(Verdict::Unhealthy) && !member.paused => return State::Failed,
             // The spec of its missing companions is gone, so it can never be finished.
             _ if member.incomplete && outdated && self.policy.is_valid() => return State::Failed,
             _ if member.incomplete => return State::Provisioning,

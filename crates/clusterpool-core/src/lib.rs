@@ -45,6 +45,8 @@ mod throttle;
 mod time;
 mod version;
 mod veto;
+#[doc(hidden)]
+pub mod vetting;
 
 pub use action::{Action, DeleteReason, ExpireReason};
 pub use binding::Binding;

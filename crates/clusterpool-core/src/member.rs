@@ -1,4 +1,7 @@
-use crate::{Slot, Throttle, Time, Version};
+use crate::{
+    Slot, Throttle, Time, Version,
+    vetting::{Stage, Verdict},
+};
 
 /// Where a member is in its life.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -80,6 +83,10 @@ pub struct Member {
     pub companion_key: Option<String>,
     /// The provisioner's own words.
     pub message: Option<String>,
+    /// Where it stands with the pool's addons, late companions and checks.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub stage: Option<Stage>,
 }
 
 impl Member {
@@ -106,6 +113,7 @@ impl Member {
             throttle: None,
             companion_key: None,
             message: None,
+            stage: None,
         }
     }
 
@@ -132,6 +140,14 @@ impl Member {
 
     pub(crate) fn reports_error(&self) -> bool {
         self.has_error || self.needs_edit
+    }
+
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        self.stage.map(|stage| stage.verdict)
+    }
+
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.verdict() == Some(Verdict::Blocked)
     }
 
     pub(crate) fn slot_name(&self) -> Option<&str> {

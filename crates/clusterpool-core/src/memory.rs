@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Throttle, Time, Version};
+use crate::{Member, Throttle, Time, Version};
 
 /// What a pool must remember once the members concerned are gone.
 ///
@@ -39,6 +39,12 @@ impl Lapse {
     /// A lapse as it was stored.
     pub fn new(member: impl Into<String>, newest_proven: Time) -> Self {
         Self { member: member.into(), newest_proven }
+    }
+
+    /// Whether the member is a replacement that has worked.
+    #[doc(hidden)]
+    pub fn is_ended_by(&self, member: &Member) -> bool {
+        member.created > self.newest_proven && member.is_proven()
     }
 }
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::Scarcity;
+use crate::{Scarcity, vetting::MemberStep};
 
 /// What a pool should report.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -14,6 +14,10 @@ pub struct Status {
     /// Members held back, created or not, by what they lack.
     #[cfg_attr(feature = "serde", serde(serialize_with = "as_pairs"))]
     pub throttled: BTreeMap<(Scarcity, String), u32>,
+    /// The members that have yet to pass a step, those in trouble first.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub steps: Vec<MemberStep>,
 }
 
 /// JSON has no map whose keys are pairs.

@@ -89,6 +89,30 @@ impl VersionInputs {
         self
     }
 
+    /// Says when the companion that was added last is made, and what its member waits for. Neither counts if unset.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn companion_timing(mut self, after: Option<&str>, wait_for: Option<&str>) -> Self {
+        if let Some(entry) = self.0.get_mut("companions").and_then(|entries| entries.as_array_mut()?.last_mut()) {
+            for (key, text) in [("after", after), ("waitFor", wait_for)].into_iter().filter(|(_, text)| text.is_some())
+            {
+                entry[key] = text.into();
+            }
+        }
+        self
+    }
+
+    /// Adds the next addon, by the [`digest`] of its content.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn addon(mut self, content_digest: &str) -> Self {
+        match &mut self.0["addons"] {
+            Value::Array(entries) => entries.push(content_digest.into()),
+            unset => *unset = json!([content_digest]),
+        }
+        self
+    }
+
     /// Adds a tracked dependency, by the [`digest`] of its content. The core group is the empty string.
     #[must_use]
     pub fn dependency(mut self, group: &str, kind: &str, name: &str, content_digest: &str) -> Self {

@@ -10,6 +10,7 @@ use crate::{
     collection::Entry,
     memory::Churn,
     time::{Timer, after},
+    vetting::Verdict,
 };
 
 const FIRST_DELAY: Duration = Duration::from_secs(5);
@@ -125,7 +126,8 @@ impl Breaker {
 
 /// The creation time of the newest member of this version that works.
 fn newest_success(members: &Collection<'_>, version: &Version) -> Option<Time> {
-    let unclaimed = members.unclaimed.iter().filter(|entry| entry.is_available()).map(|entry| entry.member);
+    let unclaimed =
+        members.unclaimed.iter().filter(|entry| entry.proven && entry.state.is_provisioned()).map(|entry| entry.member);
     let claimed = members.claimed().filter(|member| member.state.is_provisioned());
     let current = unclaimed.chain(claimed).filter(|member| member.version.as_ref() == Some(version));
     current.map(|member| member.created).max()
@@ -155,6 +157,7 @@ fn backoff_after(
         _ if vanished => "was deleted by something else before it was ready",
         _ if failed.incomplete => "could not get its companions",
         State::Failed => "failed",
+        _ if failed.verdict() == Some(Verdict::Unhealthy) => "failed its health check",
         State::Standby => "did not wake within resumeTimeout",
         _ => "was not ready within provisionTimeout",
     };

@@ -69,7 +69,7 @@ impl Budget {
         // These count as provisioning or deleting, but no work is being done on them, and they may stay so for ever.
         let is_idle = |entry: &&Entry<'_>| {
             entry.member.paused
-                || (entry.member.unreadable && entry.proven)
+                || ((entry.member.unreadable || entry.member.is_blocked()) && entry.proven)
                 || (entry.member.state.is_provisioned() && is_dead_weight(pool, entry))
         };
         let idle = members.in_state(State::Provisioning).filter(is_idle).count();

@@ -41,7 +41,7 @@ fn still_holds(lapse: &Lapse, pool: &Context<'_, '_>, members: &Collection<'_>, 
             pool.hindrances.is_refused(Write::Delete, chosen.name()) && !pool.hindrances.is_busy(chosen.name());
         return chosen.lapsed && !refused;
     }
-    let has_worked = pool.observed.members.iter().any(|member| is_replacement(member) && member.is_proven());
+    let has_worked = pool.observed.members.iter().any(|member| lapse.is_ended_by(member));
     // A pool that is full without a replacement had that member to spare, and would never build one.
     let tries_one = tally.drift < 0 || !pool.creating.is_empty() || members.unclaimed.iter().any(|entry| !entry.proven);
     tries_one && !has_worked

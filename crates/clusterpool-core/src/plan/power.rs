@@ -38,7 +38,8 @@ pub(super) fn set_power<'a>(
         let is_unproven = entry.state == State::Standby && !entry.proven && entry.stale.is_none();
         let must_prove_itself = is_unproven
             && (proof_is_awaited || policy.max_age.is_some_and(|age| timer.reached(after(member.created, age))));
-        let action = match (place < awake || must_prove_itself, entry.wanted_awake) {
+        let is_being_prepared = entry.verdict().is_some() && !entry.proven;
+        let action = match (place < awake || must_prove_itself || is_being_prepared, entry.wanted_awake) {
             (true, false) => Action::Resume { member },
             (false, true) if entry.state.is_provisioned() && !member.cannot_sleep => Action::Hibernate { member },
             _ => continue,

@@ -25,7 +25,8 @@ pub(super) fn serve<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, queue:
     let hindrances = &pool.hindrances;
     let current_first =
         pool.policy.options.claim_current_first && starvation.is_none_or(|so_far| so_far.claims < LONGEST_STARVATION);
-    let ready = members.in_state(State::Ready).filter(|entry| !hindrances.is_busy(entry.name()));
+    let ready =
+        members.in_state(State::Ready).filter(|entry| entry.verdict().is_none() && !hindrances.is_busy(entry.name()));
     let first = ready.clone().filter(|entry| !(current_first && entry.stale.is_some()));
     let last = ready.filter(|entry| current_first && entry.stale.is_some());
     let in_order = first.chain(last).map(|entry| entry.member);

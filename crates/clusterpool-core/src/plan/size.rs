@@ -132,11 +132,14 @@ pub(super) fn endless_members<'a>(
     pool.hindrances.deletable(stuck, |member| &member.name).into_iter()
 }
 
-fn is_endless(pool: &Context<'_, '_>, Entry { member, state, .. }: &Entry<'_>) -> bool {
+fn is_endless(pool: &Context<'_, '_>, Entry { member, state, proven, .. }: &Entry<'_>) -> bool {
     let cannot_complete = pool.observed.refusal.is_some() || !pool.policy.is_valid() || pool.policy.deleting;
-    let is_abandoned = pool.policy.deleting && (member.unreadable || member.paused);
+    let is_abandoned = pool.policy.deleting && (member.unreadable || member.paused || member.stage.is_some());
     *state == State::Provisioning
-        && (member.throttle.is_some() || is_abandoned || (member.incomplete && cannot_complete))
+        && (member.throttle.is_some()
+            || is_abandoned
+            || (member.is_blocked() && !proven)
+            || (member.incomplete && cannot_complete))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use super::findings::{Findings, in_their_words};
 use crate::{
     Claim, Standing, State, Wait, Write,
     plan::count::{at_most, cap, is_dead_weight},
+    vetting::Verdict,
 };
 
 pub(super) fn standings<'a>(findings: &Findings<'a, '_>) -> Vec<(&'a Claim, Standing<'a>)> {
@@ -14,7 +15,8 @@ pub(super) fn standings<'a>(findings: &Findings<'a, '_>) -> Vec<(&'a Claim, Stan
     let (policy, counts) = (pool.policy, tally.counts);
     let waking = at_most(counts.standby.into());
     let hopeless = findings.members.in_state(State::Provisioning).filter(|entry| is_dead_weight(pool, entry));
-    let on_their_way = waking + at_most(counts.provisioning.into()) - hopeless.count();
+    let being_probed = findings.members.in_state(State::Ready).filter(|entry| entry.verdict().is_some());
+    let on_their_way = waking + being_probed.count() + at_most(counts.provisioning.into()) - hopeless.count();
     let room = at_most(tally.headroom.min(cap(upkeep.vacancy.free)) + i64::from(counts.failed));
     let throttled = findings.shortage().is_some();
     let failing = findings.failure().is_some();
@@ -62,7 +64,10 @@ pub(super) fn causes(findings: &Findings<'_, '_>) -> Vec<(Wait, String)> {
     let hindered = |write| findings.hindered(|hindered| hindered == write).map(|(_, message)| message);
     let reported = |state| {
         let in_state = findings.members.troubled().filter(|member| member.state == state);
-        in_their_words(in_state.filter(|member| member.reports_error() || member.paused))
+        in_their_words(
+            in_state
+                .filter(|member| member.reports_error() || member.paused || member.verdict() == Some(Verdict::Failing)),
+        )
     };
     let causes = [
         (Wait::PoolInvalid, findings.pool.policy.problems.first().cloned()),

@@ -1,6 +1,9 @@
 //! `MembersHealthy`: everything that needs a person's attention, whether or not it holds the pool back.
 
-use super::findings::{Findings, in_their_words, names};
+use super::{
+    findings::{Findings, in_their_words, names},
+    steps,
+};
 use crate::{Condition, Write, conditions::MEMBERS_HEALTHY, reasons, status::some_names};
 
 pub(super) fn members_healthy(findings: &Findings<'_, '_>) -> Condition {
@@ -13,6 +16,8 @@ pub(super) fn members_healthy(findings: &Findings<'_, '_>) -> Condition {
     }
     troubles.extend(strays(findings).map(|message| (reasons::NOT_STORED, message)));
     troubles.extend(findings.hindered(|write| write != Write::Create));
+    troubles.extend(steps::blocked(findings).map(|message| (reasons::PREPARATION_BLOCKED, message)));
+    troubles.extend(steps::failing_probes(findings).map(|message| (reasons::PROBE_FAILED, message)));
 
     let lapsed = members.unclaimed.iter().filter(|entry| entry.lapsed).map(|entry| entry.member);
     let ownerless = pool.observed.companions.iter().filter(|companion| companion.restored);
@@ -36,7 +41,7 @@ pub(super) fn members_healthy(findings: &Findings<'_, '_>) -> Condition {
 
     troubles.extend(findings.stuck_deleting().map(|message| (reasons::DELETION_STUCK, message)));
     troubles.extend(findings.paused().map(|message| (reasons::MEMBER_PAUSED, message)));
-    let erring = in_their_words(members.troubled().filter(|member| member.reports_error()));
+    let erring = in_their_words(members.troubled().filter(|member| member.reports_error() && !member.is_blocked()));
     troubles.extend(
         erring.map(|erring| (reasons::PROVISIONER_ERROR, format!("the provisioner reports an error: {erring}"))),
     );

@@ -5,6 +5,7 @@ mod conditions;
 mod findings;
 mod health;
 mod progress;
+mod steps;
 
 pub(super) use self::findings::Findings;
 use crate::{Claim, Standing, Status, Wait};
@@ -22,12 +23,15 @@ pub(super) fn report<'a>(findings: &Findings<'a, '_>) -> Report<'a> {
     Report {
         rollout_held: findings.pool.policy.paused || findings.pool.policy.suspended || progress.is_deferred,
         causes: claims::causes(findings),
-        cannot_build: findings.failure().is_some() || findings.shortage().is_some(),
+        cannot_build: findings.failure().is_some()
+            || findings.shortage().is_some()
+            || steps::blocked(findings).is_some(),
         pending_claims: claims::standings(findings),
         status: Status {
             counts: findings.tally.counts,
             conditions: conditions::all(findings, progress.condition),
             throttled: findings.throttled_members(),
+            steps: steps::list(findings),
         },
     }
 }

@@ -2,11 +2,11 @@
 
 use super::{
     findings::{Findings, in_their_words},
-    health,
+    health, steps,
 };
 use crate::{
     Action, Condition, DeleteReason, Scarcity, State, Strategy, Write, collection::Entry, conditions::PROGRESSING,
-    reasons, time::rfc3339,
+    reasons, time::rfc3339, vetting::Verdict,
 };
 
 pub(super) struct Progress {
@@ -92,6 +92,9 @@ fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
     if let Some((reason, message)) = findings.hindered(|write| matches!(write, Write::Create | Write::Complete)) {
         return blocked(reason, message);
     }
+    if let Some(message) = steps::blocked(findings) {
+        return blocked(reasons::PREPARATION_BLOCKED, message);
+    }
     if policy.paused && counts.stale > 0 {
         return blocked(reasons::PAUSED, format!("the rollout is paused; stale members: {}", counts.stale));
     }
@@ -154,6 +157,8 @@ fn next_step(findings: &Findings<'_, '_>) -> Progress {
         )
     } else if members.unclaimed.iter().any(|entry| entry.lapsed) {
         Progress::blocked(reasons::MEMBERS_FAILING, "members that timed out are kept until a replacement has worked")
+    } else if has_work && members.unclaimed.iter().any(|entry| entry.verdict() == Some(Verdict::Unconfirmed)) {
+        Progress::moving(reasons::WAITING_FOR_MEMBERS, "waiting for the first probe of each member")
     } else if has_work {
         Progress::blocked(
             reasons::NO_CHANGE_BUDGET,
