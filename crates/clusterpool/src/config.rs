@@ -36,6 +36,7 @@ pub struct Config {
     pub(crate) companion_kinds: Vec<String>,
     pub(crate) dependency_kinds: Vec<String>,
     pub(crate) max_pool_size: u32,
+    pub(crate) member_access: bool,
     pub(crate) gates: FeatureGates,
     pub(crate) fingerprint: String,
     pub(crate) metric_prefix: String,
@@ -89,6 +90,7 @@ impl Config {
             companion_kinds: ["ConfigMap", "Secret", "PersistentVolumeClaim"].map(String::from).into(),
             dependency_kinds: ["ConfigMap", "Secret", "ClusterClass.cluster.x-k8s.io"].map(String::from).into(),
             max_pool_size: 50_000,
+            member_access: false,
             gates: FeatureGates::default(),
             fingerprint: String::new(),
             metric_prefix: "clusterpool".into(),
@@ -147,6 +149,13 @@ impl Config {
     /// Sets the largest `size` that a pool may ask for. A larger pool is invalid. The default is 50,000.
     pub fn max_pool_size(self, max_pool_size: u32) -> Self {
         Self { max_pool_size, ..self }
+    }
+
+    /// Lets the controller connect to unclaimed members, for addons, readiness checks and health checks. Off by default.
+    ///
+    /// It then needs `get` on Secrets, for their kubeconfigs, and `list` and `watch` on ConfigMaps and Secrets.
+    pub fn member_access(self, member_access: bool) -> Self {
+        Self { member_access, ..self }
     }
 
     /// Says which maturities of policy option pools may ask for.

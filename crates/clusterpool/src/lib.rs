@@ -35,6 +35,7 @@ mod k8s;
 pub mod kinds;
 mod metrics;
 pub mod parts;
+mod prober;
 pub mod provisioner;
 #[cfg(test)]
 mod sim;

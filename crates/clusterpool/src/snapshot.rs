@@ -110,7 +110,8 @@ impl Snapshot {
         }
         let name = kind.to_string();
         sources.extend(config.companion_kinds.contains(&name).then(|| Source::Companions(kind.clone())));
-        sources.extend(config.dependency_kinds.contains(&name).then(|| Source::Dependency(kind.clone(), id.clone())));
+        let may_be_needed = config.dependency_kinds.contains(&name) || kind.holds_data();
+        sources.extend(may_be_needed.then(|| Source::Dependency(kind.clone(), id.clone())));
         Ok(sources)
     }
 
@@ -141,7 +142,7 @@ impl Snapshot {
     fn route_claims(&mut self) {
         let namespaces = self.index.scopes(&Source::Claims).filter(|scope| scope.pool().is_none());
         let moves =
-            namespaces.flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &|_| None, self.now).moves);
+            namespaces.flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &(), self.now).moves);
         let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
         for (mut record, pool) in rerouted {
             record.scope = match &pool {

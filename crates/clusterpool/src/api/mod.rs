@@ -6,6 +6,7 @@ mod pool;
 mod pool_status;
 pub(crate) mod rules;
 mod schema;
+mod vetting;
 
 pub use claim::{
     ClaimPhase, ClaimTerms, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, SecretKeyRef, Subject, SubjectKind,
@@ -16,6 +17,7 @@ pub use pool::{
     RolloutStrategy,
 };
 pub use pool_status::{BackoffStatus, ClusterPoolStatus, FailedSlot};
+pub use vetting::{Addon, AddonKind, After, HealthCheck, MemberStep, ReadinessCheck};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

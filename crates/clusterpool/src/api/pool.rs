@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ClusterPoolStatus, Duration, schema::signed_formats};
+use super::{Addon, After, ClusterPoolStatus, Duration, HealthCheck, ReadinessCheck, schema::signed_formats};
 
 /// The clusters to keep built, and how to replace them.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +70,17 @@ pub struct ClusterPoolSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub depends_on: Vec<Dependency>,
+    /// Manifests applied inside each new member, in order. Their content is a part of the version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub addons: Vec<Addon>,
+    /// Read inside each member, once it is built and after each wake.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub readiness_checks: Vec<ReadinessCheck>,
+    /// If set, members that go bad while they wait are passed over and replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<HealthCheck>,
     /// Slots, such as addresses. Each is held by at most one member.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<InventoryEntry>,
@@ -111,6 +122,9 @@ impl ClusterPoolSpec {
             template,
             companions: Vec::new(),
             depends_on: Vec::new(),
+            addons: Vec::new(),
+            readiness_checks: Vec::new(),
+            health_check: None,
             inventory: Vec::new(),
             rollout: None,
             policy_options: BTreeMap::new(),
@@ -134,6 +148,7 @@ pub struct ClaimLifetime {
 
 /// An object made with each member, and removed with it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Companion {
     /// The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
@@ -142,12 +157,19 @@ pub struct Companion {
     /// Hand it on to the replacement of a stale member that was never claimed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retain: bool,
+    /// Make it late, and not with the member. It may then use $(KUBECONFIG_SECRET) and $(KUBECONFIG_KEY).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<After>,
+    /// The member is not ready until this condition is True. It fails if Failed or Stalled is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 316))]
+    pub wait_for: Option<String>,
 }
 
 impl Companion {
     /// A companion that is not retained.
     pub fn new(object: Value) -> Self {
-        Self { object, retain: false }
+        Self { object, retain: false, after: None, wait_for: None }
     }
 }
 

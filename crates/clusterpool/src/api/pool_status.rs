@@ -3,7 +3,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::signed_formats;
+use super::{MemberStep, schema::signed_formats};
 use crate::k8s::from_api_time;
 
 /// What the controller last saw of a pool.
@@ -47,6 +47,8 @@ pub struct ClusterPoolStatus {
     pub swapping_slots: Vec<String>,
     /// The kinds of its retained companions, as apiVersion/kind. They are cleaned up even once the spec drops them.
     pub retained_kinds: Vec<String>,
+    /// With addons, late companions or checks: up to 50 members that have yet to pass, those in trouble first.
+    pub member_steps: Option<Vec<MemberStep>>,
 }
 
 impl ClusterPoolStatus {

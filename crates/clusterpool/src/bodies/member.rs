@@ -1,7 +1,7 @@
 //! A new member, and the mark that gives one to a claim.
 
 use chrono::SecondsFormat;
-use clusterpool_core::{Mark, Time, Version};
+use clusterpool_core::{Mark, Time, Version, vetting::Chore};
 use serde_json::{Value, json};
 
 use crate::{Config, MemberContext, embed::DynMemberKind, k8s::Key, spec::Compiled};
@@ -28,6 +28,7 @@ pub(crate) fn new_member(
             (Key::POOL_KIND, Some(config.pool_kind_name())),
             (Key::VERSION, context.version.map(Version::as_str)),
             (Key::PROVEN, Some("false")),
+            (Key::PREPARING, Chore::write_list(&compiled.chores).as_deref()),
             (Key::SLOT, context.slot),
             (Key::SLOT_VALUES, context.slot.map(|slot| compiled.slot_digest(slot)).as_deref()),
         ],

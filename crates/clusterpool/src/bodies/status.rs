@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    api::{BackoffStatus, ClusterPoolStatus, FailedSlot},
+    api::{BackoffStatus, ClusterPoolStatus, FailedSlot, MemberStep},
     k8s::to_api_time,
 };
 
@@ -30,7 +30,13 @@ pub(crate) fn pool_status(
     if policy.scope == Scope::PendingClaims {
         return always_known;
     }
+    let steps = plan.status.steps.iter().map(|line| MemberStep {
+        name: line.member.clone(),
+        step: line.step.as_str().into(),
+        message: line.message.clone(),
+    });
     ClusterPoolStatus {
+        member_steps: (!plan.status.steps.is_empty()).then(|| steps.collect()),
         size: counts.unclaimed(),
         ready: counts.ready,
         standby: counts.standby,

@@ -1,15 +1,18 @@
 //! Gathers what `plan` needs for one pool.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use clusterpool_core::{Claim, Grant, Member, Observed, Policy, Scope as Visibility, Slots, Version};
 
 use super::{Index, whereabouts::Whereabouts};
 use crate::{
     Config,
-    cache::{Body, PoolRecord, Record, Scope, Source},
+    cache::{Body, DependencyRecord, PoolRecord, Record, Scope, Source},
     k8s::{Id, Key, Kind, names::slot_member_name},
-    spec::{Compiled, Needed, Tracked, allows_companion_kind},
+    spec::{Compiled, Manifest, Needed, Tracked, allows_companion_kind},
 };
 
 /// More than one pass can create.
@@ -27,6 +30,10 @@ pub(crate) struct PlanInputs<'a> {
     pub members: Option<Source>,
     /// Members that have been seen ready, and whose annotation does not say so yet.
     pub lacking_proof: Vec<&'a Member>,
+    /// The manifests of each addon, in order.
+    pub addons: Vec<Arc<[Manifest]>>,
+    /// Some member has yet to finish its preparation.
+    pub has_unprepared: bool,
     promised_slots: Vec<String>,
     observed: Observed<'a>,
     grants: Vec<Grant>,
@@ -44,6 +51,8 @@ impl<'a> PlanInputs<'a> {
             observed: Observed::new([], claims.filter_map(|record| Some(&record.as_claim()?.claim))),
             members: None,
             lacking_proof: Vec::new(),
+            addons: Vec::new(),
+            has_unprepared: false,
             promised_slots: Vec::new(),
             grants: Vec::new(),
         };
@@ -149,40 +158,56 @@ impl<'a> PlanInputs<'a> {
     fn read_spec(&mut self, index: &Index, config: &Config, id: &Id, pool: &PoolRecord, compiled: &Compiled) {
         self.policy = compiled.policy.clone();
         self.policy.deferred_by = pool.deferred.then(|| format!("{} {}", config.pool_kind.name(), id.name));
-        for Needed { kind, name, is_tracked } in &compiled.dependencies {
+        for needed @ Needed { kind, name, .. } in &compiled.dependencies {
             let source = Source::Dependency(kind.clone(), id.sibling(name));
             let found = index.get(&source, &id.sibling(name)).map(|record| &record.body);
             match (self.rely_on(index, source), found) {
-                (true, Some(Body::Dependency(dependency))) if *is_tracked => {
-                    if dependency.deferred {
-                        self.policy.deferred_by.get_or_insert_with(|| format!("{kind} {name}"));
-                    }
-                    match &dependency.content_digest {
-                        Some(digest) => self.tracked.push(Tracked {
-                            kind: kind.clone(),
-                            name: name.clone(),
-                            content_digest: digest.clone(),
-                        }),
-                        None => self.policy.problems.push(format!(
-                            "dependsOn: {kind} {name} needs the label {}=true before its content is tracked",
-                            config.domain.key(Key::TRACK)
-                        )),
-                    }
+                (true, Some(Body::Dependency(dependency))) if needed.is_tracked => {
+                    self.track(config, needed, dependency)
                 }
                 (true, None) => {
-                    let problem = format!("dependsOn: {kind} {name} is missing");
+                    let problem =
+                        format!("{}: {kind} {name} is missing", if needed.is_addon { "addons" } else { "dependsOn" });
                     self.missing.push(problem.clone());
                     self.policy.problems.push(problem);
                 }
                 _ => {}
             }
         }
-        // While a tracked dependency is away, the version stays as it was.
-        let is_whole =
-            self.tracked.len() == compiled.spec.depends_on.iter().filter(|needed| needed.track_content).count();
+        // While a tracked dependency or an addon is away, the version stays as it was.
+        let tracked = compiled.spec.depends_on.iter().filter(|needed| needed.track_content).count();
+        let is_whole = self.tracked.len() == tracked + compiled.spec.addons.len();
         self.policy.version = if is_whole { compiled.version(&self.tracked) } else { last_version(pool) };
         for kind in &compiled.companion_kinds {
             self.rely_on(index, Source::Companions(kind.clone()));
+        }
+    }
+
+    fn track(&mut self, config: &Config, Needed { kind, name, is_addon, .. }: &Needed, found: &DependencyRecord) {
+        if found.deferred {
+            self.policy.deferred_by.get_or_insert_with(|| format!("{kind} {name}"));
+        }
+        let lacks = |field, label, purpose| {
+            format!("{field}: {kind} {name} needs the label {}=true before {purpose}", config.domain.key(label))
+        };
+        let digest = match &found.addon {
+            _ if !is_addon => {
+                found.content_digest.clone().ok_or_else(|| lacks("dependsOn", Key::TRACK, "its content is tracked"))
+            }
+            None => Err(lacks("addons", Key::ADDON, "it is applied")),
+            Some(addon) => {
+                self.addons.extend(addon.manifests.iter().cloned());
+                addon.manifests.as_ref().map(|_| addon.digest.clone()).map_err(|problem| format!("addons: {problem}"))
+            }
+        };
+        match digest {
+            Ok(content_digest) => self.tracked.push(Tracked {
+                kind: kind.clone(),
+                name: name.clone(),
+                content_digest,
+                is_addon: *is_addon,
+            }),
+            Err(problem) => self.policy.problems.push(problem),
         }
     }
 
@@ -192,6 +217,7 @@ impl<'a> PlanInputs<'a> {
         for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
             self.observed.members.push(&record.member);
             self.observed.moved_claims.extend(moved_claim(index, scope, &record.member));
+            self.has_unprepared |= !record.chores.is_empty();
             if record.lacks_proof && !self.policy.suspended {
                 self.lacking_proof.push(&record.member);
             }

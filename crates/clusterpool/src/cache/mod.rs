@@ -13,7 +13,7 @@ pub(crate) use self::{
     index::Index,
     inputs::PlanInputs,
     records::*,
-    routing::Routing,
+    routing::{Hindsight, Routing},
     scope::Scope,
     source::Source,
     table::{Change, Failure, Phase, Table},

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use chrono::TimeDelta;
-use clusterpool_core::{Member, Offer, Outlook, Policy, Time, conditions, reasons, route};
+use clusterpool_core::{Member, Offer, Outlook, Policy, State, Time, conditions, reasons, route};
 use kube::core::{Selector, SelectorExt};
 
 use super::{ClaimRecord, Index, PoolRecord, Record, Scope, Source};
@@ -22,13 +22,27 @@ pub(crate) struct Routing<'a> {
     pub wake: Option<Time>,
 }
 
+/// What a running controller knows of its pools, which their objects don't show.
+pub(crate) trait Hindsight {
+    /// How long the pool is known to be failing.
+    fn failing_until(&self, _pool: &Scope) -> Option<Time> {
+        None
+    }
+
+    fn has_failed_probe(&self, _pool: &Scope, _member: &str) -> bool {
+        false
+    }
+}
+
+impl Hindsight for () {}
+
 impl<'a> Routing<'a> {
-    /// `shard` selects this controller's pools. `failing_until` says how long one of them is known to be failing.
+    /// `shard` selects this controller's pools.
     pub fn new(
         index: &'a Index,
         namespace: &Arc<str>,
         shard: Option<&Selector>,
-        failing_until: &dyn Fn(&Scope) -> Option<Time>,
+        hindsight: &impl Hindsight,
         now: Time,
     ) -> Self {
         let (scope, mut routing) = (Scope::Namespace(namespace.clone()), Self::default());
@@ -42,12 +56,16 @@ impl<'a> Routing<'a> {
             .pools_in(namespace)
             .filter(|(_, pool)| !pool.deleting && waiting.iter().any(|stored| selects(stored, pool)))
         {
-            let outlook = routing.outlook(pool, failing_until(&record.scope), now);
+            let outlook = routing.outlook(pool, hindsight.failing_until(&record.scope), now);
             if is_ours(pool) {
                 let members = pool.member_source().into_iter().flat_map(|source| index.group(&source, &record.scope));
                 let members: Vec<_> = members.filter_map(|record| Some(&record.as_member()?.member)).collect();
                 marked_for.extend(members.iter().filter_map(|member| Some(member.mark.as_ref()?.claim_uid.as_str())));
-                let mut offer = offer(index, record, pool, members, now);
+                let (unfit, fit): (Vec<_>, Vec<_>) =
+                    members.into_iter().partition(|member| hindsight.has_failed_probe(&record.scope, &member.name));
+                let unfit: Vec<_> =
+                    unfit.iter().map(|member| Member::new(&member.name, State::Failed, member.created)).collect();
+                let mut offer = offer(index, record, pool, fit.into_iter().chain(&unfit).collect(), now);
                 offer.outlook = offer.outlook.max(outlook);
                 offers.push(offer);
             } else {
@@ -93,7 +111,7 @@ impl<'a> Routing<'a> {
             Outlook::Stopped
         } else if failing_until > Some(now)
             || is(conditions::THROTTLED, "True")
-            || matches!(reason, Some(reasons::CREATE_REFUSED))
+            || matches!(reason, Some(reasons::CREATE_REFUSED | reasons::PREPARATION_BLOCKED))
         {
             Outlook::Failing
         } else {

@@ -51,6 +51,11 @@ pub(super) fn vet(bytes: &[u8], plugins: &[AllowedPlugin]) -> Result<String, Str
     serde_saphyr::to_string(&config).map_err(|_| "it cannot be written again".into())
 }
 
+/// For the controller, which runs no plugin.
+pub(crate) fn vet_kubeconfig(bytes: &[u8]) -> Result<String, String> {
+    vet(bytes, &[])
+}
+
 #[cfg(test)]
 mod tests {
     use super::AllowedPlugin;

@@ -11,6 +11,7 @@ mod retry;
 mod store;
 mod wait;
 
+pub(crate) use self::kubeconfig::vet_kubeconfig;
 pub use self::{
     claim::Claim,
     claims::Claims,

@@ -25,16 +25,18 @@ use super::{
     leadership::{Leadership, Role},
     readiness::Readiness,
     transport::Transport,
+    visits::Visits,
     watch::{WatchItem, watch},
 };
 use crate::{
     Config,
     cache::Source,
     engine::{
-        Engine, Output, Purpose, Skip, Ticket, WatchEvent,
+        Engine, Output, Purpose, Skip, Ticket, VisitReport, VisitTicket, WatchEvent,
         request::{Reply, RequestError},
     },
     metrics::Metrics,
+    prober::Prober,
 };
 
 /// How long planning, or taking in events, may keep the loop from everything else.
@@ -63,6 +65,7 @@ pub(super) struct Driver<'a> {
     /// Lists that wait for requests in flight.
     gates: BTreeMap<Source, oneshot::Sender<()>>,
     replies: FuturesUnordered<BoxFuture<'a, (Ticket, Reply, Option<String>)>>,
+    visits: Visits,
     events: Events,
 }
 
@@ -77,6 +80,7 @@ impl<'a> Driver<'a> {
             engine,
             clock: Clock::start(),
             events: Events::new(&setup.transport, &setup.config),
+            visits: Visits::new(Prober::new(setup.transport.client.clone())),
             setup,
             metrics,
             role,
@@ -95,7 +99,9 @@ impl<'a> Driver<'a> {
             let has_more = self.work();
             // Capped, so that a step of the wall clock is noticed.
             let now = self.now();
-            let until_wake = self.engine.next_wake().map(|wake| (wake - now).to_std().unwrap_or_default());
+            let next_visit = self.engine.next_visit_at().filter(|_| self.role.may_write());
+            let wake = self.engine.next_wake().into_iter().chain(next_visit).min();
+            let until_wake = wake.map(|wake| (wake - now).to_std().unwrap_or_default());
             let nap = until_wake.unwrap_or(Duration::MAX).min(Duration::from_secs(10));
             tokio::select! {
                 biased;
@@ -103,6 +109,7 @@ impl<'a> Driver<'a> {
                 Some(answer) = self.replies.next() => self.take_reply(answer),
                 () = self.events.publish_next(!self.engine.is_serving_claims()) => {}
                 Some((source, item)) = self.watches.next() => self.receive(source, item),
+                Some(report) = self.visits.next_report() => self.take_report(report),
                 () = tokio::task::yield_now(), if has_more => {}
                 () = sleep(nap) => {}
             }
@@ -133,6 +140,11 @@ impl<'a> Driver<'a> {
         self.engine.reply(&ticket, reply, warning, now);
     }
 
+    fn take_report(&mut self, (ticket, report): (VisitTicket, VisitReport)) {
+        let now = self.now();
+        self.engine.visited(&ticket, report, now);
+    }
+
     /// Events that are already here are taken together, so that one plan answers them all.
     fn take_in_backlog(&mut self) {
         let started = Instant::now();
@@ -141,6 +153,8 @@ impl<'a> Driver<'a> {
                 self.take_reply(answer);
             } else if let Some(Some((source, item))) = self.watches.next().now_or_never() {
                 self.receive(source, item);
+            } else if let Some(Some(report)) = self.visits.next_report().now_or_never() {
+                self.take_report(report);
             } else {
                 break;
             }
@@ -194,6 +208,9 @@ impl<'a> Driver<'a> {
                 (ticket, reply, warning)
             }));
         }
+        while let Some(visit) = self.engine.next_visit(now) {
+            self.visits.start(visit);
+        }
     }
 
     fn receive(&mut self, source: Source, item: WatchItem) {
@@ -237,6 +254,7 @@ impl<'a> Driver<'a> {
                     self.resources.remove(source);
                     self.gates.remove(source);
                 }
+                Output::Recall(ticket) => self.visits.recall(ticket),
                 _ if matches!(self.role, Role::Standby) => {}
                 output => {
                     self.log(output);
@@ -255,6 +273,9 @@ impl<'a> Driver<'a> {
             Output::Warned { pool, message } => warn!(%pool, warning = message, "the API server warns of the template"),
             Output::StatusPruned { scope: pool, message } => {
                 warn!(%pool, warning = message, "the pool's CRD drops a part of its status")
+            }
+            Output::StepFailed { pool, member, step, news: Some(cause) } => {
+                info!(%pool, member = &**member, step = step.as_str(), cause, "a member has not passed")
             }
             _ => self.log_request(output),
         }

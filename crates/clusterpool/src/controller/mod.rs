@@ -9,6 +9,7 @@ mod own_crds;
 mod readiness;
 mod resend;
 mod transport;
+mod visits;
 mod watch;
 
 use std::{pin::pin, sync::Arc, time::Duration};

@@ -95,6 +95,7 @@ impl Engine {
             return;
         }
         let Some(record) = new.or(old) else { return };
+        self.vetter.changed(old, new, &mut self.outputs);
         match source {
             Source::Quotas => self.quota_changed(&record.id.namespace, old, new, now),
             Source::Dependency(..) => self.touch_users(source),

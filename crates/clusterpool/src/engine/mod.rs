@@ -22,6 +22,8 @@ mod strays;
 mod task;
 mod unconfirmed;
 mod verify;
+mod vetting;
+mod visit;
 mod watches;
 mod write;
 
@@ -31,5 +33,6 @@ pub(crate) use self::{
     output::{Output, Report},
     state::Engine,
     task::Purpose,
+    visit::{Job, Visit, VisitReport, VisitTicket},
     write::Skip,
 };

@@ -1,10 +1,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Counts, Plan, Refusal, Scarcity, Standing, Time};
+use chrono::TimeDelta;
+use clusterpool_core::{Counts, Plan, Refusal, Scarcity, Standing, Time, vetting::Step};
 
 use super::{
     request::{Request, RequestError},
     task::Purpose,
+    visit::VisitTicket,
     write::Skip,
 };
 use crate::{
@@ -61,6 +63,22 @@ pub(crate) enum Output {
         pool: Id,
         created: Time,
     },
+    /// The pool has begun to take its members through steps.
+    Vets(Scope),
+    StepEnded {
+        pool: Scope,
+        step: Step,
+        took: TimeDelta,
+    },
+    StepFailed {
+        pool: Scope,
+        member: Arc<str>,
+        step: Step,
+        /// The cause, unless it is the same as last time.
+        news: Option<String>,
+    },
+    /// The visit must end now. No report of it is expected.
+    Recall(VisitTicket),
     /// The quotas or the pools of this namespace changed.
     Quotas(Arc<str>),
 }

@@ -8,6 +8,7 @@ use clusterpool_core::{Action, DeleteReason, Member, Plan, Standing, Time};
 use super::{
     scope_state::Pacing,
     task::{Subject, Task},
+    vetting::{Review, Work},
     write::{Built, Skip, Writer},
 };
 
@@ -41,7 +42,13 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    pub fn for_plan(writer: &mut Writer<'_>, plan: &Plan<'_>, lacking_proof: &[&Member], pacing: &mut Pacing) -> Self {
+    pub fn for_plan(
+        writer: &mut Writer<'_>,
+        plan: &Plan<'_>,
+        lacking_proof: &[&Member],
+        review: &Review,
+        pacing: &mut Pacing,
+    ) -> Self {
         let mut pass = Self::default();
         for action in plan.actions.iter().filter(|action| action.is_urgent()) {
             if pass.tasks.len() < LONGEST_URGENT_PASS {
@@ -61,6 +68,7 @@ impl Pass {
             let has_finalizer = writer.has_pool() && pass.tend_pool(writer, plan, pacing);
             pass.tend_members(writer, plan, has_finalizer);
             pass.tell_claims(writer, plan, true, pass.tasks.len() + LONGEST_BACKGROUND_PASS);
+            pass.prepare_members(writer, review);
             pass.record_proofs(writer, lacking_proof);
             pass.is_cut_short = pass.tasks.len() >= LONGEST_BACKGROUND_PASS;
         }
@@ -156,21 +164,37 @@ impl Pass {
         }
     }
 
-    /// A member that this pass already writes to waits for the next, or one of the two writes would conflict.
+    fn prepare_members(&mut self, writer: &Writer<'_>, review: &Review) {
+        let limit = self.tasks.len() + LONGEST_BACKGROUND_PASS;
+        for (member, work) in review.work() {
+            match work {
+                _ if self.tasks.len() >= limit => break,
+                Work::Record(left) => self.add_unless_busy(writer, member, writer.record_chores(member, left)),
+                Work::Make(recipe, places) => match writer.make_late_companions(member, recipe, places) {
+                    Err(Skip::Unbuildable(cause)) => self.cannot_complete.push((member.name.as_str().into(), cause)),
+                    task => self.add_unless_busy(writer, member, task),
+                },
+            }
+        }
+    }
+
     fn record_proofs(&mut self, writer: &Writer<'_>, members: &[&Member]) {
         let limit = self.tasks.len() + LONGEST_BACKGROUND_PASS;
         for member in members {
             if self.tasks.len() >= limit {
                 break;
             }
-            let task = writer.record_proof(member);
-            let request = task.as_ref().ok().and_then(Task::next_request);
-            if request.is_some_and(|request| self.tasks.iter().any(|other| other.touches(&request.source, &request.id)))
-            {
-                self.held.extend(task.map(|task| task.subject));
-            } else {
-                self.add(writer, task);
-            }
+            self.add_unless_busy(writer, member, writer.record_proof(member));
+        }
+    }
+
+    /// A member that this pass already writes to waits for the next, or one of the two writes would conflict.
+    fn add_unless_busy(&mut self, writer: &Writer<'_>, member: &Member, task: Built) {
+        let id = writer.scope.id_of(&member.name);
+        if writer.members.iter().any(|members| self.tasks.iter().any(|other| other.touches(members, &id))) {
+            self.held.extend(task.map(|task| task.subject));
+        } else {
+            self.add(writer, task);
         }
     }
 }

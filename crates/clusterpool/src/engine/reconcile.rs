@@ -16,6 +16,7 @@ use super::{
     state::Engine,
     task::{Intent, Subject, Task},
     unconfirmed::UnconfirmedWrite,
+    vetting::{Review, Sitting},
     write::{Skip, Writer},
 };
 use crate::{
@@ -64,6 +65,7 @@ impl Engine {
             && (pool.is_none() || is_foreign)
             && state.planned.take().is_some()
         {
+            self.vetter.forget(&scope, &mut self.outputs);
             self.outputs.extend([Output::PoolGone(id.clone()), Output::Quotas(id.namespace.clone())]);
         }
         // A first read is worth waiting for. One that has failed or is slow is tried beside the pool's other writes.
@@ -133,22 +135,31 @@ impl Engine {
 
         let routing = match scope {
             Scope::Pool(_) => Routing::default(),
-            Scope::Namespace(namespace) => Routing::new(
-                &self.index,
-                namespace,
-                self.selector.as_ref(),
-                &|pool| self.scopes.get(pool)?.failing_until,
-                now,
-            ),
+            Scope::Namespace(namespace) => Routing::new(&self.index, namespace, self.selector.as_ref(), &*self, now),
         };
         state.note_turned_away(&self.index, scope);
         let hindrances = state.hindrances(self.dispatcher.overdue(scope), config);
         let (members, lacking_proof) = (inputs.members.take(), std::mem::take(&mut inputs.lacking_proof));
+        let (addons, has_unprepared) = (std::mem::take(&mut inputs.addons), inputs.has_unprepared);
         let (policy, mut observed) = inputs.observed();
+        let compiled = pool.and_then(|pool| pool.compiled.as_ref().ok());
+        let vets = has_unprepared
+            || pool.is_some_and(|_| compiled.map_or(self.vetter.knows(scope), |it| !it.chores.is_empty()));
+        let review =
+            if let Some(members) = members.as_ref().filter(|_| vets && policy.scope != Visibility::PendingClaims) {
+                let (index, named_members) = (&self.index, &observed.named_members);
+                let sitting = Sitting { index, members, compiled, addons: &addons, policy, named_members, state, now };
+                self.vetter.review(scope, &sitting, &mut self.outputs)
+            } else {
+                self.vetter.forget(scope, &mut self.outputs);
+                Review::default()
+            };
+        review.lay_over(&mut observed);
         state.add_to(&mut observed, &hindrances);
         observed.api_regained = self.claims_listed.max(state.api_lost);
         observed.claims.retain(|claim| !routing.left_to_others.contains(claim.name.as_str()));
         let plan = plan(policy, &observed, now);
+        self.vetter.follow(scope, &plan, &hindrances, &mut self.outputs);
 
         let mut pacing = state.pacing;
         let mut writer = Writer {
@@ -166,7 +177,7 @@ impl Engine {
         };
         // A claim on its way to a pool must not be told that none matches.
         let pass = if routing.moves.is_empty() {
-            Pass::for_plan(&mut writer, &plan, &lacking_proof, &mut pacing)
+            Pass::for_plan(&mut writer, &plan, &lacking_proof, &review, &mut pacing)
         } else {
             Pass::for_moves(&writer, writer.moves(routing.moves))
         };

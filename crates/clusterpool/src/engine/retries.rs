@@ -6,7 +6,7 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use clusterpool_core::{State, Time, Write};
+use clusterpool_core::{State, Time, Write, vetting::Chore};
 
 use super::{
     request::{ErrorKind, Request, RequestError},
@@ -191,7 +191,9 @@ impl Retries {
 fn is_achieved(intent: Intent, record: &Record) -> bool {
     let member = record.as_member().map(|stored| &stored.member);
     match intent {
-        Intent::Write(Write::Complete) => member.is_some_and(|member| !member.incomplete),
+        Intent::Write(Write::Complete) => record.as_member().is_some_and(|stored| {
+            !stored.member.incomplete && !stored.chores.iter().any(|chore| matches!(chore, Chore::Make(_)))
+        }),
         Intent::Write(Write::Delete) => member.is_some_and(|member| member.state == State::Deleting),
         Intent::Write(Write::Mark) => member
             .and_then(|member| member.mark.as_ref())

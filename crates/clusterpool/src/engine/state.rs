@@ -6,10 +6,18 @@ use chrono::TimeDelta;
 use clusterpool_core::Time;
 use kube::core::Selector;
 
-use super::{dispatch::Dispatcher, output::Output, queue::WorkQueue, scope_state::ScopeState, watches::Watches};
+use super::{
+    dispatch::Dispatcher,
+    output::Output,
+    queue::WorkQueue,
+    scope_state::ScopeState,
+    vetting::Vetter,
+    visit::{Visit, VisitReport, VisitTicket},
+    watches::Watches,
+};
 use crate::{
     Config,
-    cache::{Index, Reader, Scope, Source},
+    cache::{Hindsight, Index, Reader, Scope, Source},
     k8s::Id,
 };
 
@@ -24,6 +32,7 @@ pub(crate) struct Engine {
     pub(super) queue: WorkQueue,
     pub(super) watches: Watches,
     pub(super) dispatcher: Dispatcher,
+    pub(super) vetter: Vetter,
     pub(super) outputs: Vec<Output>,
     /// It only keeps its watches, and plans nothing.
     pub(super) is_standby: bool,
@@ -44,6 +53,7 @@ impl Engine {
             queue: WorkQueue::default(),
             watches: Watches::default(),
             dispatcher: Dispatcher::default(),
+            vetter: Vetter::default(),
             outputs: Vec::new(),
             is_standby: false,
             claims_listed: None,
@@ -66,6 +76,7 @@ impl Engine {
     /// Keeps every interval as long as it was, though the clock has jumped by `step`.
     pub fn clock_stepped(&mut self, step: TimeDelta) {
         self.dispatcher.shift_times(step);
+        self.vetter.shift_times(step);
         self.claims_listed = self.claims_listed.map(|time| time + step);
         for source in self.index.member_sources().cloned().collect::<Vec<_>>() {
             self.index.open(source).shift_times(step);
@@ -95,6 +106,21 @@ impl Engine {
 
     pub fn has_work(&self, now: Time) -> bool {
         (self.queue.has_turns() && self.sees_pools_and_claims()) || self.next_wake().is_some_and(|wake| wake <= now)
+    }
+
+    /// The next member to visit, if any may be now. Every visit must be [reported](Self::visited), unless it is recalled.
+    pub fn next_visit(&mut self, now: Time) -> Option<Visit> {
+        self.vetter.start_next(&self.index, self.dispatcher.is_serving_claims(), now)
+    }
+
+    pub fn next_visit_at(&self) -> Option<Time> {
+        self.vetter.next_opening(self.dispatcher.is_serving_claims())
+    }
+
+    pub fn visited(&mut self, ticket: &VisitTicket, report: VisitReport, now: Time) {
+        if self.vetter.visited(ticket, report, &mut self.outputs, now) {
+            self.queue.touch(&ticket.pool);
+        }
     }
 
     pub fn queue_depth(&self) -> usize {
@@ -163,8 +189,22 @@ impl Engine {
     }
 }
 
+impl Hindsight for Engine {
+    fn failing_until(&self, pool: &Scope) -> Option<Time> {
+        self.scopes.get(pool)?.failing_until
+    }
+
+    fn has_failed_probe(&self, pool: &Scope, member: &str) -> bool {
+        self.vetter.has_failed_probe(pool, member)
+    }
+}
+
 #[cfg(test)]
 impl Engine {
+    pub fn has_open_visits(&self) -> bool {
+        self.vetter.has_open_business()
+    }
+
     pub fn is_overdue(&self, request: &super::request::Request) -> bool {
         self.index.table(&request.source).is_some_and(|table| table.is_overdue(&request.id))
     }

@@ -46,6 +46,14 @@ impl Key {
     pub const COMPANION_KEY: Self = Self("companion-key");
     /// On a member, until all its companions exist.
     pub const INCOMPLETE: Self = Self("incomplete");
+    /// On a member, until it is proven: what is left of its addons, late companions and checks.
+    pub const PREPARING: Self = Self("preparing");
+    /// On a companion that is late or awaited: its place in `spec.companions`.
+    pub const PLACE: Self = Self("place");
+    /// On a companion: the condition that its member waits for.
+    pub const WAIT_FOR: Self = Self("wait-for");
+    /// Label set by users on a ConfigMap or Secret that may be applied inside members.
+    pub const ADDON: Self = Self("addon");
     /// On a member: "false" from its creation, and "true" once it has been seen ready.
     pub const PROVEN: Self = Self("proven");
     /// On a pool: the member that went for losing readiness, and the newest creation time by then, as `NAME@TIME`.
@@ -68,6 +76,10 @@ impl Key {
     pub const TRACK: Self = Self("track");
     /// The pool's finalizer.
     pub const FINALIZER: Self = Self("members");
+
+    pub fn is_in_any_domain(self, key: &str) -> bool {
+        key.split_once('/').is_some_and(|(_, suffix)| suffix == self.0)
+    }
 }
 
 impl Domain {

@@ -2,6 +2,8 @@ use std::{fmt, sync::Arc};
 
 use serde_json::Value;
 
+use super::names::is_dns_subdomain;
+
 /// An apiVersion and a kind. Cheap to clone.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Kind(Arc<(String, String)>);
@@ -33,6 +35,17 @@ impl Kind {
 
     pub fn is_same_resource(&self, other: &Self) -> bool {
         self.name() == other.name() && self.group() == other.group()
+    }
+
+    /// Whether the apiVersion can be put in a URL, and the kind is one word.
+    pub fn is_well_formed(&self) -> bool {
+        let is_word = !self.name().is_empty() && self.name().chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        is_word && self.api_version().splitn(2, '/').all(is_dns_subdomain)
+    }
+
+    /// Whether it is ConfigMap or Secret.
+    pub fn holds_data(&self) -> bool {
+        self.group().is_empty() && matches!(self.name(), "Secret" | "ConfigMap")
     }
 
     pub fn is_secret(&self) -> bool {

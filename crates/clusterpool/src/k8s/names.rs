@@ -48,6 +48,11 @@ fn is_word(text: &str, marks: &str) -> bool {
     text.starts_with(is_plain) && text.ends_with(is_plain) && text.chars().all(|c| is_plain(c) || marks.contains(c))
 }
 
+/// The loosest rule for a name. Roles have it, and names such as `system:viewer`.
+pub(crate) fn is_path_segment(name: &str) -> bool {
+    (1..=253).contains(&name.len()) && !matches!(name, "." | "..") && !name.contains(['/', '%'])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

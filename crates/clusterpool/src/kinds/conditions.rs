@@ -6,11 +6,11 @@ use crate::Observation;
 /// A provisioner's conditions, read leniently: not all of them follow `metav1.Condition`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(from = "Option<Vec<Condition>>")]
-pub(super) struct Conditions(Vec<Condition>);
+pub(crate) struct Conditions(Vec<Condition>);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Condition {
+pub(crate) struct Condition {
     r#type: String,
     status: String,
     pub reason: String,
@@ -41,6 +41,24 @@ impl Condition {
 }
 
 impl Conditions {
+    /// Those in an object's status. An object that has none, or none that can be read, has an empty list.
+    pub fn of(json: &str) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Object {
+            status: Option<Status>,
+        }
+        #[derive(Deserialize)]
+        struct Status {
+            #[serde(default)]
+            conditions: Conditions,
+        }
+        serde_json::from_str::<Object>(json)
+            .unwrap_or_default()
+            .status
+            .map(|status| status.conditions)
+            .unwrap_or_default()
+    }
+
     pub fn get(&self, kind: &str) -> Option<&Condition> {
         self.0.iter().find(|condition| condition.r#type == kind)
     }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use prometheus::{Gauge, GaugeVec, Histogram, HistogramOpts, IntCounterVec, Registry};
 
-use super::{pool::PoolMetrics, registration::Registration};
+use super::{pool::PoolMetrics, registration::Registration, steps::StepMetrics};
 use crate::{
     cache::{Scope, Source},
     engine::{Engine, Output, request::ErrorKind},
@@ -14,6 +14,7 @@ const RECONCILE_BUCKETS: &[f64] = &[0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.
 
 pub(crate) struct Metrics {
     pools: PoolMetrics,
+    steps: StepMetrics,
     quota_used: GaugeVec,
     quota_hard: GaugeVec,
     errors: IntCounterVec,
@@ -32,6 +33,7 @@ impl Metrics {
         let timing = |opts| Histogram::with_opts(HistogramOpts::from(opts).buckets(RECONCILE_BUCKETS.into()));
         let metrics = Self {
             pools: PoolMetrics::register(registry, prefix)?,
+            steps: StepMetrics::register(registry, prefix)?,
             quota_used: new.make(("quota_used", "Use of a ResourceQuota in a namespace that has pools."), quota)?,
             quota_hard: new.make(("quota_hard", "Limit of a ResourceQuota in a namespace that has pools."), quota)?,
             errors: new
@@ -54,6 +56,7 @@ impl Metrics {
         self.leader.set(is_leader.into());
         self.queue_depth.set(0.0);
         self.pools.forget_all();
+        self.steps.forget_all();
         self.quota_used.reset();
         self.quota_hard.reset();
     }
@@ -73,7 +76,13 @@ impl Metrics {
     pub fn record(&mut self, output: &Output, engine: &Engine) {
         match output {
             Output::Planned(pool, report) => self.pools.planned(pool, report),
-            Output::PoolGone(pool) => self.pools.forget(pool),
+            Output::PoolGone(pool) => {
+                self.pools.forget(pool);
+                self.steps.forget(pool);
+            }
+            Output::Vets(Scope::Pool(pool)) => self.steps.start(pool),
+            Output::StepEnded { pool: Scope::Pool(pool), step, took } => self.steps.ended(pool, *step, *took),
+            Output::StepFailed { pool: Scope::Pool(pool), step, .. } => self.steps.failed(pool, *step),
             Output::Quotas(namespace) => self.set_quotas(namespace, engine),
             Output::Failed { error, .. } => {
                 let cause = match error.kind {

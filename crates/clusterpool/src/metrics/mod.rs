@@ -3,5 +3,6 @@
 mod controller;
 mod pool;
 mod registration;
+mod steps;
 
 pub(crate) use self::{controller::Metrics, pool::PoolMetrics};

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::placeholder::{Placeholder, Values, expand, used_in};
+use super::{
+    placeholder::{Placeholder, Values, expand, used_in},
+    vetting,
+};
 use crate::{
     Config,
     api::{ClusterPoolSpec, Companion, Dependency},
@@ -45,6 +48,7 @@ pub(super) fn problems(
     .chain([at("companions".into(), companion_names(config, pool, spec))])
     .chain(dependencies.map(|(check, index)| at(format!("dependsOn[{index}]"), check)))
     .flatten()
+    .chain(vetting::problems(config, spec).into_iter().map(shorten))
     .collect()
 }
 
@@ -129,14 +133,23 @@ pub(super) fn companion_kind(config: &Config, kind: &Kind) -> Check {
     well_formed(kind)
 }
 
-fn companion(config: &Config, spec: &ClusterPoolSpec, Companion { object: body, .. }: &Companion) -> Check {
+fn companion(
+    config: &Config,
+    spec: &ClusterPoolSpec,
+    Companion { object: body, retain, after, .. }: &Companion,
+) -> Check {
+    require(!retain || after.is_none(), || {
+        "cannot set both retain and after: a late companion is for one member".into()
+    })?;
     let kind = Kind::of(body).ok_or("needs an apiVersion and a kind")?;
     companion_kind(config, &kind)?;
     if kind.is_secret() {
         secret_type(&body["type"])?;
     }
     object(config, spec, body)?;
-    let varies = |placeholder: &Placeholder<'_>| !matches!(placeholder, Placeholder::PoolName | Placeholder::Namespace);
+    let varies = |placeholder: &Placeholder<'_>| {
+        matches!(placeholder, Placeholder::MemberName | Placeholder::Slot | Placeholder::SlotValue(_))
+    };
     let name = &body["metadata"]["name"];
     require(name.is_string() && used_in(name).iter().any(varies), || {
         "metadata.name must contain $(MEMBER_NAME) or $(SLOT), so that each member has its own".into()
@@ -158,7 +171,14 @@ fn companion_names(config: &Config, pool: &Id, spec: &ClusterPoolSpec) -> Check 
     let mut seen = HashSet::new();
     for (slot, slot_entries) in slots.chain(spec.inventory.is_empty().then_some(("0", None))) {
         let member = &slot_member_name(config.domain.as_str(), &pool.name, slot);
-        let values = Values { member, pool: &pool.name, namespace: &pool.namespace, slot: Some(slot), slot_entries };
+        let values = Values {
+            member,
+            pool: &pool.name,
+            namespace: &pool.namespace,
+            slot: Some(slot),
+            slot_entries,
+            kubeconfig: None,
+        };
         for Companion { object, .. } in &spec.companions {
             let Value::String(name) = expand(&object["metadata"]["name"], &mut |placeholder| values.get(placeholder))
             else {

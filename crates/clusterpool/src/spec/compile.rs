@@ -1,16 +1,20 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
-use clusterpool_core::{Amount, Options, Policy, Slot, Slots, Strategy, Version, VersionInputs, digest};
+use clusterpool_core::{
+    Amount, Options, Policy, Slot, Slots, Strategy, Version, VersionInputs, digest,
+    vetting::{Chore, Rules},
+};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
 use super::{
     check,
-    placeholder::{Placeholder, Values, expand},
+    placeholder::{Placeholder, Values, expand, used_in},
+    vetting,
 };
 use crate::{
     Config,
-    api::{ClusterPoolSpec, Companion, InventoryEntry, RolloutStrategy},
+    api::{ClusterPoolSpec, Companion, InventoryEntry, RolloutStrategy, SecretKeyRef},
     embed::DynMemberKind,
     error::shorten,
     k8s::{
@@ -26,8 +30,12 @@ pub(crate) struct Compiled {
     pub policy: Policy,
     /// The allowed kinds among the companions, each once.
     pub companion_kinds: Vec<Kind>,
-    /// The dependencies that are allowed.
+    /// The dependencies that are allowed, then the addons.
     pub dependencies: Vec<Needed>,
+    /// What each new member must pass.
+    pub chores: Vec<Chore>,
+    /// Unset if the checks can't be used.
+    pub rules: Option<Rules>,
     pool: Id,
     inputs: VersionInputs,
     last_version: Mutex<(Vec<Tracked>, Version)>,
@@ -38,6 +46,7 @@ pub(crate) struct Needed {
     pub kind: Kind,
     pub name: String,
     pub is_tracked: bool,
+    pub is_addon: bool,
 }
 
 /// A dependency whose content is part of the version.
@@ -46,6 +55,16 @@ pub(crate) struct Tracked {
     pub kind: Kind,
     pub name: String,
     pub content_digest: Arc<str>,
+    pub is_addon: bool,
+}
+
+/// One companion of one member.
+pub(crate) struct Rendered<'a> {
+    pub spec: &'a Companion,
+    pub place: u8,
+    pub object: Value,
+    /// The digest of its spec, if it is retained.
+    pub retained: Option<String>,
 }
 
 impl Compiled {
@@ -54,7 +73,9 @@ impl Compiled {
         let template = VersionInputs::new(&spec.template);
         let template = if rollout.track_metadata { template.metadata(&spec.template) } else { template };
         let inputs = (spec.companions.iter())
-            .fold(template, |inputs, companion| inputs.companion(&companion.object, companion.retain))
+            .fold(template, |inputs, Companion { object, retain, after, wait_for }| {
+                inputs.companion(object, *retain).companion_timing(after.map(|_| "Provisioned"), wait_for.as_deref())
+            })
             .restarted_at(rollout.restarted_at.as_deref().unwrap_or_default())
             .fingerprint(&config.fingerprint);
         let (options, option_errors) = Options::resolve(&spec.policy_options, config.gates);
@@ -86,6 +107,7 @@ impl Compiled {
         let companions = spec.companions.iter().filter_map(|companion| Kind::of(&companion.object));
         let companions = companions.filter(|kind| allows_companion_kind(config, kind));
         let dependencies = spec.depends_on.iter().filter(|dependency| check::dependency(config, dependency).is_ok());
+        let addons = vetting::addons(config, &spec).into_iter();
         let mut compiled = Self {
             companion_kinds: companions.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
             dependencies: dependencies
@@ -93,8 +115,12 @@ impl Compiled {
                     kind: Kind::new(&needed.api_version, &needed.kind),
                     name: needed.name.clone(),
                     is_tracked: needed.track_content,
+                    is_addon: false,
                 })
+                .chain(addons.map(|(kind, name)| Needed { kind, name, is_tracked: true, is_addon: true }))
                 .collect(),
+            chores: vetting::chores(&spec),
+            rules: vetting::rules(config, &spec),
             last_version: Mutex::new((Vec::new(), policy.version.clone())),
             pool: pool.clone(),
             spec,
@@ -128,8 +154,12 @@ impl Compiled {
     }
 
     pub fn inputs(&self, tracked: &[Tracked]) -> VersionInputs {
-        let add = |inputs: VersionInputs, Tracked { kind, name, content_digest }: &Tracked| {
-            inputs.dependency(kind.group(), kind.name(), name, content_digest)
+        let add = |inputs: VersionInputs, Tracked { kind, name, content_digest, is_addon }: &Tracked| {
+            if *is_addon {
+                inputs.addon(content_digest)
+            } else {
+                inputs.dependency(kind.group(), kind.name(), name, content_digest)
+            }
         };
         tracked.iter().fold(self.inputs.clone(), add)
     }
@@ -153,22 +183,37 @@ impl Compiled {
 
     /// The template for one member, before the controller's own labels and annotations.
     pub fn member(&self, name: &str, slot: Option<&str>) -> Value {
-        let mut member = self.render(&self.spec.template, name, slot);
+        let mut member = self.render(&self.spec.template, name, slot, None);
         member["metadata"]["name"] = name.into();
         member
     }
 
-    /// Each companion of one member, with the digest of its spec if it is retained.
-    pub fn companions(&self, member: &str, slot: Option<&str>) -> impl Iterator<Item = (Value, Option<String>)> {
-        self.spec.companions.iter().map(move |companion| {
-            let retained = retained_digest(companion, slot.and_then(|slot| self.entry(slot)));
-            (self.render(&companion.object, member, slot), retained)
+    /// Each companion of one member. Only the late ones are told of its kubeconfig.
+    pub fn companions<'a>(
+        &'a self,
+        member: &'a str,
+        slot: Option<&'a str>,
+        kubeconfig: Option<&'a SecretKeyRef>,
+    ) -> impl Iterator<Item = Rendered<'a>> {
+        self.spec.companions.iter().zip(0..=u8::MAX).map(move |(spec, place)| Rendered {
+            spec,
+            place,
+            object: self.render(&spec.object, member, slot, kubeconfig.filter(|_| spec.after.is_some())),
+            retained: retained_digest(spec, slot.and_then(|slot| self.entry(slot))),
         })
     }
 
-    fn render(&self, template: &Value, member: &str, slot: Option<&str>) -> Value {
+    /// Whether a late companion can't be made for a member that names no kubeconfig.
+    pub fn needs_kubeconfig(&self) -> bool {
+        let late = self.spec.companions.iter().filter(|companion| companion.after.is_some());
+        late.flat_map(|companion| used_in(&companion.object))
+            .any(|placeholder| matches!(placeholder, Placeholder::KubeconfigSecret | Placeholder::KubeconfigKey))
+    }
+
+    fn render(&self, template: &Value, member: &str, slot: Option<&str>, kubeconfig: Option<&SecretKeyRef>) -> Value {
         let slot_entries = slot.and_then(|slot| self.entry(slot)).map(|entry| &entry.values);
-        let values = Values { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_entries };
+        let values =
+            Values { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_entries, kubeconfig };
         let mut object = expand(template, &mut |placeholder| values.get(placeholder));
         drop_nulls(&mut object);
         // A pasted object brings a UID, a resourceVersion and a status, none of which belong on a new one.

@@ -3,9 +3,12 @@
 mod alerts;
 mod check;
 mod compile;
+mod manifests;
 mod placeholder;
+mod vetting;
 
 pub(crate) use self::{
     alerts::{alert_rules, object_only_labels},
-    compile::{Compiled, Needed, Tracked, allows_companion_kind},
+    compile::{Compiled, Needed, Rendered, Tracked, allows_companion_kind},
+    manifests::{Manifest, in_order, read_manifests},
 };

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::api::SecretKeyRef;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Placeholder<'a> {
     MemberName,
@@ -11,6 +13,8 @@ pub(crate) enum Placeholder<'a> {
     Namespace,
     Slot,
     SlotValue(&'a str),
+    KubeconfigSecret,
+    KubeconfigKey,
 }
 
 /// What the placeholders stand for, for one member.
@@ -20,6 +24,8 @@ pub(crate) struct Values<'a> {
     pub namespace: &'a str,
     pub slot: Option<&'a str>,
     pub slot_entries: Option<&'a BTreeMap<String, String>>,
+    /// Set only for a late companion.
+    pub kubeconfig: Option<&'a SecretKeyRef>,
 }
 
 impl Values<'_> {
@@ -29,6 +35,8 @@ impl Values<'_> {
             Placeholder::PoolName => Some(self.pool),
             Placeholder::Namespace => Some(self.namespace),
             Placeholder::Slot => self.slot,
+            Placeholder::KubeconfigSecret => Some(&self.kubeconfig?.name),
+            Placeholder::KubeconfigKey => Some(&self.kubeconfig?.key),
             Placeholder::SlotValue(key) => self.slot_entries?.get(key).map(String::as_str),
         }
     }
@@ -80,6 +88,8 @@ fn leading_placeholder(text: &str) -> Option<(Placeholder<'_>, &str)> {
         "POOL_NAME" => Placeholder::PoolName,
         "NAMESPACE" => Placeholder::Namespace,
         "SLOT" => Placeholder::Slot,
+        "KUBECONFIG_SECRET" => Placeholder::KubeconfigSecret,
+        "KUBECONFIG_KEY" => Placeholder::KubeconfigKey,
         _ => Placeholder::SlotValue(name.strip_prefix("SLOT.")?),
     };
     Some((placeholder, rest.strip_prefix(')')?))
@@ -94,8 +104,14 @@ mod tests {
 
     fn expanded(template: &Value, vip: &str) -> Value {
         let slot_entries = [("vip".to_owned(), vip.to_owned())].into();
-        let values =
-            Values { member: "m", pool: "p", namespace: "n", slot: Some("s"), slot_entries: Some(&slot_entries) };
+        let values = Values {
+            member: "m",
+            pool: "p",
+            namespace: "n",
+            slot: Some("s"),
+            slot_entries: Some(&slot_entries),
+            kubeconfig: None,
+        };
         expand(template, &mut |placeholder| values.get(placeholder))
     }
 

@@ -49,6 +49,34 @@ spec:
           spec:
             description: The clusters to keep built, and how to replace them.
             properties:
+              addons:
+                description: >-
+                  Manifests applied inside each new member, in order. Their content is a part of
+                  the version.
+                items:
+                  description: >-
+                    Manifests to apply inside each new member, from an object in the pool's
+                    namespace.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: >-
+                        Its name. It needs the label clusterpool.rs/addon=true. Every key is applied,
+                        in order of name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
               alerts:
                 description: If set, the controller keeps a PrometheusRule for the pool.
                 nullable: true
@@ -119,6 +147,12 @@ spec:
                 items:
                   description: An object made with each member, and removed with it.
                   properties:
+                    after:
+                      description: What a late companion is made after.
+                      enum:
+                      - Provisioned
+                      nullable: true
+                      type: string
                     object:
                       description: The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
                       properties:
@@ -138,6 +172,14 @@ spec:
                     retain:
                       description: Hand it on to the replacement of a stale member that was never claimed.
                       type: boolean
+                    waitFor:
+                      description: >-
+                        The member is not ready until this condition is True. It fails if Failed or
+                        Stalled is.
+                      maxLength: 316
+                      minLength: 1
+                      nullable: true
+                      type: string
                   required:
                   - object
                   type: object
@@ -169,6 +211,30 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              healthCheck:
+                description: If set, members that go bad while they wait are passed over and replaced.
+                nullable: true
+                properties:
+                  failureThreshold:
+                    description: A member that fails this many probes in a row is replaced. Defaults to 3.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  interval:
+                    description: >-
+                      From the end of one probe of a member to the start of the next. Defaults to
+                      30s, and is at least 100ms.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                type: object
               inventory:
                 description: Slots, such as addresses. Each is held by at most one member.
                 items:
@@ -227,6 +293,44 @@ spec:
                   rule: >-
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                     duration('0s')
+              readinessChecks:
+                description: Read inside each member, once it is built and after each wake.
+                items:
+                  description: Objects that must exist inside a member before it is ready.
+                  properties:
+                    apiVersion:
+                      description: Their apiVersion.
+                      type: string
+                    atLeast:
+                      description: "Without a name: how many objects must pass. Defaults to 1."
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    condition:
+                      description: A condition that must be True. Unset, it is enough to exist.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: Their kind.
+                      type: string
+                    name:
+                      description: The one object to read. Unset, all of the kind count.
+                      nullable: true
+                      type: string
+                    namespace:
+                      description: >-
+                        Their namespace. Unset, it is default with a name, and every namespace without
+                        one.
+                      nullable: true
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                maxItems: 32
+                type: array
               resumeTimeout:
                 description: >-
                   A member that is not awake this long after being woken has failed. Defaults to
@@ -446,6 +550,27 @@ spec:
                   - memberCreated
                   - name
                   type: object
+                type: array
+              memberSteps:
+                description: "With addons, late companions or checks: up to 50 members that have yet to pass, those in trouble first."
+                items:
+                  description: An unclaimed member that has yet to pass a step.
+                  properties:
+                    message:
+                      description: What it waits for, or why the last try failed.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    step:
+                      description: Provision, Addons, Companions, Checks or Health.
+                      type: string
+                  required:
+                  - name
+                  - step
+                  type: object
+                nullable: true
                 type: array
               observedGeneration:
                 description: The generation that this status describes.

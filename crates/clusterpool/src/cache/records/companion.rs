@@ -1,13 +1,19 @@
-use clusterpool_core::Companion;
+use clusterpool_core::{Companion, vetting::Outcome};
 
 use super::reading::Reading;
-use crate::k8s::{Key, Kind};
+use crate::{
+    error::shorten,
+    k8s::{Key, Kind},
+    kinds::Conditions,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct CompanionRecord {
     pub companion: Companion,
     /// The name of the member that it was last attached to.
     pub member: String,
+    /// If it is late or awaited: its place in the spec, and how it has fared.
+    pub progress: Option<(u8, Outcome)>,
 }
 
 impl CompanionRecord {
@@ -25,6 +31,24 @@ impl CompanionRecord {
         companion.foreign = companion.key.is_none() && !is_spare;
         companion.restored |= companion.foreign;
         companion.deleting = reading.raw.is_deleting();
-        Self { companion, member: reading.annotation(Key::MEMBER).unwrap_or_default().into() }
+        let place = reading.annotation(Key::PLACE).and_then(|place| place.parse().ok());
+        Self {
+            progress: place.map(|place| (place, outcome(reading, kind))),
+            member: reading.annotation(Key::MEMBER).unwrap_or_default().into(),
+            companion,
+        }
+    }
+}
+
+fn outcome(reading: &Reading<'_>, kind: &Kind) -> Outcome {
+    let Some(awaited) = reading.annotation(Key::WAIT_FOR) else { return Outcome::Finished };
+    let (conditions, what) = (Conditions::of(reading.raw.json()), format!("{} {}", kind.name(), reading.id.name));
+    if conditions.if_true(awaited).is_some() {
+        Outcome::Finished
+    } else if let Some(failure) = conditions.if_true("Failed").or(conditions.if_true("Stalled")) {
+        Outcome::Failed(shorten(format!("{what} failed: {}", failure.words())))
+    } else {
+        let words = conditions.get(awaited).map(|condition| format!(": {}", condition.words())).unwrap_or_default();
+        Outcome::Running(shorten(format!("waiting for {what} to be {awaited}{words}")))
     }
 }

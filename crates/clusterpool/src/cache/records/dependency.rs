@@ -1,28 +1,62 @@
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use clusterpool_core::digest;
 use serde_json::{Map, Value};
 
 use super::reading::Reading;
-use crate::k8s::{Key, Kind};
+use crate::{
+    error::shorten,
+    k8s::{Key, Kind},
+    spec::{Manifest, read_manifests},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct DependencyRecord {
-    /// Unset for a Secret that does not allow tracking. The content itself is never kept.
+    /// Unset for a Secret that does not allow tracking.
     pub content_digest: Option<Arc<str>>,
+    /// Set if it has the label of an addon. No other content is kept.
+    pub addon: Option<AddonContent>,
     pub deferred: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct AddonContent {
+    pub digest: Arc<str>,
+    pub manifests: Result<Arc<[Manifest]>, String>,
 }
 
 impl DependencyRecord {
     pub(super) fn read(reading: &Reading<'_>, kind: &Kind) -> Self {
         let may_track = !kind.is_secret() || reading.label(Key::TRACK) == Some("true");
-        let object = may_track.then(|| serde_json::from_str(reading.raw.json()).unwrap_or_default());
-        Self {
-            content_digest: object.map(|object| digest(&content(kind, object)).into()),
-            deferred: reading.is_deferred(),
-        }
+        let is_addon = kind.holds_data() && reading.label(Key::ADDON) == Some("true");
+        let object = (may_track || is_addon).then(|| serde_json::from_str(reading.raw.json()).unwrap_or_default());
+        let content = object.map(|object| content(kind, object));
+        let content_digest: Option<Arc<str>> = content.as_ref().map(|content| digest(content).into());
+        let addon = content.zip(content_digest.clone()).filter(|_| is_addon).map(|(content, digest)| AddonContent {
+            digest,
+            manifests: manifests(kind, &reading.id.name, &content).map_err(shorten),
+        });
+        Self { content_digest: content_digest.filter(|_| may_track), addon, deferred: reading.is_deferred() }
     }
+}
+
+/// Those of every key, in order of name.
+fn manifests(kind: &Kind, name: &str, content: &Value) -> Result<Arc<[Manifest]>, String> {
+    let entries = |field, is_encoded| {
+        let entries = content[field].as_object().into_iter().flatten();
+        entries.map(move |(key, text): (&String, &Value)| (key.clone(), (text.as_str().map(str::to_owned), is_encoded)))
+    };
+    let keys: BTreeMap<_, _> = entries("data", kind.is_secret()).chain(entries("binaryData", true)).collect();
+    let mut manifests = Vec::new();
+    for (key, (text, is_encoded)) in keys {
+        let source = format!("{kind} {name}, key {key}");
+        let bytes =
+            text.and_then(|text| if is_encoded { BASE64_STANDARD.decode(text).ok() } else { Some(text.into()) });
+        let bytes = bytes.ok_or_else(|| format!("{source} is not {}", if is_encoded { "base64" } else { "text" }))?;
+        manifests.extend(read_manifests(&source, &bytes, kind.is_secret())?);
+    }
+    Ok(manifests.into())
 }
 
 /// What an object says, in the same form whether it comes from a file or from the API server.
@@ -33,7 +67,7 @@ fn content(kind: &Kind, mut object: Map<String, Value>) -> Value {
         data.extend(plain.into_iter().map(|(key, text)| (key, encode(text))));
         object.insert("data".into(), data.into());
     }
-    if kind.group().is_empty() && matches!(kind.name(), "Secret" | "ConfigMap") {
+    if kind.holds_data() {
         let is_filled = |value: &Value| value.as_object().is_some_and(|map| !map.is_empty());
         object.retain(|key, value| matches!(key.as_str(), "data" | "binaryData") && is_filled(value));
     } else {

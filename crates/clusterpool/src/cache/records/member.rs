@@ -1,4 +1,7 @@
-use clusterpool_core::{Mark, Member, Slot, State, Time};
+use clusterpool_core::{
+    Mark, Member, Slot, State, Time,
+    vetting::{Chore, Stage, Step, Verdict},
+};
 
 use super::reading::Reading;
 use crate::{
@@ -20,6 +23,10 @@ pub(crate) struct MemberRecord {
     pub proven_at: Option<Time>,
     /// It has been seen ready, and its annotation does not say so yet.
     pub lacks_proof: bool,
+    /// What is left of its preparation. Until that is done it counts as provisioning, whatever its provisioner says.
+    pub chores: Box<[Chore]>,
+    /// Its provisioner shows it ready and awake, and it is complete.
+    pub is_running: bool,
 }
 
 impl MemberRecord {
@@ -34,7 +41,11 @@ impl MemberRecord {
         let unreadable = observed.is_err();
         let observed = observed.unwrap_or_else(|cause| Observation::provisioning().message(cause));
         let recorded = reading.annotation(Key::PROVEN).map(|proven| proven == "true");
-        let state = if reading.raw.is_deleting() { State::Deleting } else { state(&observed, previous, recorded) };
+        // A member that has had a holder never returns to the pool, even if something strips its mark.
+        let mark = mark(reading, claims).map(Box::new).or_else(|| previous?.member.mark.clone());
+        let chores = reading.annotation(Key::PREPARING).filter(|_| mark.is_none()).map(Chore::parse_list);
+        let reported = if reading.raw.is_deleting() { State::Deleting } else { state(&observed, previous, recorded) };
+        let state = if chores.is_some() && reported.is_provisioned() { State::Provisioning } else { reported };
 
         let mut member = Member::new(&*reading.id.name, state, reading.created());
         member.unreadable = unreadable;
@@ -42,19 +53,24 @@ impl MemberRecord {
         member.incomplete = reading.annotation(Key::INCOMPLETE).is_some();
         member.retiring = reading.annotation(Key::RETIRING).is_some();
         member.companion_key = reading.annotation(Key::COMPANION_KEY).map(Into::into);
-        // A member that has had a holder never returns to the pool, even if something strips its mark.
-        member.mark = mark(reading, claims).map(Box::new).or_else(|| previous?.member.mark.clone());
+        member.mark = mark;
+        member.stage = chores.iter().flatten().next().filter(|_| reported != State::Deleting).map(|next| Stage {
+            step: if reported == State::Ready { next.step() } else { Step::Provision },
+            verdict: Verdict::Pending,
+        });
         (member.needs_edit, member.paused) = (observed.needs_edit, observed.paused);
         (member.has_error, member.cannot_sleep) = (observed.has_error, observed.cannot_sleep);
         member.serves_holder = observed.serves_holder;
         let was_proven = previous.map(|previous| previous.member.proven == Some(true));
         // Members from before proof was recorded were ready by the looser test.
         member.proven = recorded.or((observed.serves_holder && previous.is_none()).then_some(true));
-        if member.is_proven() || was_proven == Some(true) || (observed.is_running() && !member.incomplete) {
+        if chores.is_some() {
+            member.proven = Some(false);
+        } else if member.is_proven() || was_proven == Some(true) || (observed.is_running() && !member.incomplete) {
             member.proven = Some(true);
         }
         member.throttle = observed.throttle.map(Box::new);
-        member.message = observed.message.filter(|_| state != State::Ready).map(shorten);
+        member.message = observed.message.filter(|_| reported != State::Ready).map(shorten);
         let slot_values = reading.annotation(Key::SLOT_VALUES).unwrap_or_default();
         member.slot = reading.annotation(Key::SLOT).map(|name| Box::new(Slot::new(name, slot_values)));
 
@@ -92,6 +108,8 @@ impl MemberRecord {
                 && member.mark.is_none()
                 && !member.retiring
                 && state != State::Deleting,
+            chores: chores.unwrap_or_default().into(),
+            is_running: reported == State::Ready && !member.incomplete,
             was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
             member,
         }

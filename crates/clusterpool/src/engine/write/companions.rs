@@ -3,12 +3,15 @@ use serde_json::Value;
 
 use super::{Built, Skip, Writer};
 use crate::{
+    api::SecretKeyRef,
     cache::{Record, Source},
     engine::{
         request::{Request, Verb},
         task::{Expect, Intent, Lane, Purpose, Step, Subject, Task},
+        vetting::Recipe,
     },
     k8s::{Key, Kind},
+    spec::Rendered,
 };
 
 impl<'a> Writer<'a> {
@@ -18,9 +21,38 @@ impl<'a> Writer<'a> {
         let mut finish = self.on_member(member, Verb::Patch(self.annotate([(Key::INCOMPLETE, None)])))?;
         // No resourceVersion: the provisioner is busy writing to the member, and nothing that it writes bears on this.
         finish.resource_version = None;
-        let mut task = Task::empty(Lane::Creation { slot: None }, Subject::of(&finish, Write::Complete));
+        let task = Task::empty(Lane::Creation { slot: None }, Subject::of(&finish, Write::Complete));
+        let early = self.compiled()?.companions(&member.name, slot, None).filter(|it| it.spec.after.is_none());
+        Ok(self.make_companions(task, member, early)?.then(finish, Purpose::Routine("Complete")))
+    }
 
-        for (mut object, retained) in self.compiled()?.companions(&member.name, slot) {
+    /// The next plan finds them in the cache, and has that recorded on the member.
+    pub fn make_late_companions(&self, member: &Member, recipe: &Recipe, places: &[u8]) -> Built {
+        let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
+        let companions = recipe.compiled.companions(&member.name, slot, self.member(member)?.1.kubeconfig.as_ref());
+        let subject = Subject::new(self.members()?, member.name.as_str(), Intent::Write(Write::Complete));
+        let task = self.make_companions(
+            Task::empty(Lane::Background, subject),
+            member,
+            companions.filter(|it| places.contains(&it.place)),
+        )?;
+        if task.steps.is_empty() {
+            return Err(Skip::Unbuildable(format!("the late companions of {} are not as they were made", member.name)));
+        }
+        Ok(task)
+    }
+
+    fn make_companions<'r>(
+        &self,
+        mut task: Task,
+        member: &Member,
+        companions: impl Iterator<Item = Rendered<'r>>,
+    ) -> Built {
+        let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
+
+        for Rendered { spec, place, mut object, retained } in companions {
+            let place = (spec.after.is_some() || spec.wait_for.is_some()).then(|| place.to_string());
+            let awaiting = [(Key::PLACE, place.as_deref()), (Key::WAIT_FOR, spec.wait_for.as_deref())];
             let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
             let (source, id) = (
                 Source::Companions(kind.clone()),
@@ -28,6 +60,7 @@ impl<'a> Writer<'a> {
             );
             let Some(record) = self.index.get(&source, &id) else {
                 self.attach(&mut object, member)?;
+                self.stamp(&mut object, "annotations", awaiting);
                 self.stamp_made_for(&mut object, self.pool_name()?);
                 self.stamp(&mut object, "annotations", [(Key::SLOT, slot), (Key::RETAINED, retained.as_deref())]);
                 task = task.then(Request::new(source, id, Verb::Create(object)), Purpose::Routine("MakeCompanion"));
@@ -37,7 +70,9 @@ impl<'a> Writer<'a> {
             match ours.map_or(CompanionFit::InTheWay, |stored| stored.companion.fit_for(member, retained.as_deref())) {
                 CompanionFit::Own => {}
                 CompanionFit::Spare => {
-                    task = task.then(self.hand_over(source, record, member)?, Purpose::Routine("ReuseCompanion"))
+                    let patch = self.annotate(awaiting);
+                    task =
+                        task.then(self.hand_over(source, record, member, patch)?, Purpose::Routine("ReuseCompanion"));
                 }
                 CompanionFit::InTheWay => {
                     return Err(Skip::Unbuildable(format!(
@@ -47,7 +82,7 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        Ok(task.then(finish, Purpose::Routine("Complete")))
+        Ok(task)
     }
 
     /// Whether the next member's companions get a dry run first. Otherwise a refusal would leave a cluster running
@@ -65,7 +100,8 @@ impl<'a> Writer<'a> {
 
     pub(super) fn dry_runs(&self, member: &str, slot: Option<&str>) -> Built<Vec<Step>> {
         let mut steps = Vec::new();
-        for (mut object, _) in self.compiled()?.companions(member, slot) {
+        let stand_in = SecretKeyRef { name: format!("{member}-kubeconfig"), key: "value".into() };
+        for Rendered { mut object, .. } in self.compiled()?.companions(member, slot, Some(&stand_in)) {
             let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
             let (source, id) =
                 (Source::Companions(kind), self.scope.id_of(object["metadata"]["name"].as_str().unwrap_or_default()));
@@ -92,8 +128,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn hand_over(&self, source: Source, companion: &Record, member: &Member) -> Built<Request> {
-        let mut patch = Value::Null;
+    fn hand_over(&self, source: Source, companion: &Record, member: &Member, mut patch: Value) -> Built<Request> {
         self.attach(&mut patch, member)?;
         Ok(Request::on(source, companion, Verb::Patch(patch)))
     }
@@ -108,7 +143,11 @@ impl<'a> Writer<'a> {
 
     pub(super) fn restore_companion(&self, companion: &Companion, member: &Member) -> Built {
         let (source, record) = self.companion(companion)?;
-        Ok(Task::new(Lane::Background, self.hand_over(source, record, member)?, Purpose::Routine("Restore")))
+        Ok(Task::new(
+            Lane::Background,
+            self.hand_over(source, record, member, Value::Null)?,
+            Purpose::Routine("Restore"),
+        ))
     }
 
     pub(super) fn delete_companion(&self, companion: &Companion) -> Built {

@@ -1,4 +1,4 @@
-use clusterpool_core::{Companion, DeleteReason, Member, Slots, State, Write};
+use clusterpool_core::{Companion, DeleteReason, Member, Slots, State, Write, vetting::Chore};
 use serde_json::Value;
 
 use super::{Built, Skip, Writer};
@@ -87,6 +87,17 @@ impl Writer<'_> {
         // Nothing that anyone else writes can make it untrue.
         request.resource_version = None;
         Ok(Task::new(Lane::Background, request, Purpose::Routine("Proven")).about(Intent::Write(Write::Update)))
+    }
+
+    /// With no chore left, the member is proven.
+    pub fn record_chores(&self, member: &Member, left: &[Chore]) -> Built {
+        let list = Chore::write_list(left);
+        let patch = self.annotate([
+            (Key::PREPARING, list.as_deref()),
+            (Key::PROVEN, Some(if left.is_empty() { "true" } else { "false" })),
+        ]);
+        let request = self.on_member(member, Verb::Patch(patch))?;
+        Ok(Task::new(Lane::Background, request, Purpose::Routine("Prepared")).about(Intent::Write(Write::Update)))
     }
 
     /// We choose the name, so that a create that is sent twice makes one member.

@@ -1,0 +1,239 @@
+//! The manifests of an addon. Each goes to the member as it was typed, so only what routes it is read here.
+
+use std::{collections::HashMap, fmt, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::k8s::{Kind, names::is_path_segment};
+
+const MOST_OBJECTS: usize = 2000;
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Manifest {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub text: Arc<str>,
+    /// Where it stands, in words that quote none of it.
+    pub origin: String,
+    /// It is a Secret, or comes from one. Nothing may quote it, nor what a server says of it.
+    pub is_secret: bool,
+    /// For a CRD: its kind, in the first version that it serves.
+    pub defines: Option<Kind>,
+}
+
+impl fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.origin)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Head {
+    api_version: String,
+    kind: String,
+    metadata: Option<Metadata>,
+}
+
+#[derive(Default, Deserialize)]
+struct Metadata {
+    name: Option<String>,
+    namespace: Option<String>,
+}
+
+/// Reads one key of an addon. `source` names it, as in `ConfigMap crds, key a.yaml`.
+pub(crate) fn read_manifests(source: &str, bytes: &[u8], is_secret: bool) -> Result<Vec<Manifest>, String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        return Err(format!("{source} is not UTF-8 text"));
+    }
+    let mut manifests = Vec::new();
+    for (line, document) in documents(&text) {
+        let origin = format!("{source}, line {line}");
+        let unreadable = |error: serde_saphyr::Error| {
+            let line = line + error.location().map_or(0, |place| place.line().saturating_sub(1));
+            let cause = if is_secret { String::new() } else { format!(": {error}") };
+            format!("{source}, line {line}: not a manifest in YAML or JSON{cause}")
+        };
+        let Some(head) = parse::<Option<Head>>(document).map_err(unreadable)? else { continue };
+        let is_list = head.kind.ends_with("List") && head.metadata.as_ref().is_none_or(|meta| meta.name.is_none());
+        if is_list {
+            let list: Value = parse(document).map_err(unreadable)?;
+            for (index, item) in list["items"].as_array().into_iter().flatten().enumerate() {
+                let head = Head::deserialize(item).unwrap_or_default();
+                manifests.push(Manifest::new(head, &item.to_string(), format!("{origin}, item {index}"), is_secret)?);
+            }
+        } else {
+            manifests.push(Manifest::new(head, document, origin, is_secret)?);
+        }
+        if manifests.len() > MOST_OBJECTS {
+            return Err(format!("{source} has more than {MOST_OBJECTS} objects"));
+        }
+    }
+    Ok(manifests)
+}
+
+fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
+    // kubectl reads 0644 as octal. A snippet would quote the lines around an error.
+    serde_saphyr::from_str_with_options(
+        text,
+        serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false },
+    )
+}
+
+/// Splits where kubectl does: at lines that start with `---`. Gives each part's first line, from 1.
+fn documents(text: &str) -> Vec<(u64, &str)> {
+    let (mut documents, mut start, mut end) = (Vec::new(), (1, 0), 0);
+    for (line, number) in text.split_inclusive('\n').zip(1..) {
+        // Files that were joined with `cat` have a BOM at the start of each.
+        let rest = line.trim_start_matches('\u{feff}').strip_prefix("---").map(str::trim);
+        if rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
+            documents.push((start.0, &text[start.1..end]));
+            start = (number + 1, end + line.len());
+        }
+        end += line.len();
+    }
+    documents.push((start.0, &text[start.1..]));
+    documents.into_iter().map(|(line, document)| (line, document.trim_start_matches('\u{feff}'))).collect()
+}
+
+impl Manifest {
+    fn new(head: Head, text: &str, origin: String, is_secret: bool) -> Result<Self, String> {
+        let (kind, Metadata { name, namespace }) =
+            (Kind::new(&head.api_version, &head.kind), head.metadata.unwrap_or_default());
+        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        if !kind.is_well_formed() {
+            return Err(format!("{origin}: it needs an apiVersion and a kind"));
+        }
+        let Some(name) = name.filter(|name| is_path_segment(name)) else {
+            return Err(format!("{origin}: it needs a valid metadata.name"));
+        };
+        if namespace.as_ref().is_some_and(|namespace| !is_path_segment(namespace)) {
+            return Err(format!("{origin}: its metadata.namespace is not valid"));
+        }
+        let defines = (kind.name() == "CustomResourceDefinition").then(|| defined_by(text)).flatten();
+        Ok(Self { is_secret: is_secret || kind.is_secret(), kind, namespace, name, text: text.into(), origin, defines })
+    }
+}
+
+fn defined_by(crd: &str) -> Option<Kind> {
+    #[derive(Deserialize)]
+    struct Crd {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        group: String,
+        names: Names,
+        versions: Vec<Version>,
+    }
+    #[derive(Deserialize)]
+    struct Version {
+        name: String,
+        served: bool,
+    }
+    #[derive(Deserialize)]
+    struct Names {
+        kind: String,
+    }
+    let Crd { spec } = parse(crd).ok()?;
+    let version = spec.versions.into_iter().find(|version| version.served)?;
+    Some(Kind::new(&format!("{}/{}", spec.group, version.name), &spec.names.kind)).filter(Kind::is_well_formed)
+}
+
+/// The order given, but an object that comes before its own CRD or namespace is moved to just after it.
+pub(crate) fn in_order<'a>(manifests: impl Iterator<Item = &'a Manifest> + Clone) -> Vec<Manifest> {
+    let (mut kinds, mut namespaces) = (HashMap::new(), HashMap::new());
+    for (place, manifest) in manifests.clone().enumerate() {
+        if let Some(kind) = &manifest.defines {
+            kinds.entry((kind.group(), kind.name())).or_insert(place);
+        } else if manifest.kind.name() == "Namespace" && manifest.kind.group().is_empty() {
+            namespaces.entry(manifest.name.as_str()).or_insert(place);
+        }
+    }
+    let mut placed: Vec<_> = manifests.enumerate().collect();
+    placed.sort_by_cached_key(|&(place, manifest)| {
+        let crd = kinds.get(&(manifest.kind.group(), manifest.kind.name()));
+        let namespace = manifest.namespace.as_deref().and_then(|name| namespaces.get(name));
+        crd.max(namespace).filter(|needed| **needed > place).map_or((place, false), |needed| (*needed, true))
+    });
+    placed.into_iter().map(|(_, manifest)| manifest.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<Manifest>, String> {
+        read_manifests("ConfigMap a, key b", text.as_bytes(), false)
+    }
+
+    fn map(name: &str) -> String {
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")
+    }
+
+    fn names(manifests: &[Manifest]) -> Vec<&str> {
+        manifests.iter().map(|manifest| manifest.name.as_str()).collect()
+    }
+
+    #[test]
+    fn each_document_keeps_its_text() {
+        let first = map("a") + "data:\n  mode: 0644\n  run: |\n    echo $(MEMBER_NAME)\n    ---\n";
+        let manifests = read(&format!("# title\n---\n{first}--- # next\n\n---\n{}", map("b"))).unwrap();
+        assert_eq!(names(&manifests), ["a", "b"]);
+        assert_eq!((&*manifests[0].text, &*manifests[0].origin), (&*first, "ConfigMap a, key b, line 3"));
+    }
+
+    #[test]
+    fn files_are_read_as_people_save_them() {
+        let clean = format!("{}---\n{}", map("a"), map("b"));
+        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let json = |name| serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+        for bytes in [
+            clean.replace('\n', "\r\n").into_bytes(),
+            format!("\u{feff}{}\u{feff}---\n{}", map("a"), map("b")).into_bytes(),
+            utf16,
+            format!("{:#}\n---\n{}", json("a"), json("b")).into_bytes(),
+            serde_json::json!({"apiVersion": "v1", "kind": "List", "items": [json("a"), json("b")]})
+                .to_string()
+                .into_bytes(),
+        ] {
+            assert_eq!(names(&read_manifests("", &bytes, false).unwrap()), ["a", "b"]);
+        }
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_never_quotes_a_secret() {
+        for bad in ["hunter2: [", "hunter2", "kind: hunter2", "apiVersion: v1\nkind: Pod\nmetadata: {name: hunter2/x}"]
+        {
+            let error = read_manifests("Secret a", format!("{}---\n{bad}", map("a")).as_bytes(), true).unwrap_err();
+            assert!(
+                error.starts_with("Secret a, line ") && !error.contains("hunter2") && !error.contains("line 1"),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_object_follows_its_crd_and_its_namespace() {
+        let text = "{apiVersion: x.io/v1, kind: Toy, metadata: {name: toy, namespace: play}}\n---\n\
+            {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd}, spec: {group: x.io, names: {kind: Toy}, versions: [{name: v1, served: true}]}}\n---\n\
+            {apiVersion: v1, kind: Namespace, metadata: {name: play}}\n---\n";
+        let manifests = read(&format!("{text}{}", map("last"))).unwrap();
+        assert_eq!(names(&in_order(manifests.iter())), ["crd", "play", "toy", "last"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn fuzz_documents_are_parts_of_the_text(text in "(---|\n|\r\n|\u{feff}| |#|a: |\\[|é|&x |\\*x|kind: List\n|items: ){0,40}") {
+            prop_assert!(documents(&text).iter().all(|(_, document)| text.contains(document)));
+            prop_assert!(read(&text).map_or_else(|error| error.starts_with("ConfigMap a"), |manifests| manifests.is_empty()));
+        }
+    }
+}
