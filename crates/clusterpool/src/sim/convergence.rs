@@ -24,10 +24,16 @@ impl World {
                 Move::Deliver(0, source.clone())
             } else if node.engine.has_work(self.now) {
                 Move::Plan(0)
+            } else if !node.calls.is_empty() {
+                Move::Answer(0, 0, None)
+            } else if let Some(step) = Move::complete_companion(&self.server) {
+                step
             } else if let Some(step) = self.server.of(MEMBER).find_map(|member| Move::provision(member)) {
                 step
             } else if let Some(step) = Move::collect_garbage(&self.server) {
                 step
+            } else if let Some(due) = node.engine.next_visit_at().filter(|_| node.engine.has_open_visits()) {
+                if due <= self.now { Move::Visit(0) } else { Move::Wait(due - self.now) }
             } else if let Some(wake) = node.engine.next_wake().filter(|_| !self.waits_only_for_a_moved_claim()) {
                 Move::Wait(wake - self.now)
             } else {
@@ -62,7 +68,7 @@ fn check_no_leaks(server: &Objects) -> Verdict {
         let is_held =
             claim_of(member).is_some_and(|claim| claim.status("token").is_none_or(|token| token == member.uid()));
         let is_pooled = member.tag("claim").is_none()
-            && member.tag("incomplete").is_none()
+            && member.tag("incomplete").or(member.tag("preparing")).is_none()
             && member.status("phase") != Some("Failed");
         require(!is_leaving(member) && (is_held || is_pooled), || leaked(member))?;
     }

@@ -13,13 +13,19 @@ pub const POOL: &str = "ClusterPool";
 pub const CLAIM: &str = "ClusterClaim";
 pub const MEMBER: &str = "Box";
 pub const COMPANION: &str = "ConfigMap";
+pub const ADDON: &str = "Addon";
 pub const QUOTA: &str = "ResourceQuota";
 pub const GRANTS: [&str; 2] = ["Role", "RoleBinding"];
 pub const NO_ROOM: &str = "0/3 nodes are available: 3 Insufficient cpu";
 pub const TIMEOUT_SECONDS: i64 = 3600;
 
 pub static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
-    Arc::new(Config::new("clusterpool.rs").member_kind(Boxes).feature_gates("AllAlpha=true".parse().unwrap()))
+    Arc::new(
+        Config::new("clusterpool.rs")
+            .member_kind(Boxes)
+            .member_access(true)
+            .feature_gates("AllAlpha=true".parse().unwrap()),
+    )
 });
 
 pub fn kind_of(source: &Source) -> &'static str {
@@ -31,6 +37,7 @@ pub fn kind_of(source: &Source) -> &'static str {
         Source::Roles => GRANTS[0],
         Source::RoleBindings => GRANTS[1],
         Source::Quotas => QUOTA,
+        Source::Dependency(..) => ADDON,
         _ => "Other",
     }
 }

@@ -6,13 +6,15 @@ use std::sync::{
 };
 
 use chrono::TimeDelta;
+use clusterpool_core::vetting::Blame;
 use fastrand::Rng;
 use serde_json::json;
 
 use super::{
     admission::Rule,
     convergence::check_converged,
-    fixtures::{CLAIM, MEMBER, NO_ROOM, POOL, draw_edit, draw_spec},
+    fixtures::{ADDON, CLAIM, COMPANION, MEMBER, NO_ROOM, POOL, draw_edit, draw_spec},
+    inside::{addon, draw_vetting},
     judge::{Verdict, require},
     server::Stored,
     setting,
@@ -138,8 +140,38 @@ impl History {
         }
     }
 
+    /// Visits and how they end, and what becomes of addons and late companions.
+    fn vetting_move(&mut self, world: &World, node: usize) -> Option<Move> {
+        let blames = [Blame::Member, Blame::Member, Blame::Addon, Blame::Access];
+        Some(match self.rng.u8(..40) {
+            0 => Move::Patch(ADDON, "base".into(), addon(self.rng.u8(..3))),
+            1 => {
+                let checks = json!([{"apiVersion": "v1", "kind": "Node", "atLeast": self.rng.u8(1..4)}]);
+                let pool = self.any(world, POOL).filter(|pool| pool.value["spec"]["readinessChecks"].is_array())?;
+                Move::Patch(POOL, pool.key.1.clone(), json!({"spec": {"readinessChecks": checks}}))
+            }
+            2 => Move::Conclude(
+                self.any(world, COMPANION).filter(|it| it.value["status"].is_null())?.key.1.clone(),
+                "Failed",
+            ),
+            3 => Move::Delete(
+                COMPANION,
+                self.any(world, COMPANION).filter(|it| it.tag("wait-for").is_some())?.key.1.clone(),
+            ),
+            4..9 => Move::complete_companion(&world.server)?,
+            9..13 => Move::Visit(node),
+            _ => {
+                let call = self.rng.choice(0..world.nodes[node].calls.len())?;
+                Move::Answer(node, call, self.rng.choice(blames).filter(|_| self.rng.u8(..3) == 0))
+            }
+        })
+    }
+
     fn draw(&mut self, world: &World) -> Option<Move> {
         let node = self.rng.usize(..world.nodes.len());
+        if world.server.get(ADDON, "base").is_some() && self.rng.u8(..4) == 0 {
+            return self.vetting_move(world, node);
+        }
         match self.rng.u32(..1000) {
             0..60 => self.user_move(world),
             60..200 => self.provisioner_move(world),
@@ -165,12 +197,20 @@ impl History {
 /// Filling a pool with no faults teaches little, so this many histories in a row go on from one start.
 const SHARING_A_START: u64 = 8;
 
-/// One or two pools, most often already full.
+/// One or two pools, most often already full. A quarter of them have addons, late companions or checks.
 fn start(seed: u64, history: &mut History) -> Result<World, String> {
     let rng = &mut Rng::with_seed(!(seed / SHARING_A_START));
     let mut world = World::new(if rng.u8(..3) == 0 { 2 } else { 1 });
+    let vets = (seed / SHARING_A_START) % 4 == 3;
+    if vets {
+        history.make(&mut world, &Move::Create(ADDON, addon(0)))?;
+    }
     for name in &["p", "q"][..=usize::from(rng.u8(..8) == 0)] {
-        history.make(&mut world, &Move::pool(name, &draw_spec(rng)))?;
+        let mut spec = draw_spec(rng);
+        if vets {
+            json_patch::merge(&mut spec, &draw_vetting(rng));
+        }
+        history.make(&mut world, &Move::pool(name, &spec))?;
     }
     if rng.u8(..4) > 0 {
         history.settle(&mut world)?;
@@ -208,7 +248,12 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
             }
         }
         history.settle(&mut world)?;
-        let left: Vec<_> = world.server.all().filter(|stored| !stored.is_gone).map(|stored| &stored.key).collect();
+        let left: Vec<_> = world
+            .server
+            .all()
+            .filter(|stored| !stored.is_gone && stored.key.0 != ADDON)
+            .map(|stored| &stored.key)
+            .collect();
         require(left.is_empty(), || format!("promise 6: {left:?} outlive their pool"))?;
     }
     Ok(world.judge.has_shown())

@@ -28,6 +28,8 @@ pub struct Judge {
     used: BTreeMap<String, String>,
     /// Members that a controller has failed to delete or to complete, and may since have written off.
     given_up: BTreeSet<Arc<str>>,
+    /// Members that have failed a visit, and so may not be available, by UID.
+    doubted: BTreeSet<String>,
 }
 
 impl Judge {
@@ -44,6 +46,14 @@ impl Judge {
             let retiring = server.of(MEMBER).filter(|member| member.tag("retiring").is_some());
             self.given_up.extend(retiring.map(|member| member.key.1.clone()));
         }
+    }
+
+    pub fn note_failed_visit(&mut self, uid: &str) {
+        self.doubted.insert(uid.into());
+    }
+
+    pub fn was_shown(&self, uid: &str) -> bool {
+        self.shown.contains_key(uid)
     }
 
     pub fn has_shown(&self) -> usize {
@@ -183,6 +193,8 @@ impl<'a> Census<'a> {
             .unclaimed
             .iter()
             .filter(|member| member.status("phase").is_none() && member.tag("incomplete").is_none());
+        // One whose companion has failed has failed too.
+        let building = building.filter(|member| !member.tag("preparing").is_some_and(|list| list.contains("await")));
         length(building.filter(|member| !may_have_timed_out(member, now)))
             + length(
                 self.members.iter().filter(|member| {
@@ -224,13 +236,16 @@ impl Judge {
             }
             Some(old) if is_leaving(new) && !is_leaving(old) => {
                 // Deleting a member that was provisioning adds nothing to the count.
-                if old.status("phase").is_some() && old.tag("incomplete").is_none() {
+                if old.status("phase").is_some() && old.tag("incomplete").or(old.tag("preparing")).is_none() {
                     within_budget()?;
                 }
                 let never_woke = old.status("phase") == Some("Asleep")
                     && old.value["spec"]["asleep"] != true
                     && may_have_timed_out(old, now);
+                let is_probed = !census.spec("readinessChecks").is_null() || !census.spec("healthCheck").is_null();
+                let may_be_unfit = self.doubted.contains(old.uid()) || (is_probed && may_have_timed_out(old, now));
                 let costs = old.tag("claim").is_none()
+                    && !may_be_unfit
                     && is_available(old)
                     && old.tag("proven") != Some("false")
                     && !never_woke

@@ -6,6 +6,7 @@ mod convergence;
 mod exhaustive;
 mod fixtures;
 mod histories;
+mod inside;
 mod judge;
 mod node;
 mod scripted;

@@ -1,7 +1,7 @@
 //! One controller process: the real engine, its watches and its requests in flight.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     hash::{Hash, Hasher},
     sync::Arc,
 };
@@ -10,12 +10,13 @@ use clusterpool_core::Time;
 
 use super::{
     fixtures::{CONFIG, kind_of},
+    inside::Call,
     server::{Objects, Stored},
 };
 use crate::{
     cache::Source,
     engine::{
-        Engine, Output, Ticket, WatchEvent,
+        Engine, Job, Output, Ticket, VisitReport, WatchEvent,
         request::{Reply, Request},
     },
 };
@@ -25,6 +26,9 @@ pub struct Node {
     pub engine: Engine,
     pub watches: BTreeMap<Source, Watch>,
     pub flights: Vec<Flight>,
+    pub calls: Vec<Call>,
+    /// The members whose last probe passed, by UID.
+    pub passed: BTreeSet<String>,
     /// What it has been told or has itself written, worked out apart from the index. Kept only if it will be judged.
     pub known: Option<Objects>,
     /// For each pool, `known` as at its last plan, and its writes to members since. Before that, as at the earlier
@@ -83,6 +87,8 @@ impl Node {
             engine,
             watches: BTreeMap::new(),
             flights: Vec::new(),
+            calls: Vec::new(),
+            passed: BTreeSet::new(),
             known,
             bases: BTreeMap::new(),
             is_spent: false,
@@ -94,11 +100,18 @@ impl Node {
     }
 
     /// Does what the driver does after every step.
-    fn pump(&mut self, now: Time) {
+    pub fn pump(&mut self, now: Time) {
         while let Some((ticket, request)) = self.engine.next_request(now) {
             let key = (kind_of(&request.source), request.id.name.clone());
             let knew = self.known.as_ref().and_then(|known| known.latest(&key)).cloned();
             self.flights.push(Flight { ticket, request, sent_at: now, knew, reply: None, news: None });
+        }
+        while let Some(visit) = self.engine.next_visit(now) {
+            let (index, id) = (self.engine.index(), visit.ticket.pool.id_of(&visit.ticket.member));
+            let record = index.member_sources().find_map(|source| index.get(source, &id)).unwrap();
+            let version =
+                record.as_member().unwrap().member.version.as_ref().map(ToString::to_string).unwrap_or_default();
+            self.calls.push(Call { uid: record.uid.to_string(), version, visit });
         }
         for output in self.engine.take_outputs() {
             if let Some(kept) = &mut self.outputs {
@@ -106,6 +119,7 @@ impl Node {
             }
             match output {
                 Output::Watch(source) => self.relist(&source, now),
+                Output::Recall(ticket) => self.calls.retain(|call| call.visit.ticket != ticket),
                 Output::Unwatch(source) => _ = self.watches.remove(&source),
                 Output::Planned(pool, _) => {
                     let bases = self.bases.entry(pool.name.clone()).or_default();
@@ -171,6 +185,20 @@ impl Node {
             }
         }
         self.pump(now);
+    }
+
+    pub fn hear(&mut self, call: Call, report: VisitReport, now: Time) {
+        if matches!(call.visit.job, Job::Probe(_)) && report.result.is_ok() {
+            self.passed.insert(call.uid);
+        } else {
+            self.passed.remove(&call.uid);
+        }
+        self.engine.visited(&call.visit.ticket, report, now);
+        self.pump(now);
+    }
+
+    pub fn is_due_to_visit(&self, now: Time) -> bool {
+        self.engine.next_visit_at().is_some_and(|due| due <= now)
     }
 
     pub fn land(&mut self, flight: usize, now: Time) {

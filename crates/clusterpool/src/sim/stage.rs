@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use clusterpool_core::Time;
+use clusterpool_core::{Time, vetting::Blame};
 use serde_json::{Value, json};
 
 use super::{
     admission::Rule,
     fixtures::{CLAIM, MEMBER, POOL, kind_of, plain_spec},
+    inside::Call,
     server::Stored,
     setting,
     world::{Fate, Move, World},
@@ -24,6 +25,8 @@ pub const REQUEST_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
 /// What becomes of a request. `None` is a hang.
 type Admission = Box<dyn Fn(&Request) -> Option<Fate>>;
 type Provisioner = Box<dyn Fn(&Stored, Time) -> Option<Move>>;
+/// How a visit ends. `None` is a hang.
+type Inside = Box<dyn Fn(&Call) -> Option<Result<(), Blame>>>;
 
 pub struct Stage {
     pub world: World,
@@ -32,6 +35,9 @@ pub struct Stage {
     pub outputs: Vec<Output>,
     admission: Admission,
     provisioner: Provisioner,
+    inside: Inside,
+    /// Whether awaited companions are left to the test.
+    pub holds_companions: bool,
 }
 
 impl Stage {
@@ -43,7 +49,15 @@ impl Stage {
     pub fn on(world: World) -> Self {
         let (admission, provisioner): (Admission, Provisioner) =
             (Box::new(|_| Some(Fate::Answered)), Box::new(|member, _| Move::provision(member)));
-        Self { world, requests: Vec::new(), outputs: Vec::new(), admission, provisioner }
+        Self {
+            world,
+            requests: Vec::new(),
+            outputs: Vec::new(),
+            admission,
+            provisioner,
+            inside: Box::new(|_| Some(Ok(()))),
+            holds_companions: false,
+        }
     }
 
     /// The pool `p`, full.
@@ -69,6 +83,11 @@ impl Stage {
     pub fn mend(&mut self) {
         self.admit(|_| Some(Fate::Answered));
         self.provision(|member, _| Move::provision(member));
+        self.answer(|_| Some(Ok(())));
+    }
+
+    pub fn answer(&mut self, inside: impl Fn(&Call) -> Option<Result<(), Blame>> + 'static) {
+        self.inside = Box::new(inside);
     }
 
     /// Makes each member take this many seconds to build.
@@ -141,13 +160,29 @@ impl Stage {
             if node.engine.has_work(*now) {
                 return Some(Move::Plan(which));
             }
+            if let Some((index, result)) =
+                node.calls.iter().enumerate().find_map(|(index, call)| Some((index, (self.inside)(call)?)))
+            {
+                return Some(Move::Answer(which, index, result.err()));
+            }
+            if node.is_due_to_visit(*now) {
+                return Some(Move::Visit(which));
+            }
+        }
+        if let Some(step) = Move::complete_companion(server).filter(|_| !self.holds_companions) {
+            return Some(step);
         }
         server.of(MEMBER).find_map(|member| (self.provisioner)(member, *now)).or_else(|| Move::collect_garbage(server))
     }
 
     fn wait(&self, end: Time, longest: TimeDelta) -> Move {
-        let wakes =
-            self.world.nodes.iter().filter_map(|node| node.engine.next_wake()).filter(|wake| *wake > self.world.now);
+        let wakes = self
+            .world
+            .nodes
+            .iter()
+            .flat_map(|node| [node.engine.next_wake(), node.engine.next_visit_at()])
+            .flatten()
+            .filter(|wake| *wake > self.world.now);
         Move::Wait((wakes.fold(end, Time::min) - self.world.now).min(longest))
     }
 

@@ -2,13 +2,15 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use clusterpool_core::vetting::Blame;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
     admission::{DENIAL, Loss, Rule},
     convergence::check_converged,
-    fixtures::{CLAIM, COMPANION, MEMBER, NO_ROOM, POOL, draw_spec},
+    fixtures::{ADDON, CLAIM, COMPANION, MEMBER, NO_ROOM, POOL, draw_spec},
+    inside::addon,
     judge::{Census, length},
     setting,
     stage::Stage,
@@ -23,7 +25,7 @@ struct Run {
     is_capped: bool,
 }
 
-const TROUBLES: [fn(&mut Run); 11] = [
+const TROUBLES: [fn(&mut Run); 14] = [
     Run::one_member_refuses_or_hangs,
     Run::creates_hang,
     Run::any_write_is_refused,
@@ -35,6 +37,9 @@ const TROUBLES: [fn(&mut Run); 11] = [
     Run::a_throttled_version_is_mended,
     Run::claims_come_steadily_through_a_rollout,
     Run::two_shards_share_selector_claims,
+    Run::no_member_answers,
+    Run::one_member_goes_bad,
+    Run::an_addon_or_a_right_is_refused,
 ];
 
 impl Run {
@@ -257,6 +262,69 @@ impl Run {
         }
     }
 
+    /// Every member is awake, and is probed once a minute.
+    fn probe_members(&mut self) {
+        let health = json!({"interval": "1m", "failureThreshold": self.rng.u8(1..4)});
+        self.stage.edit(&json!({"runningCount": null, "provisionTimeout": "5m", "healthCheck": health}));
+        self.stage.run(5);
+    }
+
+    fn no_member_answers(&mut self) {
+        self.probe_members();
+        let members = self.stage.oldest_first();
+        self.stage.answer(|_| Some(Err(Blame::Member)));
+        for _ in 0..3 {
+            self.stage.skip(300);
+            self.maybe_restart();
+        }
+        self.stage.claim("c");
+        self.stage.run(2);
+        self.require(self.stage.member_of("c").is_none(), 9, "a claim got a member whose probe failed");
+        self.require_named("no luck inside");
+        self.require_few_creates();
+        self.stage.mend();
+        self.stage.skip(900);
+        self.require(
+            self.stage.lost(&members) == 1,
+            9,
+            &format!("the outage cost {} members", self.stage.lost(&members)),
+        );
+    }
+
+    fn one_member_goes_bad(&mut self) {
+        self.probe_members();
+        let (bad, hangs) = (self.stage.oldest_first().remove(0), self.rng.bool());
+        let uid = bad.uid().to_owned();
+        self.stage
+            .answer(move |call| if call.uid == uid { (!hangs).then_some(Err(Blame::Member)) } else { Some(Ok(())) });
+        self.stage.skip(61);
+        self.stage.claim("c");
+        self.stage.run(1);
+        self.require(
+            self.stage.get(CLAIM, "c")["status"]["token"].as_str().is_some_and(|it| it != bad.uid()),
+            8,
+            "a claim is held up",
+        );
+        self.stage.skip(240);
+        self.require(hangs || self.stage.lost(&[bad]) == 1, 8, "it is not replaced");
+        self.require_true_status();
+    }
+
+    fn an_addon_or_a_right_is_refused(&mut self) {
+        let blame = self.rng.choice([Blame::Addon, Blame::Access]).unwrap();
+        self.stage.answer(move |_| Some(Err(blame)));
+        self.stage.make(&Move::Create(ADDON, addon(0)));
+        self.stage.edit(&json!({"provisionTimeout": "20s", "addons": [{"kind": "ConfigMap", "name": "base"}]}));
+        self.stage.make(&Move::Delete(MEMBER, self.stage.members().remove(0)));
+        self.stage.skip(10);
+        self.require_named("no luck inside");
+        let created = self.stage.creates();
+        self.maybe_restart();
+        self.stage.skip(100);
+        self.require(self.stage.creates() == created, 9, "it rebuilds members that can't be prepared");
+        self.stage.make(&Move::Patch(ADDON, "base".into(), addon(1)));
+    }
+
     fn two_shards_share_selector_claims(&mut self) {
         let mut spec: Value = self.stage.get(POOL, "p")["spec"].take();
         (self.stage, spec["size"]) = (Stage::on(World::sharded(["p", "q"])), 0.into());
@@ -282,7 +350,7 @@ fn live(seed: u64) {
 
 #[test]
 fn trouble_stays_small_in_random_histories() {
-    let (first, count) = (setting("SIM_SEED", 0), setting("SIM_TROUBLES", 220));
+    let (first, count) = (setting("SIM_SEED", 0), setting("SIM_TROUBLES", 240));
     let next = AtomicU64::new(first);
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < first + count) {

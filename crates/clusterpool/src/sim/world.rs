@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use clusterpool_core::Time;
+use clusterpool_core::{Time, vetting::Blame};
 use serde_json::{Value, json};
 
 use super::{
     admission::Loss,
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
-    judge::{Judge, Verdict, check_marked_delete, length},
+    inside::Insides,
+    judge::{Judge, Verdict, check_marked_delete, length, require},
     node::Node,
     server::{Objects, Stored},
 };
@@ -26,6 +27,7 @@ pub struct World {
     pub server: Objects,
     pub nodes: Vec<Node>,
     pub judge: Judge,
+    pub insides: Insides,
     pub now: Time,
     starts: u64,
     /// The last state of each deleted object, for [`Node::known`].
@@ -42,6 +44,10 @@ pub enum Move {
     Serve(usize, usize, Fate),
     /// The node gets the reply.
     Land(usize, usize),
+    /// The node starts the visits that are due.
+    Visit(usize),
+    /// One of its visits ends, well or with this blame.
+    Answer(usize, usize, Option<Blame>),
     /// Requests that the server has not yet got are lost with the process.
     Crash(usize),
     Wait(TimeDelta),
@@ -49,6 +55,8 @@ pub enum Move {
     Create(&'static str, Value),
     Patch(&'static str, Arc<str>, Value),
     Report(Arc<str>, Value),
+    /// A companion gets this condition.
+    Conclude(Arc<str>, &'static str),
     Delete(&'static str, Arc<str>),
 }
 
@@ -88,6 +96,13 @@ impl Move {
         orphans.next().map(|orphan| Self::Delete(COMPANION, orphan.key.1.clone()))
     }
 
+    /// Completes a companion that is awaited.
+    pub fn complete_companion(server: &Objects) -> Option<Self> {
+        let mut running =
+            server.of(COMPANION).filter(|it| it.tag("wait-for").is_some() && it.value["status"].is_null());
+        running.next().map(|companion| Self::Conclude(companion.key.1.clone(), "Complete"))
+    }
+
     /// What a sound provisioner would do next for a member.
     pub fn provision(member: &Stored) -> Option<Self> {
         let phase = if member.value["spec"]["asleep"] == true { "Asleep" } else { "Running" };
@@ -109,6 +124,7 @@ impl World {
             server: Objects::default(),
             nodes,
             judge: Judge::default(),
+            insides: Insides::default(),
             now,
             starts: controllers,
             graves: Vec::new(),
@@ -124,6 +140,15 @@ impl World {
     }
 
     pub fn make(&mut self, step: &Move) -> Verdict {
+        self.make_unchecked(step)?;
+        // A second controller hears of the first one's mark only when its watch does.
+        let [node] = &self.nodes[..] else { return Ok(()) };
+        let is_marked = |uid: &str| self.server.of(MEMBER).any(|it| it.uid() == uid && it.tag("claim-uid").is_some());
+        let visited = node.calls.iter().find(|call| node.known.is_some() && is_marked(&call.uid));
+        require(visited.is_none(), || format!("a member is visited after its bind: {visited:?}"))
+    }
+
+    fn make_unchecked(&mut self, step: &Move) -> Verdict {
         let now = self.now;
         match step {
             Move::Plan(node) => _ = self.nodes[*node].plan(now),
@@ -131,6 +156,19 @@ impl World {
             Move::Relist(node, source) => self.nodes[*node].relist(source, now),
             Move::Serve(node, flight, fate) => return self.serve(*node, *flight, *fate),
             Move::Land(node, flight) => self.nodes[*node].land(*flight, now),
+            Move::Visit(node) => self.nodes[*node].pump(now),
+            Move::Answer(node, call, failure) => {
+                let call = self.nodes[*node].calls.remove(*call);
+                let report = self.insides.answer(&call, *failure)?;
+                if failure.is_some() {
+                    self.judge.note_failed_visit(&call.uid);
+                }
+                self.nodes[*node].hear(call, report, now);
+            }
+            Move::Conclude(name, condition) => {
+                let status = json!({"conditions": [{"type": condition, "status": "True", "message": "so it went"}]});
+                self.write(COMPANION, name, Verb::PatchStatus(status));
+            }
             Move::Crash(node) => {
                 let Node { known, shard, .. } = &self.nodes[*node];
                 self.nodes[*node] = Node::start(self.starts, known.is_some(), *shard, now);
@@ -165,6 +203,7 @@ impl World {
         let request = self.nodes[node].flights[flight].request.clone();
         let key = (kind_of(&request.source), request.id.name.clone());
         let was_deleting = self.server.latest(&key).is_some_and(|stored| stored.raw.is_deleting() && !stored.is_gone);
+        let was_marked = self.server.latest(&key).is_some_and(|it| it.tag("claim").or(it.tag("claim-uid")).is_some());
         let (reply, change) = match fate {
             Fate::Answered => self.apply(key.0, &request),
             Fate::ReplyLost => (failed(ErrorKind::NoAnswer), self.apply(key.0, &request).1),
@@ -203,6 +242,9 @@ impl World {
         let Some(new) = change.filter(|_| !was_deleting) else { return Ok(()) };
 
         self.judge.check_safety(&self.server, &new)?;
+        if key.0 == MEMBER && !was_marked && new.tag("claim-uid").is_some() && !self.judge.was_shown(new.uid()) {
+            self.insides.check_marked(&self.server, &new, &node.passed)?;
+        }
         if key.0 == MEMBER && new.raw.is_deleting() {
             check_marked_delete(&self.server, &new)?;
         }
@@ -233,6 +275,12 @@ impl World {
 
     /// A move in words, before it is made.
     pub fn describe(&self, step: &Move) -> String {
+        if let Move::Answer(node, call, failure) = step {
+            return format!(
+                "controller {node}: visit to {} ({failure:?})",
+                self.nodes[*node].calls[*call].visit.ticket.member
+            );
+        }
         let Move::Serve(node, flight, fate) = step else { return format!("{step:?}").chars().take(240).collect() };
         let request = &self.nodes[*node].flights[*flight].request;
         let body: String = request.body().unwrap_or_default().to_string().chars().take(240).collect();

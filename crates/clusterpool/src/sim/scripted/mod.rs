@@ -5,4 +5,5 @@ mod loops;
 mod refusals;
 mod routing;
 mod timers;
+mod vetting;
 mod writes;

@@ -1,0 +1,86 @@
+//! What the controllers do inside members, and the judge of it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use clusterpool_core::vetting::{Blame, Setback};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{
+    fixtures::{COMPANION, POOL},
+    judge::{Verdict, require},
+    server::{Objects, Stored},
+};
+use crate::engine::{Job, Visit, VisitReport};
+
+/// A visit under way, with the member as its controller saw it.
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub visit: Visit,
+    pub uid: String,
+    pub version: String,
+}
+
+#[derive(Debug, Clone, Default, Hash)]
+pub struct Insides {
+    /// The manifests that each member has taken, by UID.
+    pub applied: BTreeMap<String, Vec<Arc<str>>>,
+    of_version: BTreeMap<String, Vec<Arc<str>>>,
+}
+
+/// An addon of two manifests, which both say which edit they are from.
+pub fn addon(edit: u8) -> Value {
+    let manifest = |name| {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"edit": edit}}).to_string()
+    };
+    json!({"metadata": {"name": "base", "labels": {"clusterpool.rs/addon": "true"}}, "data": {"a": manifest("a"), "b": manifest("b")}})
+}
+
+pub fn late_companion(name: &str) -> Value {
+    let object = json!({"apiVersion": "v1", "kind": COMPANION, "metadata": {"name": format!("$(MEMBER_NAME)-{name}")}});
+    json!({"object": object, "after": "Provisioned", "waitFor": "Complete"})
+}
+
+/// Any mix of addons, a late companion, checks and a health check, as a merge patch of a spec.
+pub fn draw_vetting(rng: &mut Rng) -> Value {
+    let health = json!({"interval": rng.choice(["1s", "30s"]), "failureThreshold": rng.u8(1..3)});
+    let fields = [
+        ("addons", json!([{"kind": "ConfigMap", "name": "base"}])),
+        ("companions", json!([late_companion("setup")])),
+        ("readinessChecks", json!([{"apiVersion": "v1", "kind": "Node"}])),
+        ("healthCheck", health),
+    ];
+    fields.into_iter().filter(|_| rng.u8(..3) > 0).collect()
+}
+
+impl Insides {
+    /// A visit that fails has applied the first of the manifests.
+    pub fn answer(&mut self, call: &Call, failure: Option<Blame>) -> Result<VisitReport, String> {
+        let result = failure.map_or(Ok(()), |blame| Err(Setback::new(blame, "no luck inside")));
+        let Job::Apply { manifests, applied: before } = &call.visit.job else {
+            return Ok(VisitReport { applied: 0, result });
+        };
+        let texts: Vec<_> = manifests.iter().map(|manifest| manifest.text.clone()).collect();
+        let known = self.of_version.entry(call.version.clone()).or_insert_with(|| texts.clone());
+        require(*known == texts, || format!("{} was sent the addons of another version", call.visit.ticket.member))?;
+        let applied = if failure.is_some() { 1.max(*before) } else { texts.len() };
+        self.applied.entry(call.uid.clone()).or_default().extend_from_slice(&texts[*before..applied]);
+        Ok(VisitReport { applied, result })
+    }
+
+    /// For a member's first mark. `passed` has the members whose last probe, by that controller, passed.
+    pub fn check_marked(&self, server: &Objects, member: &Stored, passed: &BTreeSet<String>) -> Verdict {
+        let Some(pool) = server.get(POOL, member.tag("pool").unwrap_or_default()) else { return Ok(()) };
+        let (has, name) = (|field: &str| !pool.value["spec"][field].is_null(), member.name());
+        require(member.tag("preparing").is_none(), || format!("{name} was marked before it was prepared"))?;
+        let distinct: BTreeSet<_> = self.applied.get(member.uid()).into_iter().flatten().collect();
+        require(!has("addons") || distinct.len() == 2, || format!("{name} was marked with the addons {distinct:?}"))?;
+        let is_probed = has("readinessChecks") || has("healthCheck");
+        require(!is_probed || passed.contains(member.uid()), || {
+            format!("{name} was marked, though its last probe had not passed")
+        })
+    }
+}
