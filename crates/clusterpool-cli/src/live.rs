@@ -9,7 +9,7 @@ use kube::{
     core::{ApiResource, GroupVersionKind},
     discovery::Scope,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::connection::Connection;
 
@@ -54,11 +54,14 @@ impl Live<'_> {
         Ok(objects)
     }
 
+    /// Addons included.
     pub async fn dependencies(&self, pool: &Value) -> anyhow::Result<Vec<Value>> {
         let mut objects = Vec::new();
-        for dependency in pool["spec"]["dependsOn"].as_array().into_iter().flatten() {
+        let addons = pool["spec"]["addons"].as_array().into_iter().flatten();
+        let addons = addons.map(|addon| json!({"apiVersion": "v1", "kind": addon["kind"], "name": addon["name"]}));
+        for dependency in pool["spec"]["dependsOn"].as_array().into_iter().flatten().cloned().chain(addons) {
             let name = dependency["name"].as_str().unwrap_or_default();
-            let found = async { self.list_like(dependency, named(name)?).await };
+            let found = async { self.list_like(&dependency, named(name)?).await };
             objects.extend(found.await.with_context(|| format!("cannot read the dependency {name}"))?);
         }
         Ok(objects)

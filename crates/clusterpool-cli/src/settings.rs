@@ -32,6 +32,8 @@ struct File {
     max_pool_size: Option<u32>,
     #[serde(default)]
     kamaji_sleeps: bool,
+    #[serde(default)]
+    member_access: bool,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -56,7 +58,8 @@ impl Settings {
 
     /// For commands that only read, and so may be looking at `dev`.
     pub fn load_with_local_kind(&self, domain: &Domain) -> anyhow::Result<Config> {
-        Ok(self.load(domain)?.member_kind(clusterpool_local::LocalKind::default()))
+        let config = self.load(domain)?.member_kind(clusterpool_local::LocalKind::default());
+        Ok(if self.config.is_none() { config.member_access(true) } else { config })
     }
 }
 
@@ -75,7 +78,7 @@ fn configure(domain: &Domain, file: File) -> anyhow::Result<Config> {
     };
     let built_in = file.built_in_kinds.unwrap_or_else(|| vec![BuiltIn::ClusterApi, BuiltIn::Hive, BuiltIn::Kamaji]);
     let allows_kamaji = built_in.contains(&BuiltIn::Kamaji);
-    let mut config = built_in.into_iter().fold(domain.config(), add);
+    let mut config = built_in.into_iter().fold(domain.config(), add).member_access(file.member_access);
     if file.kamaji_sleeps && allows_kamaji {
         config = config.member_kind(Kamaji::default().with_sleep());
     }

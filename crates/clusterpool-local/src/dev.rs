@@ -47,7 +47,7 @@ impl Dev {
         Self::on(ControlPlane::start().await?, Config::default(), |controller| controller).await
     }
 
-    /// Runs on the given control plane. [`LocalKind`] is added to `config`, and `adjust` can set the controller's
+    /// Runs on the given control plane. [`LocalKind`] and access to members are added to `config`, and `adjust` can set the controller's
     /// options, such as its metrics registry.
     ///
     /// # Errors
@@ -61,7 +61,7 @@ impl Dev {
         installed.map_err(|error| plane.exited().map_or(error, Error::Startup))?;
         let client = plane.client()?;
         let pool_resource = config.pool_resource();
-        let controller = adjust(Controller::new(client.clone(), config.member_kind(LocalKind)));
+        let controller = adjust(Controller::new(client.clone(), config.member_kind(LocalKind).member_access(true)));
         let readiness = controller.readiness();
         let folder: PathBuf = plane.kubeconfig_path().parent().map(Path::to_owned).unwrap_or_default();
 

@@ -36,6 +36,9 @@ dependencyKinds:
 
 # For claims with subjects: Roles and RoleBindings, and `get` on Secrets, without which that can't be granted.
 subjects: true
+# Let the controller connect to members, for addons, readinessChecks and healthCheck. It gets `get` on Secrets, for
+# their kubeconfigs, and `list` and `watch` on ConfigMaps and Secrets, for addons.
+memberAccess: false
 # For pools with spec.alerts: PrometheusRules.
 alerts: true
 

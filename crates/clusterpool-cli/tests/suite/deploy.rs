@@ -92,7 +92,11 @@ async fn the_chart_keeps_a_numeric_tag_whole_and_adds_to_kubernetes_own_roles() 
     for words in ["clusterpool:20261225\"", "kamajiSleeps: true", "aggregate-to-view", "aggregate-to-edit"] {
         assert!(rendered.contains(words), "{words} is not in {rendered}");
     }
-    assert!(!rendered.contains("aggregate-to-admin"));
+    assert!(!rendered.contains("aggregate-to-admin") && !rendered.contains("memberAccess"));
+    let least = "subjects: false, companionKinds: [], dependencyKinds: []";
+    assert!(!render(&format!("{{{least}}}")).await.ok().contains("secrets"));
+    let with_access = render(&format!("{{{least}, memberAccess: true}}")).await.ok();
+    assert!(with_access.contains("secrets") && with_access.contains("memberAccess: true"));
     assert!(render("aggregateRoles: {adminWritesPools: true}").await.ok().contains("aggregate-to-admin"));
     assert!(!render("singleNamespace: true").await.ok().contains("ClusterRole"));
     render("image: {tag: 1.10}").await.fails_with("tag");

@@ -30,6 +30,9 @@ labels: {{- include "clusterpool.labels" . | nindent 2 }}
 {{- if .Values.kamajiSleeps }}
 {{- $_ := set $config "kamajiSleeps" true }}
 {{- end }}
+{{- if .Values.memberAccess }}
+{{- $_ := set $config "memberAccess" true }}
+{{- end }}
 {{- toYaml $config }}
 {{- end }}
 

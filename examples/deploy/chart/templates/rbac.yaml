@@ -44,6 +44,10 @@ rules:
 {{- include "clusterpool.rule" (list "rbac.authorization.k8s.io" "rolebindings" "get list watch create delete") }}
 {{- include "clusterpool.rule" (list "" "secrets" "get") }}
 {{- end }}
+{{- if .Values.memberAccess }}
+{{- include "clusterpool.rule" (list "" "secrets" "get list watch") }}
+{{- include "clusterpool.rule" (list "" "configmaps" "list watch") }}
+{{- end }}
 {{- if .Values.alerts }}
 {{- include "clusterpool.rule" (list "monitoring.coreos.com" "prometheusrules" $manage) }}
 {{- end }}
