@@ -5,7 +5,7 @@ use chrono::Utc;
 use clusterpool::{
     Config, PoolView, Snapshot,
     api::{self, ClusterPoolStatus},
-    core::{Collection, Member, Scope, Time, conditions},
+    core::{Collection, Member, Scope, State, Time, conditions},
 };
 use futures::{FutureExt, StreamExt};
 use kube::{
@@ -53,6 +53,8 @@ struct MemberRow {
     claim: Option<String>,
     /// Its place in the replacement order, from 1.
     replacement_place: Option<usize>,
+    /// The step that it has yet to pass, in a pool with addons, late companions or checks.
+    step: Option<String>,
     message: Option<String>,
 }
 
@@ -149,7 +151,7 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
     for object in objects {
         _ = snapshot.insert(object);
     }
-    let members = snapshot.map_pools(|view| member_rows(&view, status.version.as_deref(), now)).pop().flatten();
+    let members = snapshot.map_pools(|view| member_rows(&view, &status, now)).pop().flatten();
 
     let mut sections = vec![pool_table(std::slice::from_ref(&pool))];
     let is_news = |kind: &str, is_true: bool| match kind {
@@ -182,11 +184,11 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
 }
 
 /// `None` if members of this kind can't be read here.
-fn member_rows(view: &PoolView<'_>, version: Option<&str>, now: Time) -> Option<Vec<MemberRow>> {
+fn member_rows(view: &PoolView<'_>, status: &ClusterPoolStatus, now: Time) -> Option<Vec<MemberRow>> {
     // Take the version from the status and apply no timeout: only the controller has read the pool's dependencies, and
     // knows when each timeout began.
     let mut policy = Some(view.policy.clone()).filter(|policy| policy.scope == Scope::Everything)?;
-    policy.version = version.map_or(policy.version, Into::into);
+    policy.version = status.version.as_deref().map_or(policy.version, Into::into);
     (policy.provision_timeout, policy.resume_timeout) = (None, None);
     let members = Collection::new(&policy, view.observed.members.iter().copied(), now);
 
@@ -195,14 +197,20 @@ fn member_rows(view: &PoolView<'_>, version: Option<&str>, now: Time) -> Option<
     let all = unclaimed
         .chain(members.claimed().map(|member| (member, "claimed")))
         .chain(members.deleting().map(|member| (member, "deleting")));
-    let row = |(member, state): (&Member, _)| MemberRow {
-        name: member.name.clone(),
-        state,
-        version: member.version.as_ref().map(ToString::to_string),
-        created: member.created,
-        claim: member.mark.as_ref().map(|mark| mark.claim.clone()),
-        replacement_place: order.get(&member.name).copied(),
-        message: member.message.clone(),
+    let row = |(member, state): (&Member, _)| {
+        // Only the controller knows what probes have found.
+        let probed =
+            status.member_steps.iter().flatten().find(|line| line.name == member.name && member.mark.is_none());
+        MemberRow {
+            name: member.name.clone(),
+            state: if probed.is_some() && state == State::Ready.as_str() { "unready" } else { state },
+            version: member.version.as_ref().map(ToString::to_string),
+            created: member.created,
+            claim: member.mark.as_ref().map(|mark| mark.claim.clone()),
+            replacement_place: order.get(&member.name).copied(),
+            step: probed.map(|line| line.step.clone()).or(member.stage.map(|stage| stage.step.as_str().into())),
+            message: probed.and_then(|line| line.message.clone()).or(member.message.clone()),
+        }
     };
     Some(all.map(row).collect())
 }
@@ -216,7 +224,7 @@ fn member_table(members: &[MemberRow], now: Time) -> String {
             age(now - member.created),
             member.claim.clone().unwrap_or("-".into()),
             member.replacement_place.map_or("-".into(), |place| place.to_string()),
-            member.message.clone().unwrap_or_default(),
+            member.step.iter().chain(&member.message).cloned().collect::<Vec<_>>().join(": "),
         ]
     };
     let heading = words("MEMBER STATE VERSION AGE CLAIM REPLACE MESSAGE");
