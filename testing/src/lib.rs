@@ -18,17 +18,19 @@ mod controller;
 mod files;
 mod fixtures;
 mod history;
+mod insides;
 mod inspect;
 mod objects;
 mod process;
 mod provisioner;
 mod proxy;
 mod team;
+mod tls;
 mod wait;
 
 pub use serde_json::{Value, json};
 
 pub use self::{
-    account::*, admission::*, cluster::*, controller::*, files::*, fixtures::*, history::*, inspect::*, objects::*,
-    process::*, provisioner::*, proxy::*, team::*, wait::*,
+    account::*, admission::*, cluster::*, controller::*, files::*, fixtures::*, history::*, insides::*, inspect::*,
+    objects::*, process::*, provisioner::*, proxy::*, team::*, wait::*,
 };

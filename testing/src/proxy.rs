@@ -63,6 +63,10 @@ pub enum Fault {
     RetryAfter(Duration),
     /// The request takes effect, and a gateway answers with this status.
     Gateway(u16),
+    /// A reply that never ends.
+    Endless,
+    /// This status, with this body.
+    Reply(u16, Value),
     /// The request never arrives.
     Hang,
     /// The request takes effect, and then this is done in place of a reply.
@@ -141,7 +145,7 @@ fn broken_connection() -> Response {
     Body::from_stream(futures::stream::iter([Err::<Bytes, _>(io::Error::other("cut"))])).into_response()
 }
 
-async fn forward(upstream: kube::Client, request: Request, fault: Fault) -> Response {
+pub(crate) async fn forward(upstream: kube::Client, request: Request, fault: Fault) -> Response {
     match fault {
         Fault::Status(code) => {
             return (http::StatusCode::from_u16(code).unwrap(), status(code).to_string()).into_response();
@@ -150,6 +154,13 @@ async fn forward(upstream: kube::Client, request: Request, fault: Fault) -> Resp
             let (header, words) =
                 (("retry-after", wait.as_secs().to_string()), "Too many requests, please try again later.\n");
             return (http::StatusCode::TOO_MANY_REQUESTS, [header], words).into_response();
+        }
+        Fault::Reply(code, body) => {
+            return (http::StatusCode::from_u16(code).unwrap(), body.to_string()).into_response();
+        }
+        Fault::Endless => {
+            let piece = Bytes::from(vec![b' '; 1 << 14]);
+            return Body::from_stream(futures::stream::repeat(piece).map(Ok::<_, io::Error>)).into_response();
         }
         Fault::Expired => return format!("{}\n", json!({"type": "ERROR", "object": status(410)})).into_response(),
         Fault::Hang => {

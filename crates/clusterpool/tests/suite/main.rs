@@ -32,4 +32,5 @@ mod trouble_members;
 mod trouble_specs;
 mod trouble_views;
 mod validation;
+mod vetting;
 mod watches;
