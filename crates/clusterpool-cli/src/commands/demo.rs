@@ -10,13 +10,14 @@ use std::{
 use anyhow::{Context, ensure};
 use clusterpool::{
     Claims,
-    api::{ClusterClaimSpec, ClusterPoolStatus},
+    api::{Addon, AddonKind, ClusterClaimSpec, ClusterPoolSpec, ClusterPoolStatus},
 };
 use clusterpool_local::{ControlPlane, Dev, LocalCluster};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api, ResourceExt,
-    api::{ListParams, Patch, PatchParams, PostParams},
+    api::{DynamicObject, ListParams, Patch, PatchParams, PostParams},
+    core::{ApiResource, GroupVersionKind},
 };
 use serde_json::json;
 
@@ -30,6 +31,7 @@ use crate::{
 
 const POOL: &str = "demo";
 const SIZE: u32 = 2;
+const ADDON: &str = include_str!("demo_addon.yaml");
 const COUNTER: &str = "clusterpool_stale_members_deleted_total";
 
 struct Story {
@@ -56,8 +58,6 @@ pub async fn run(domain: &Domain) -> anyhow::Result<ExitCode> {
     };
     let mut story =
         Story { started, domain: domain.clone(), client: dev.plane().client()?, metrics, members: BTreeMap::new() };
-    print(&format!("\n1. Fill. A pool asks for {SIZE} clusters, each its own etcd and kube-apiserver."))?;
-    dev.create_pool(POOL, SIZE).await?;
     let outcome = tokio::select! {
         failure = dev.failure() => Err(failure).context("the management cluster has stopped"),
         told = tokio::time::timeout(Duration::from_mins(10), story.tell()) => {
@@ -72,6 +72,10 @@ pub async fn run(domain: &Domain) -> anyhow::Result<ExitCode> {
 
 impl Story {
     async fn tell(&mut self) -> anyhow::Result<()> {
+        print(&format!(
+            "\n1. Fill. A pool asks for {SIZE} clusters, each its own etcd and kube-apiserver, with an addon."
+        ))?;
+        self.create_pool().await?;
         self.follow(|status| status.ready == SIZE).await?;
 
         print("\n2. Claim. A job asks for a cluster, and the pool builds another.")?;
@@ -83,7 +87,11 @@ impl Story {
         self.follow(|status| status.ready == SIZE && status.claimed == 1).await?;
 
         print("\n3. Write. The job uses its cluster, through the kubeconfig Secret.")?;
-        let work = Api::<ConfigMap>::default_namespaced(claim.client().await?);
+        let inside = claim.client().await?;
+        let greetings = ApiResource::from_gvk(&GroupVersionKind::gvk("demo.example.com", "v1", "Greeting"));
+        let greeting = Api::<DynamicObject>::default_namespaced_with(inside.clone(), &greetings).get("hello").await?;
+        self.say(&format!("{member} already serves the addon's CRD, and its Greeting says {}", greeting.data["text"]))?;
+        let work = Api::<ConfigMap>::default_namespaced(inside);
         let written = serde_json::from_value(json!({"metadata": {"name": "work"}, "data": {"state": "precious"}}))?;
         let written = work.create(&PostParams::default(), &written).await?;
         self.say(&format!("wrote ConfigMap work to {member}"))?;
@@ -105,6 +113,19 @@ impl Story {
         print("\n7. Release. A used cluster is deleted, and never goes back to the pool.")?;
         claim.release().await?;
         self.follow(|status| status.claimed == 0 && status.deleting == 0).await
+    }
+
+    async fn create_pool(&self) -> anyhow::Result<()> {
+        let metadata = json!({"name": "greeting", "labels": {format!("{}/addon", self.domain): "true"}});
+        let addon = serde_json::from_value(json!({"metadata": metadata, "data": {"greeting.yaml": ADDON}}))?;
+        Api::<ConfigMap>::default_namespaced(self.client.clone()).create(&PostParams::default(), &addon).await?;
+        let mut spec = ClusterPoolSpec::new(
+            SIZE,
+            json!({"apiVersion": "clusterpool.rs/v1alpha1", "kind": "LocalCluster", "spec": {}}),
+        );
+        spec.addons = vec![Addon::new(AddonKind::ConfigMap, "greeting")];
+        self.pools().create(&PostParams::default(), &Pool::new(POOL, &self.domain.pools(), spec)).await?;
+        Ok(())
     }
 
     fn pools(&self) -> Api<Pool> {
@@ -158,6 +179,7 @@ fn describe(domain: &Domain, member: &LocalCluster) -> (String, String) {
     let version = short_version(member.annotations().get(&format!("{domain}/version")).map(String::as_str));
     let state = match member.status.as_ref().and_then(|status| status.endpoint.as_ref()) {
         _ if member.annotations().contains_key(&format!("{domain}/claim")) => "claimed".into(),
+        Some(_) if member.annotations().contains_key(&format!("{domain}/preparing")) => "getting its addon".into(),
         Some(endpoint) => format!("ready at {endpoint}"),
         None => format!("being built from {version}"),
     };

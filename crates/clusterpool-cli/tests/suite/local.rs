@@ -55,6 +55,7 @@ async fn the_demo_tells_the_whole_story_behind_a_dead_proxy_and_leaves_nothing()
         "1. Fill",
         "is claimed",
         "claim job got",
+        "says \"Hello from the pool\"",
         "wrote ConfigMap",
         "4. Edit",
         "default\"} 0",
@@ -64,6 +65,33 @@ async fn the_demo_tells_the_whole_story_behind_a_dead_proxy_and_leaves_nothing()
         assert!(story.contains(words), "{story}");
     }
     assert_eq!((processes_in(folder.path()).await, folder.path().read_dir().unwrap().count()), (0, 0));
+}
+
+#[tokio::test]
+async fn a_cluster_that_loses_its_addon_is_replaced_and_a_claim_gets_a_whole_one() {
+    let (folder, configs) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (mut dev, team) = dev(folder.path()).await;
+    let sample = in_repository("examples/pools/prepared.yaml");
+    team.kubectl(&["apply", "-f", sample.to_str().unwrap()]).await.ok();
+    team.edit(
+        "prepared",
+        json!({"size": 1, "maxSize": 1, "healthCheck": {"interval": "1s", "failureThreshold": 1000}}),
+    )
+    .await;
+    team.status("prepared", json!({"ready": 1, "size": 1})).await;
+    let first = team.names(LOCAL).await.remove(0);
+    inside(&team, &first, configs.path()).await.kubectl(&["delete", "greeting", "hello"]).await.ok();
+    team.says("prepared", "MembersHealthy", "ProbeFailed", "Greeting default/hello is missing").await;
+    let status = team.run(&["status", "prepared"]).await.ok();
+    assert!(status.contains("unready") && status.contains("Health: readinessChecks[0]"), "{status}");
+
+    team.claim("job", "prepared").await;
+    team.edit("prepared", json!({"healthCheck": {"failureThreshold": 2}})).await;
+    let second = team.bound("job").await;
+    assert_ne!(first, second);
+    inside(&team, &second, configs.path()).await.kubectl(&["get", "greeting", "hello"]).await.ok();
+    signal(&dev, Signal::INT);
+    assert!(dev.wait().await.unwrap().success());
 }
 
 #[tokio::test]
