@@ -1,9 +1,10 @@
 //! The release binary against a real API server, with each figure beside its baseline. Prints a Markdown table.
 //!
-//! Arguments choose parts: `claims`, `scale`, `size`, `pools` and `picture`. The default is all of them.
+//! Arguments choose parts: `claims`, `probes`, `scale`, `size`, `pools` and `picture`. The default is all of them.
 
 mod claims;
 mod picture;
+mod probes;
 mod rig;
 mod scale;
 
@@ -22,6 +23,9 @@ async fn main() -> Result<()> {
     let rig = Rig::start().await?;
     if wants("claims") {
         claims::measure(&rig).await?;
+    }
+    if wants("probes") {
+        probes::measure(&rig).await?;
     }
     if wants("picture") {
         picture::draw(&rig, concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rollout.svg")).await?;

@@ -77,6 +77,10 @@ impl Rig {
     }
 
     pub fn controller(&self, space: &Space) -> Result<Controller> {
+        self.controller_with(space, &[])
+    }
+
+    pub fn controller_with(&self, space: &Space, arguments: &[&std::ffi::OsStr]) -> Result<Controller> {
         let program = std::env::current_exe()?.with_file_name("clusterpool");
         let mut command = Command::new(&program);
         command.args([
@@ -87,6 +91,7 @@ impl Rig {
             "-n",
             space.name,
         ]);
+        command.args(arguments);
         let started = Instant::now();
         let child = command.arg("--kubeconfig").arg(self.plane.kubeconfig_path()).stderr(Stdio::piped()).spawn();
         let mut child = child.with_context(|| format!("build {} first", program.display()))?;
