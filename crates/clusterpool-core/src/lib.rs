@@ -47,6 +47,7 @@ mod version;
 mod veto;
 #[doc(hidden)]
 pub mod vetting;
+mod window;
 
 pub use action::{Action, DeleteReason, ExpireReason};
 pub use binding::Binding;
@@ -67,6 +68,7 @@ pub use throttle::{Scarcity, Shortage, Throttle};
 pub use time::Time;
 pub use version::{Version, VersionInputs, canonical_json, digest};
 pub use veto::Veto;
+pub use window::{Window, WindowError};
 
 // These serve only the controller in `clusterpool`, and may change in any release.
 #[doc(hidden)]
