@@ -1,6 +1,6 @@
 //! The types of the conditions on pools and claims.
 
-/// A pool has `size` members available, or a claim holds a cluster that can be used.
+/// A pool has its target of members available, or a claim holds a cluster that can be used.
 pub const READY: &str = "Ready";
 /// The pool's spec can be used.
 pub const VALID: &str = "Valid";
@@ -16,6 +16,8 @@ pub const THROTTLED: &str = "Throttled";
 pub const UPDATE_DEFERRED: &str = "UpdateDeferred";
 /// No member needs attention.
 pub const MEMBERS_HEALTHY: &str = "MembersHealthy";
+/// The target is what the schedules and autoscaling ask for. The message says why it is what it is.
+pub const SIZED: &str = "Sized";
 /// The pool's PrometheusRule is as `spec.alerts` says.
 pub const ALERTS_CONFIGURED: &str = "AlertsConfigured";
 /// The pool, selector or subjects of an embedder's own claim were edited, and the first ones still hold.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Claim, Companion, DeleteReason, Grant, Hindrance, Member, Memory, Refusal, Time};
+use crate::{Claim, Companion, DeleteReason, Demand, Grant, Hindrance, Member, Memory, Refusal, Time};
 
 /// Everything seen of one pool. It must include the caller's own earlier writes.
 #[derive(Debug, Clone, Default)]
@@ -19,6 +19,8 @@ pub struct Observed<'a> {
     pub grants: Vec<&'a Grant>,
     /// What the last reconcile stored.
     pub memory: Memory,
+    /// What the last reconcile had learned of the claims of an autoscaled pool.
+    pub demand: Option<&'a Demand>,
     /// Set while creates are refused.
     pub refusal: Option<&'a Refusal>,
     /// Writes that are under way or have failed.

@@ -1,14 +1,19 @@
 use std::time::Duration;
 
-use crate::{Claim, Deadline, Options, Slots, Time, Version, time::after};
+use crate::{Autoscale, Claim, Deadline, Options, Schedule, Slots, Time, Version, Window, time::after};
 
 /// What a pool's owner asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Policy {
-    /// Unclaimed members to keep.
+    /// Unclaimed members to keep, unless a schedule or autoscaling sets another [target](crate::Plan::target).
     pub size: u32,
+    /// While any is open, the largest replaces `size` and `running_count`.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub schedules: Vec<Schedule>,
+    /// Raises the target to what claims need. Each plan must then be handed the [`Demand`](crate::Demand) of the last.
+    pub autoscale: Option<Autoscale>,
     /// The version of new members.
     pub version: Version,
     /// Cap on all members, claimed and deleting included.
@@ -31,6 +36,9 @@ pub struct Policy {
     pub strategy: Strategy,
     /// Stops all stale deletion.
     pub paused: bool,
+    /// If there are any, the rollout is held as by a pause while none is open.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub rollout_windows: Vec<Window>,
     /// Stops every action but [`Revoke`](crate::Action::Revoke), and every timeout.
     pub suspended: bool,
     /// When it was last seen to stop being suspended. No timeout counts from earlier.
@@ -54,6 +62,8 @@ impl Policy {
     pub fn new(size: u32, version: impl Into<Version>) -> Self {
         Self {
             size,
+            schedules: Vec::new(),
+            autoscale: None,
             version: version.into(),
             max_size: None,
             max_concurrent: None,
@@ -65,6 +75,7 @@ impl Policy {
             maximum_lifetime: None,
             strategy: Strategy::Slow,
             paused: false,
+            rollout_windows: Vec::new(),
             suspended: false,
             resumed: None,
             deferred_by: None,

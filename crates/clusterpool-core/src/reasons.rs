@@ -30,6 +30,20 @@ pub const MEMBERS_FAILING: &str = "MembersFailing";
 pub const CREATE_REFUSED: &str = "CreateRefused";
 /// `Progressing`: the rollout is paused.
 pub const PAUSED: &str = "Paused";
+/// `Progressing`: stale members wait for a rollout window to open.
+pub const OUTSIDE_WINDOW: &str = "OutsideWindow";
+/// `Sized`: the target is `size`.
+pub const SIZE: &str = "Size";
+/// `Sized`: an open schedule sets the target.
+pub const SCHEDULE: &str = "Schedule";
+/// `Sized`: autoscaling has raised the target.
+pub const DEMAND: &str = "Demand";
+/// `Sized`: autoscaling has too little history to trust its forecast.
+pub const LEARNING: &str = "Learning";
+/// `Sized`: autoscaling is learning again, since its history was lost or unreadable.
+pub const HISTORY_LOST: &str = "HistoryLost";
+/// `Sized`: autoscaling would go above its limit.
+pub const LIMIT_REACHED: &str = "LimitReached";
 /// `Progressing`, `UpdateDeferred`: stale members wait because updates are deferred.
 pub const DEFERRED: &str = "Deferred";
 /// `Progressing`: `maxSurge` and `maxUnavailable` let no member be replaced.

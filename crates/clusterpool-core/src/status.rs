@@ -9,7 +9,8 @@ use crate::{Scarcity, vetting::MemberStep};
 pub struct Status {
     /// The members and claims after binding, and before any member is created or deleted.
     pub counts: Counts,
-    /// The pool's conditions, always the same types in the same order.
+    /// The pool's conditions, always the same types in the same order. Only a pool with schedules or autoscaling
+    /// has `Sized`, which comes last.
     pub conditions: Vec<Condition>,
     /// Members held back, created or not, by what they lack.
     #[cfg_attr(feature = "serde", serde(serialize_with = "as_pairs"))]

@@ -14,6 +14,7 @@ impl Status {
             // It is as its owner wants it. A pool at its cap is full of claims, and that passes.
             reasons::COMPLETE
             | reasons::PAUSED
+            | reasons::OUTSIDE_WINDOW
             | reasons::DEFERRED
             | reasons::SUSPENDED
             | reasons::WAITING_FOR_CAPACITY => (false, false),

@@ -9,7 +9,10 @@ pub(super) struct Context<'a, 'p> {
     pub policy: &'p Policy,
     pub observed: &'p Observed<'a>,
     pub slots: SlotIndex<'p>,
-    pub target: Target,
+    /// Autoscaling raises it after step 1, which does not read it.
+    pub target: Target<'p>,
+    /// The rollout has windows, and none is open.
+    pub is_between_windows: bool,
     pub hindrances: Hindrances<'a>,
     /// Creates that may yet take effect, and whose members are not yet seen.
     pub creating: Vec<&'a Hindrance>,
@@ -21,15 +24,25 @@ impl<'a, 'p> Context<'a, 'p> {
         let is_seen = |name: &str| observed.members.iter().any(|member| member.name == name);
         let creates =
             observed.hindrances.iter().filter(|hindrance| hindrance.write == Write::Create && hindrance.in_flight);
+        let mut open_windows = 0;
+        for window in &policy.rollout_windows {
+            open_windows += usize::from(window.watch(timer));
+        }
         Self {
             policy,
             observed,
             slots: SlotIndex::new(&policy.slots),
-            target: Target::of(policy),
+            target: Target::of(policy, timer),
+            is_between_windows: !policy.rollout_windows.is_empty() && open_windows == 0,
             hindrances: Hindrances::new(&observed.hindrances, timer),
             creating: creates.filter(|create| !is_seen(&create.name)).copied().collect(),
             now: timer.now,
         }
+    }
+
+    /// Whether the pool's owner holds its rollout, by a pause or by its windows.
+    pub fn is_paused(&self) -> bool {
+        self.policy.paused || self.is_between_windows
     }
 
     /// Whether the next member on the companion's slot could use it as it is.

@@ -29,7 +29,8 @@ use self::{
     upkeep::Upkeep,
 };
 use crate::{
-    Action, Claim, Collection, Memory, Observed, Policy, Scope, Standing, Status, Time, Wait, Write, time::Timer,
+    Action, Claim, Collection, Demand, Memory, Observed, Policy, Scope, Standing, Status, Time, Wait, Write,
+    time::Timer,
 };
 
 /// What one reconcile decided.
@@ -47,6 +48,8 @@ pub struct Plan<'a> {
     pub status: Status,
     /// What to store, before deleting any member.
     pub memory: Memory,
+    /// What an autoscaled pool has learned, for the next reconcile. No delete waits for it to be stored.
+    pub demand: Option<Demand>,
     /// When to plan again if nothing changes.
     pub wake: Option<Time>,
     /// How many unclaimed members the pool aims to keep, besides those for pending claims.
@@ -55,7 +58,7 @@ pub struct Plan<'a> {
     pub lacking: u32,
     /// Its members fail, are refused or are throttled, so a selector claim is better off elsewhere.
     pub cannot_build: bool,
-    /// The rollout is paused or suspended, or all that is left of it is deferred.
+    /// The rollout is paused, suspended or outside its windows, or all that is left of it is deferred.
     pub rollout_held: bool,
     /// The pool is being deleted and nothing of it is left, so its finalizer can go.
     pub drained: bool,
@@ -72,8 +75,12 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     }
     let unfinishable = companions::fail_refused_members(&pool, &mut members, timer);
 
-    // 1. Bind.
+    // 1. Bind, and learn from the claims.
     let claims = bind::bind(&pool, &members, timer);
+    let mut demand = target::learn(&pool, &members, &claims, timer);
+    if let Some(demand) = &demand {
+        pool.target.raise_to(demand, policy);
+    }
     members.apply(&claims.actions);
 
     // 2. Count.
@@ -113,9 +120,13 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
         budget,
         releases: &releases,
         upkeep: &upkeep,
+        demand: demand.as_ref(),
         lacking,
     };
     let report = status::report(&findings);
+    if let Some(demand) = &mut demand {
+        demand.set_hindered(report.is_hindered);
+    }
     let mut memory = upkeep.memory;
     memory.recent.starvation = claims.starvation;
     Plan {
@@ -123,6 +134,7 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
         standings: claims.standings.into_iter().chain(report.pending_claims).collect(),
         status: report.status,
         memory,
+        demand,
         causes: report.causes,
         cannot_build: report.cannot_build,
         wake: timer.wake,

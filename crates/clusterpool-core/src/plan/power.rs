@@ -19,7 +19,7 @@ pub(super) fn set_power<'a>(
     timer: &mut Timer,
 ) -> Vec<Action<'a>> {
     let (policy, hindrances) = (pool.policy, &pool.hindrances);
-    let awake = at_most(cap(policy.running_count) + i64::from(tally.waiting));
+    let awake = at_most(cap(pool.target.running_count) + i64::from(tally.waiting));
     // A member that can't be woken or marked would keep a claim from one that can.
     let is_no_use = |entry: &&Entry<'_>| {
         (entry.troubled && entry.member.paused)

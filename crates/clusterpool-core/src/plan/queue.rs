@@ -81,7 +81,7 @@ fn starvation(pool: &Context<'_, '_>, members: &Collection<'_>) -> Option<Starva
     let policy = pool.policy;
     if !policy.options.claim_current_first
         || policy.strategy == Strategy::Slow
-        || policy.paused
+        || pool.is_paused()
         || policy.deferred_by.is_some()
     {
         return None;

@@ -20,7 +20,7 @@ pub(super) struct Rollout<'a> {
     pub allowance: i64,
     /// How far above zero `drift` should be brought.
     pub surge: i64,
-    /// A pause, a problem with the spec or the breaker stops all stale deletion.
+    /// A pause, a closed window, a problem with the spec or the breaker stops all stale deletion.
     is_held: bool,
     /// The pool has exactly the members that it wants, and all are known to work.
     is_quiet: bool,
@@ -97,7 +97,7 @@ impl<'a> Rollout<'a> {
         let slow = Self {
             candidates,
             deferred: as_count(deferred.len()),
-            is_held: policy.paused || !policy.is_valid() || breaker.holds_rollout,
+            is_held: pool.is_paused() || !policy.is_valid() || breaker.holds_rollout,
             is_quiet: is_quiet(pool, members, tally),
             reuses_slots: has_slots,
             ..Self::default()
@@ -110,7 +110,7 @@ impl<'a> Rollout<'a> {
         // never run at once: a surplus shows a surge under way, and a reserved slot shows a swap.
         let prefers_reuse = has_slots && max_unavailable > 0;
         let finishes_surge = prefers_reuse && tally.drift > 0;
-        let surges = !prefers_reuse && vacancy.reserved.is_empty() && !policy.paused;
+        let surges = !prefers_reuse && vacancy.reserved.is_empty() && !pool.is_paused();
 
         let fewest_available = (i64::from(size) - if finishes_surge { 0 } else { max_unavailable }).max(0);
         let staying = members.unclaimed.iter().filter(|entry| !may_be_leaving(pool, entry));

@@ -88,7 +88,7 @@ impl<'a> Sizing<'a, '_> {
     /// Stale members that never worked and can't finish. They go at once, unless the rollout is held by its owner.
     fn stuck(&self) -> Vec<&'a Member> {
         let policy = self.pool.policy;
-        if self.tally.counts.provisioning == 0 || policy.paused || !policy.is_valid() {
+        if self.tally.counts.provisioning == 0 || self.pool.is_paused() || !policy.is_valid() {
             return Vec::new();
         }
         self.deletable(|entry| entry.stuck && (policy.deferred_by.is_none() || entry.overdue))

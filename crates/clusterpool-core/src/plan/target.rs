@@ -1,21 +1,173 @@
-//! How many members the pool should have. Nothing else reads [`Policy::size`].
+//! How many members the pool should have. Nothing else reads [`Policy::size`] or [`Policy::running_count`].
 
-use crate::Policy;
+use std::cmp::Reverse;
+
+use super::{bind::Ledger, context::Context};
+use crate::{Action, Collection, Demand, Policy, Schedule, Scope, time::Timer};
 
 #[derive(Clone, Copy)]
-pub(super) struct Target(u32);
+pub(super) struct Target<'p> {
+    /// The open schedule that sets the floor.
+    pub schedule: Option<&'p Schedule>,
+    /// The size without autoscaling.
+    pub floor: u32,
+    pub running_count: Option<u32>,
+    size: u32,
+}
 
-impl Target {
-    pub fn of(policy: &Policy) -> Self {
-        Self(policy.size)
+impl<'p> Target<'p> {
+    /// The floor, by `size` and the schedules.
+    pub fn of(policy: &'p Policy, timer: &mut Timer) -> Self {
+        let mut open = Vec::new();
+        for schedule in &policy.schedules {
+            if schedule.window.watch(timer) {
+                open.push(schedule);
+            }
+        }
+        let running_count = |schedule: &Schedule| schedule.running_count.or(policy.running_count);
+        let schedule = open.into_iter().max_by_key(|schedule| {
+            (schedule.size, running_count(schedule).unwrap_or(u32::MAX), Reverse(&schedule.name))
+        });
+        let floor = schedule.map_or(policy.size, |schedule| schedule.size);
+        Self { schedule, floor, running_count: schedule.map_or(policy.running_count, running_count), size: floor }
+    }
+
+    pub fn raise_to(&mut self, demand: &Demand, policy: &Policy) {
+        self.size = self.floor.max(policy.autoscale.map_or(0, |goal| demand.size().min(goal.limit)));
     }
 
     pub fn size(self) -> u32 {
-        self.0
+        self.size
     }
 
     /// Unclaimed members, less the target and the claims that wait. Negative if the pool is short.
     pub fn drift(self, unclaimed: u32, waiting_claims: u32) -> i64 {
-        i64::from(unclaimed) - i64::from(self.0) - i64::from(waiting_claims)
+        i64::from(unclaimed) - i64::from(self.size) - i64::from(waiting_claims)
+    }
+}
+
+/// Brings what an autoscaled pool knows of its demand up to date. `members` still has those that `claims` binds.
+pub(super) fn learn(
+    Context { policy, observed, .. }: &Context<'_, '_>,
+    members: &Collection<'_>,
+    claims: &Ledger<'_>,
+    timer: &mut Timer,
+) -> Option<Demand> {
+    let is_known = policy.scope == Scope::Everything;
+    let Some(goal) = policy.autoscale.filter(|_| is_known && !policy.deleting) else {
+        // A spec that can't be used may yet ask for autoscaling, so a slip in it costs no history.
+        return observed.demand.filter(|_| !is_known || !policy.is_valid()).cloned();
+    };
+    let just_served = claims.actions.iter().filter_map(|action| match action {
+        Action::Bind { member, claim } if member.mark.is_none() && claim.pairing().is_none() => Some(*claim),
+        _ => None,
+    });
+    let pending: Vec<_> = just_served.chain(claims.waiting.iter().copied()).collect();
+    let available = members.unclaimed.iter().filter(|entry| entry.state.is_provisioned()).count();
+
+    let mut demand = observed.demand.cloned().unwrap_or_else(|| Demand::new(timer.now));
+    demand.observe(goal, &pending, available, timer.now);
+    demand.watch_builds(&observed.members, observed.api_regained.max(policy.resumed), timer.now);
+    if let Some(next) = demand.next_decision(goal) {
+        timer.wake_at(next);
+    }
+    Some(demand)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Autoscale, Schedule, Window, plan::testing::*};
+
+    /// From minute `start` of each hour. The tests begin in minute 16.
+    fn hourly(start: u32, minutes: i64) -> Window {
+        Window::new(&format!("{start} * * * *"), seconds(60 * minutes), None).unwrap()
+    }
+
+    fn target(pool: &Pool) -> (u32, Option<i64>) {
+        pool.with_plan(|plan| (plan.target, plan.wake.map(|wake| wake.timestamp() / 60)))
+    }
+
+    #[test]
+    fn the_largest_open_schedule_replaces_the_size_and_the_pool_wakes_for_each_edge() {
+        let mut pool = Pool::new(2, &[]);
+        pool.policy.schedules = vec![Schedule::new("low", hourly(20, 30), 0), Schedule::new("high", hourly(30, 10), 5)];
+        for (minute, size, wake) in [(16, 2, 20), (20, 0, 30), (30, 5, 40), (40, 0, 50), (50, 2, 80)] {
+            pool.now = at(60 * minute);
+            assert_eq!((target(&pool), pool.actions().len()), ((size, Some(wake)), size as usize));
+        }
+        pool.now = at(60 * 35);
+        assert_eq!(pool.condition("Sized").message, "the target is 5, by the schedule high");
+        assert_eq!(pool.condition("Ready").message, "0 of 5 members are available");
+    }
+
+    #[test]
+    fn a_schedule_replaces_the_running_count_or_inherits_it() {
+        let mut pool = Pool::new(2, &["m0 ready", "m1 standby"]);
+        pool.policy.running_count = Some(1);
+        pool.policy.schedules = vec![Schedule::new("day", hourly(0, 30), 2)];
+        assert!(pool.actions().is_empty());
+        pool.policy.schedules[0].running_count = Some(2);
+        assert_eq!(pool.actions(), ["resume m1"]);
+    }
+
+    #[test]
+    fn a_pool_with_neither_schedules_nor_autoscaling_has_no_new_condition_or_timer() {
+        Pool::new(1, &["m0 ready"]).with_plan(|plan| {
+            assert!(plan.status.condition("Sized").is_none() && plan.demand.is_none() && plan.wake.is_none());
+        });
+    }
+
+    #[test]
+    fn outside_its_windows_a_rollout_is_held_with_no_surge_until_the_next_opens() {
+        let slow = Pool::new(1, &["m0 ready old"]);
+        let rolling = Pool::new(1, &["m0 ready old"]).rolling(1, 0);
+        let mut stuck = Pool::new(1, &["m0 provisioning old"]);
+        stuck.member("m0").needs_edit = true;
+        for (mut pool, step) in [(slow, "delete m0 Stale"), (rolling, "create"), (stuck, "delete m0 Failed")] {
+            pool.policy.rollout_windows = vec![hourly(40, 5), hourly(20, 5)];
+            assert!(pool.actions().is_empty() && pool.with_plan(|plan| plan.rollout_held));
+            let progress = pool.condition("Progressing");
+            assert!(progress.reason == "OutsideWindow" && progress.message.contains("1970-01-01T00:20:00Z"));
+            pool.now = pool.with_plan(|plan| plan.wake).unwrap();
+            assert_eq!((pool.actions(), pool.with_plan(|plan| plan.rollout_held)), (vec![step.to_owned()], false));
+        }
+    }
+
+    fn after_a_burst(claims: usize, limit: u32) -> Pool {
+        let mut pool = Pool::new(1, &["m0 ready"]);
+        pool.policy.autoscale = Some(Autoscale::new(9_500, limit));
+        for number in 0..claims {
+            pool.claim(&format!("c{number}")).created = at(NOW);
+        }
+        pool.claim("invalid").problem = Some("no".into());
+        pool.remember();
+        pool
+    }
+
+    #[test]
+    fn a_burst_raises_the_target_at_once_and_its_claims_count_only_once() {
+        let mut pool = after_a_burst(3, 10);
+        pool.remember();
+        assert_eq!((target(&pool).0, pool.condition("Sized").reason), (3, "Learning"));
+    }
+
+    #[test]
+    fn the_limit_bounds_autoscaling_but_not_a_schedule() {
+        let mut pool = after_a_burst(9, 4);
+        let sized = pool.condition("Sized");
+        assert_eq!((target(&pool).0, sized.status, sized.reason), (4, Some(false), "LimitReached"));
+        pool.policy.autoscale = Some(Autoscale::new(9_500, 2));
+        assert_eq!(target(&pool).0, 2);
+        pool.policy.schedules = vec![Schedule::new("day", hourly(0, 30), 12)];
+        assert_eq!((target(&pool).0, pool.condition("Sized").status), (12, Some(true)));
+    }
+
+    #[test]
+    fn the_history_outlasts_a_slip_in_the_spec_but_not_the_end_of_autoscaling() {
+        let mut pool = after_a_burst(3, 10);
+        pool.policy.autoscale = None;
+        assert!(pool.with_plan(|plan| plan.demand.is_none() && plan.target == 1));
+        pool.policy.problems.push("autoscale: no".into());
+        assert!(pool.with_plan(|plan| plan.demand.is_some()));
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    Action, Amount, Claim, Companion, Condition, Grant, Hindrance, Mark, Member, Memory, Observed, Pairing, Plan,
-    Policy, Refusal, Slot, Slots, Standing, State, Strategy, Time, Write,
+    Action, Amount, Claim, Companion, Condition, Demand, Grant, Hindrance, Mark, Member, Memory, Observed, Pairing,
+    Plan, Policy, Refusal, Slot, Slots, Standing, State, Strategy, Time, Write,
 };
 
 pub const CURRENT: &str = "v1-current";
@@ -29,6 +29,7 @@ pub struct Pool {
     pub api_regained: Option<Time>,
     pub now: Time,
     memory: Memory,
+    demand: Option<Demand>,
 }
 
 /// Reads `NAME STATE [old|unknown] [proven|unproven] [@SLOT]`.
@@ -62,6 +63,7 @@ impl Pool {
             api_regained: None,
             now: at(NOW),
             memory: Memory::default(),
+            demand: None,
         }
     }
 
@@ -115,6 +117,7 @@ impl Pool {
             hindrances: self.hindrances.iter().collect(),
             api_regained: self.api_regained,
             memory: self.memory.clone(),
+            demand: self.demand.as_ref(),
             refusal: self.refusal.as_ref(),
             ..Observed::new(&self.members, &self.claims)
         };
@@ -122,7 +125,7 @@ impl Pool {
     }
 
     pub fn remember(&mut self) {
-        self.memory = self.with_plan(|plan| plan.memory.clone());
+        (self.memory, self.demand) = self.with_plan(|plan| (plan.memory.clone(), plan.demand.clone()));
     }
 
     pub fn condition(&self, kind: &str) -> Condition {

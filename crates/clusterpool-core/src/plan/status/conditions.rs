@@ -3,6 +3,7 @@
 use super::{
     findings::{Findings, names},
     health::members_healthy,
+    sized::sized,
 };
 use crate::{
     Condition, Scarcity, Scope, Staleness,
@@ -19,7 +20,7 @@ pub(super) fn all(findings: &Findings<'_, '_>, progressing: Condition) -> Vec<Co
         }
         Condition { status: None, reason: reasons::MEMBERS_UNKNOWN, message: MEMBERS_UNKNOWN.into(), ..condition }
     };
-    vec![
+    let mut conditions = vec![
         ready(findings),
         valid(findings),
         if_known(all_members_current(findings)),
@@ -28,7 +29,9 @@ pub(super) fn all(findings: &Findings<'_, '_>, progressing: Condition) -> Vec<Co
         if_known(throttled(findings)),
         update_deferred(findings),
         if_known(members_healthy(findings)),
-    ]
+    ];
+    conditions.extend(sized(findings));
+    conditions
 }
 
 fn ready(Findings { pool, tally, .. }: &Findings<'_, '_>) -> Condition {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Action, Collection, Member, Scarcity, Throttle, Write,
+    Action, Collection, Demand, Member, Scarcity, Throttle, Write,
     plan::{
         bind::Ledger,
         context::Context,
@@ -24,6 +24,7 @@ pub(in crate::plan) struct Findings<'a, 'f> {
     pub budget: Budget,
     pub releases: &'f [Action<'a>],
     pub upkeep: &'f Upkeep<'a>,
+    pub demand: Option<&'f Demand>,
     pub lacking: u32,
 }
 

@@ -98,6 +98,14 @@ fn obstacle(findings: &Findings<'_, '_>) -> Option<Progress> {
     if policy.paused && counts.stale > 0 {
         return blocked(reasons::PAUSED, format!("the rollout is paused; stale members: {}", counts.stale));
     }
+    if pool.is_between_windows && counts.stale > 0 {
+        let next = policy.rollout_windows.iter().filter_map(|window| window.next_start(pool.now)).min();
+        let next = next.map_or_else(
+            || "no rollout window opens again".into(),
+            |next| format!("the next rollout window opens at {}", rfc3339(next)),
+        );
+        return blocked(reasons::OUTSIDE_WINDOW, format!("{next}; stale members: {}", counts.stale));
+    }
     None
 }
 
