@@ -126,7 +126,9 @@ impl Snapshot {
             let version_inputs =
                 compiled.map(|spec| spec.inputs(&inputs.tracked).document().clone()).unwrap_or_default();
             let missing = std::mem::take(&mut inputs.missing);
-            let (policy, observed) = inputs.observed();
+            let demand = self.index.pool(id).and_then(|pool| pool.status.demand(self.now));
+            let (policy, mut observed) = inputs.observed();
+            observed.demand = demand.as_ref();
             results.push(visit(PoolView {
                 namespace: &id.namespace,
                 name: &id.name,

@@ -6,6 +6,7 @@ mod pool;
 mod pool_status;
 pub(crate) mod rules;
 mod schema;
+mod sizing;
 mod vetting;
 
 pub use claim::{
@@ -17,6 +18,7 @@ pub use pool::{
     RolloutStrategy,
 };
 pub use pool_status::{BackoffStatus, ClusterPoolStatus, FailedSlot};
+pub use sizing::{Autoscale, Schedule, Window};
 pub use vetting::{Addon, AddonKind, After, HealthCheck, MemberStep, ReadinessCheck};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

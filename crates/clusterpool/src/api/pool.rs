@@ -6,7 +6,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Addon, After, ClusterPoolStatus, Duration, HealthCheck, ReadinessCheck, schema::signed_formats};
+use super::{
+    Addon, After, Autoscale, ClusterPoolStatus, Duration, HealthCheck, ReadinessCheck, Schedule, Window,
+    schema::signed_formats,
+};
 
 /// The clusters to keep built, and how to replace them.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,7 +22,7 @@ use super::{Addon, After, ClusterPoolStatus, Duration, HealthCheck, ReadinessChe
     shortname = "cpool",
     status = "ClusterPoolStatus",
     derive = "PartialEq",
-    scale(spec_replicas_path = ".spec.size", status_replicas_path = ".status.size"),
+    scale(spec_replicas_path = ".spec.size", status_replicas_path = ".status.size", label_selector_path = ".status.selector"),
     validation = kube::core::Rule::new("size(self.metadata.name) <= 63")
         .message("metadata.name must be at most 63 characters, since it becomes a label value"),
     printcolumn = r#"{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}"#,
@@ -29,6 +32,7 @@ use super::{Addon, After, ClusterPoolStatus, Duration, HealthCheck, ReadinessChe
     printcolumn = r#"{"name": "Claimed", "type": "integer", "jsonPath": ".status.claimed"}"#,
     printcolumn = r#"{"name": "Pending", "type": "integer", "jsonPath": ".status.pendingClaims"}"#,
     printcolumn = r#"{"name": "Progress", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Progressing\")].reason"}"#,
+    printcolumn = r#"{"name": "Target", "type": "integer", "jsonPath": ".status.targetSize", "priority": 1}"#,
     printcolumn = r#"{"name": "Version", "type": "string", "jsonPath": ".status.version", "priority": 1}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
@@ -36,8 +40,15 @@ use super::{Addon, After, ClusterPoolStatus, Duration, HealthCheck, ReadinessChe
 #[schemars(transform = signed_formats)]
 #[non_exhaustive]
 pub struct ClusterPoolSpec {
-    /// Unclaimed members to keep.
+    /// Unclaimed members to keep, unless a schedule or autoscale sets another target.
     pub size: u32,
+    /// Sizes for certain hours. While any is open, the largest replaces size and runningCount.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub schedules: Vec<Schedule>,
+    /// Raises the target above size, or above the open schedule's, to what the pool's own claims need.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscale: Option<Autoscale>,
     /// Cap on all members, claimed and deleting included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_size: Option<u32>,
@@ -112,6 +123,8 @@ impl ClusterPoolSpec {
     pub fn new(size: u32, template: Value) -> Self {
         Self {
             size,
+            schedules: Vec::new(),
+            autoscale: None,
             max_size: None,
             max_concurrent: None,
             running_count: None,
@@ -240,6 +253,10 @@ pub struct Rollout {
     /// Stops all stale deletion.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
+    /// If there are any, stale members are deleted only while one is open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub windows: Vec<Window>,
     /// Change it to replace every unclaimed member.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]

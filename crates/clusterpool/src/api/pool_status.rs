@@ -1,4 +1,4 @@
-use clusterpool_core::{Backoff, Memory};
+use clusterpool_core::{Backoff, Demand, Memory, conditions, reasons};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,10 @@ pub struct ClusterPoolStatus {
     pub version: Option<String>,
     /// Unclaimed members: provisioning, ready, standby and failed.
     pub size: u32,
+    /// The unclaimed members that the pool aims to keep: its size, or what a schedule or autoscale makes of it.
+    pub target_size: Option<u32>,
+    /// The label selector of its members, which a HorizontalPodAutoscaler needs.
+    pub selector: Option<String>,
     /// Unclaimed members that are ready.
     pub ready: u32,
     /// Unclaimed members that are asleep, or on their way there or back.
@@ -36,7 +40,7 @@ pub struct ClusterPoolStatus {
     /// Claims with no member.
     pub pending_claims: u32,
     /// Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy,
-    /// Reconciling, Stalled and, with spec.alerts, AlertsConfigured.
+    /// Reconciling and Stalled; AlertsConfigured with spec.alerts; and Sized with schedules or autoscale.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// Set while members of the current version fail.
@@ -47,6 +51,8 @@ pub struct ClusterPoolStatus {
     pub swapping_slots: Vec<String>,
     /// The kinds of its retained companions, as apiVersion/kind. They are cleaned up even once the spec drops them.
     pub retained_kinds: Vec<String>,
+    /// What autoscale has learned, in a form that only the controller reads. At most 8 KiB.
+    pub demand_history: Option<String>,
     /// With addons, late companions or checks: up to 50 members that have yet to pass, those in trouble first.
     pub member_steps: Option<Vec<MemberStep>>,
 }
@@ -55,6 +61,17 @@ impl ClusterPoolStatus {
     /// The condition of the given type.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// What the pool had learned of its claims. If that is unreadable, or should be there and is not, a fresh start.
+    pub(crate) fn demand(&self, now: clusterpool_core::Time) -> Option<Demand> {
+        let sized = self.condition(conditions::SIZED);
+        let went_by_demand = sized.is_some_and(|sized| ![reasons::SIZE, reasons::SCHEDULE].contains(&&*sized.reason));
+        match self.demand_history.as_deref().map(str::parse) {
+            Some(Ok(demand)) => Some(demand),
+            None if !went_by_demand => None,
+            _ => Some(Demand::after_loss(self.target_size.filter(|_| went_by_demand).unwrap_or(0), now)),
+        }
     }
 
     /// The part of a pool's memory that its status holds.

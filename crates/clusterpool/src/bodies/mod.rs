@@ -5,5 +5,5 @@ mod status;
 
 pub(crate) use self::{
     member::{mark, new_member, timestamp},
-    status::{pool_status, timed, with_foreign_conditions},
+    status::{add_demand_history, member_selector, pool_status, timed, with_foreign_conditions},
 };

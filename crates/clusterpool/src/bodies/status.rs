@@ -6,12 +6,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
+    Config,
     api::{BackoffStatus, ClusterPoolStatus, FailedSlot, MemberStep},
-    k8s::to_api_time,
+    k8s::{Key, names::is_label_value, to_api_time},
 };
 
-/// All but the alerts' condition and the retained kinds, which no plan knows.
+/// All but the alerts' condition and the retained kinds, which no plan knows, and the history of demand.
 pub(crate) fn pool_status(
+    selector: Option<String>,
     plan: &Plan<'_>,
     policy: &Policy,
     earlier: &ClusterPoolStatus,
@@ -22,6 +24,8 @@ pub(crate) fn pool_status(
     let always_known = ClusterPoolStatus {
         observed_generation: generation,
         version: Some(policy.version.to_string()).filter(|version| !version.is_empty()),
+        selector,
+        target_size: if policy.scope == Scope::Everything { Some(plan.target) } else { earlier.target_size },
         pending_claims: counts.pending_claims,
         conditions: plan.status.conditions.iter().map(|new| timed(new, &earlier.conditions, generation, now)).collect(),
         ..earlier.clone()
@@ -57,6 +61,19 @@ pub(crate) fn pool_status(
             .collect(),
         swapping_slots: memory.swapping.iter().cloned().collect(),
         ..always_known
+    }
+}
+
+/// The label selector of a pool's members, unless its name can't be a label's value.
+pub(crate) fn member_selector(config: &Config, pool: &str) -> Option<String> {
+    is_label_value(pool).then(|| format!("{}={pool}", config.domain.key(Key::POOL)))
+}
+
+/// The history changes all the time, so it goes only with a status that is being written anyway. Every claim and every
+/// change of the target causes one.
+pub(crate) fn add_demand_history(status: &mut ClusterPoolStatus, earlier: &ClusterPoolStatus, plan: &Plan<'_>) {
+    if status != earlier || plan.demand.is_some() != earlier.demand_history.is_some() {
+        status.demand_history = plan.demand.as_ref().map(ToString::to_string);
     }
 }
 

@@ -157,6 +157,10 @@ impl<'a> PlanInputs<'a> {
 
     fn read_spec(&mut self, index: &Index, config: &Config, id: &Id, pool: &PoolRecord, compiled: &Compiled) {
         self.policy = compiled.policy.clone();
+        // A slip in a schedule or in `autoscale` must not cost the members that they had asked for.
+        if !compiled.knows_size {
+            self.policy.size = self.policy.size.max(pool.status.target_size.unwrap_or(0));
+        }
         self.policy.deferred_by = pool.deferred.then(|| format!("{} {}", config.pool_kind.name(), id.name));
         for needed @ Needed { kind, name, .. } in &compiled.dependencies {
             let source = Source::Dependency(kind.clone(), id.sibling(name));

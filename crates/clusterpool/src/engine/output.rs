@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
-use clusterpool_core::{Counts, Plan, Refusal, Scarcity, Standing, Time, vetting::Step};
+use clusterpool_core::{Counts, Plan, Refusal, Scarcity, Scope as Visibility, Standing, Time, vetting::Step};
 
 use super::{
     request::{Request, RequestError},
@@ -92,18 +92,21 @@ pub(crate) struct Report {
     pub members_are_known: bool,
     pub throttled: BTreeMap<(Scarcity, String), u32>,
     pub rollout_held: bool,
+    /// Unset if the spec or the members are not known.
+    pub target: Option<u32>,
     pub oldest_pending: Option<Time>,
 }
 
 impl Report {
-    pub fn of(plan: &Plan<'_>, counts_are_true: bool, members_are_known: bool) -> Self {
+    pub fn of(plan: &Plan<'_>, counts_are_true: bool, scope: Visibility) -> Self {
         let pending = plan.standings.iter().filter(|(_, standing)| matches!(standing, Standing::Pending { .. }));
         Self {
             oldest_pending: pending.map(|(claim, _)| claim.created).min(),
             rollout_held: plan.rollout_held,
             counts: plan.status.counts,
             counts_are_true,
-            members_are_known,
+            members_are_known: scope != Visibility::PendingClaims,
+            target: (scope == Visibility::Everything).then_some(plan.target),
             throttled: plan.status.throttled.clone(),
         }
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use chrono::TimeDelta;
 use clusterpool_core::{
-    Action, Hindrance, Memory, Plan, Policy, Recent, Refusal, Scope as Visibility, Time, Write, plan,
+    Action, Demand, Hindrance, Memory, Plan, Policy, Recent, Refusal, Scope as Visibility, Time, Write, plan,
 };
 use kube::core::SelectorExt;
 
@@ -40,6 +40,7 @@ struct Outcome {
 struct Aftermath {
     pass: Pass,
     memory: Memory,
+    demand: Option<Demand>,
     report: Report,
     wake: Option<Time>,
     refusal_has_lapsed: bool,
@@ -129,7 +130,7 @@ impl Engine {
             return Outcome { sources, ..Outcome::default() };
         }
         let pool = scope.pool().and_then(|id| self.index.pool(id));
-        if state.adopt(self.planned_spec(scope, &inputs.policy), pool, &mut inputs.policy, scope, config) {
+        if state.adopt(self.planned_spec(scope, &inputs.policy), pool, &mut inputs.policy, scope, config, now) {
             self.outputs.push(Output::Quotas(scope.namespace().clone()));
         }
 
@@ -182,11 +183,12 @@ impl Engine {
             Pass::for_moves(&writer, writer.moves(routing.moves))
         };
         let aftermath = Aftermath {
-            report: Report::of(&plan, !pass.only_serves_claims, policy.scope != Visibility::PendingClaims),
+            report: Report::of(&plan, !pass.only_serves_claims, policy.scope),
             wake: [plan.wake, pass.wake, routing.wake].into_iter().flatten().min(),
             refusal_has_lapsed: observed.refusal.is_some_and(|refusal| has_lapsed(refusal, &plan, &hindrances, now)),
             cannot_build: plan.cannot_build,
             memory: plan.memory,
+            demand: plan.demand,
             pass,
         };
         let members = writer.members;
@@ -204,7 +206,7 @@ impl Engine {
         members: Option<&Source>,
         now: Time,
     ) -> (Vec<Task>, Option<Time>) {
-        let Aftermath { pass, memory, report, mut wake, refusal_has_lapsed, cannot_build } = aftermath;
+        let Aftermath { pass, memory, demand, report, mut wake, refusal_has_lapsed, cannot_build } = aftermath;
         self.outputs.extend(pass.skipped.into_iter().map(|why| Output::Skipped { scope: scope.clone(), why }));
         let records = members.into_iter().flat_map(|members| self.index.group(members, scope));
         state.history.planned(records.filter_map(|record| Some(&record.as_member()?.member)));
@@ -239,6 +241,7 @@ impl Engine {
         let mut stored = pool.memory();
         stored.recent = memory.recent.clone();
         (state.memory_is_unstored, state.memory) = (stored != memory, memory);
+        state.demand = demand.map(Box::new);
         if cannot_build {
             state.failing_until = Some(now + FAILING_FOR);
         }
@@ -325,6 +328,7 @@ impl ScopeState {
         policy: &mut Policy,
         scope: &Scope,
         config: &Config,
+        now: Time,
     ) -> bool {
         let Some((pool, id)) = pool.zip(scope.pool()) else {
             policy.deleting = self.was_deleting && policy.scope == Visibility::Orphans;
@@ -337,6 +341,7 @@ impl ScopeState {
         }
         if earlier.as_ref().map(|spec| &spec.uid) != self.planned.as_ref().map(|spec| &spec.uid) {
             self.memory_is_unstored = false;
+            self.demand = pool.status.demand(now).map(Box::new);
             self.strays.recall(&pool.strays);
         }
         self.was_deleting = pool.deleting;

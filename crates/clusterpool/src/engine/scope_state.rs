@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
-use clusterpool_core::{Hindrance, Memory, Observed, Time, Version, Write};
+use clusterpool_core::{Demand, Hindrance, Memory, Observed, Time, Version, Write};
 
 use super::{
     creates::Creates,
@@ -37,6 +37,8 @@ pub(super) struct ScopeState {
     pub memory: Memory,
     /// The pool does not show that yet, and may never: its status can be refused like any write.
     pub memory_is_unstored: bool,
+    /// What the last plan had learned of an autoscaled pool's claims. The status holds an earlier copy.
+    pub demand: Option<Box<Demand>>,
     /// The pool was being deleted when it was last seen.
     pub was_deleting: bool,
     /// Until when selector claims should avoid the pool. A refusal lapses as soon as they leave it.
@@ -70,6 +72,7 @@ impl ScopeState {
             observed.memory = self.memory.clone();
         }
         observed.memory.recent = self.memory.recent.clone();
+        observed.demand = self.demand.as_deref();
         observed.refusal = self.creates.refusal();
         observed.refused_slots = self.creates.refused_slots(|slot| observed.memory.swapping.contains(slot));
         observed.warning = self.creates.warning();

@@ -88,6 +88,7 @@ pub(crate) enum Purpose {
     Bound {
         member: Arc<str>,
         waiting_since: Time,
+        member_ready_since: Option<Time>,
     },
     Expired(ExpireReason),
     Lost,

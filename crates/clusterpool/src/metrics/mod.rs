@@ -1,6 +1,7 @@
 //! The Prometheus series.
 
 mod controller;
+mod idle;
 mod pool;
 mod registration;
 mod steps;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use chrono::Utc;
 use clusterpool_core::{DeleteReason, Refusal, Scarcity, Throttle, Time};
 use prometheus::{
-    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Registry,
+    CounterVec, GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Registry,
     core::{MetricVec, MetricVecBuilder},
 };
 
-use super::registration::Registration;
+use super::{idle::IdleSeconds, registration::Registration};
 use crate::{
     engine::{Purpose, Report},
     k8s::Id,
@@ -25,6 +25,9 @@ pub(crate) struct PoolMetrics {
     created: IntCounterVec,
     deleted: IntCounterVec,
     refusals: IntCounterVec,
+    served: IntCounterVec,
+    idle: IdleSeconds,
+    target: GaugeVec,
     members: GaugeVec,
     stale: GaugeVec,
     pending: GaugeVec,
@@ -88,6 +91,16 @@ impl PoolMetrics {
             created: new.counter("members_created_total", &[], "Members created.")?,
             deleted: new.counter("members_deleted_total", &["reason"], "Members deleted.")?,
             refusals: new.counter("quota_refusals_total", &["resource"], "Creates refused over quota.")?,
+            served: new.counter(
+                "claims_served_total",
+                &["at_once"],
+                "Claims bound, by whether a member was built before they came.",
+            )?,
+            idle: new
+                .make(("idle_member_seconds_total", "Time that members have spent built and unclaimed."), |opts| {
+                    CounterVec::new(opts, &pool_labels(&["state"])).map(IdleSeconds::new)
+                })?,
+            target: new.gauge("target_size", &[], "Unclaimed members that the pool aims to keep.")?,
             members: new.gauge("members", &["state"], "Members, by state.")?,
             stale: new.gauge("stale_members", &[], "Unclaimed members due for replacement.")?,
             pending: new.gauge("pending_claims", &[], "Claims with no member.")?,
@@ -96,7 +109,7 @@ impl PoolMetrics {
                 &[],
                 "Creation time of the oldest pending claim, or 0.",
             )?,
-            held: new.gauge("rollout_held", &[], "1 while the rollout is paused or deferred.")?,
+            held: new.gauge("rollout_held", &[], "1 while the rollout is paused, deferred or outside its windows.")?,
             throttled: new.gauge("throttled_members", cause, "Members held back, whether created or not.")?,
             claim_wait: new.histogram("claim_wait_seconds", "Time from a claim's creation to its binding.")?,
             provision: new.histogram("provision_seconds", "Time from a member's creation until it is first built.")?,
@@ -136,7 +149,10 @@ impl PoolMetrics {
                 series(&self.deleted, pool, &[reason.as_str()]).inc();
                 series(&self.stale_deleted, pool, &[]).inc_by((*reason == DeleteReason::Stale).into());
             }
-            Purpose::Bound { waiting_since, .. } => {
+            Purpose::Bound { waiting_since, member_ready_since, .. } => {
+                // Claims are dated in whole seconds.
+                let at_once = member_ready_since.is_none_or(|ready| ready.timestamp() <= waiting_since.timestamp());
+                series(&self.served, pool, &[&at_once.to_string()]).inc();
                 series(&self.claim_wait, pool, &[]).observe(seconds_since(*waiting_since))
             }
             _ => {}
@@ -151,13 +167,14 @@ impl PoolMetrics {
                 [Scarcity::Quota, Scarcity::Node].map(|scarcity| (scarcity, "unknown".into())).into(),
             );
             self.set_series_exist(true, pool);
+            self.idle.set_members(pool, 0, 0);
         }
     }
 
     pub fn planned(
         &mut self,
         pool: &Id,
-        Report { counts, counts_are_true, members_are_known, throttled, rollout_held, oldest_pending }: &Report,
+        Report { counts, counts_are_true, members_are_known, throttled, rollout_held, target, oldest_pending }: &Report,
     ) {
         self.start(pool);
         if *counts_are_true {
@@ -170,6 +187,7 @@ impl PoolMetrics {
                 set_exists(false, &self.members, pool, &[state]);
             }
             set_exists(false, &self.stale, pool, &[]);
+            self.idle.set_members(pool, 0, 0);
         } else if *counts_are_true {
             let by_state =
                 [counts.provisioning, counts.ready, counts.standby, counts.failed, counts.deleting, counts.claimed];
@@ -177,6 +195,11 @@ impl PoolMetrics {
                 series(&self.members, pool, &[state]).set(count.into());
             }
             series(&self.stale, pool, &[]).set(counts.stale.into());
+            self.idle.set_members(pool, counts.ready, counts.standby);
+        }
+        match target {
+            Some(target) => series(&self.target, pool, &[]).set((*target).into()),
+            None => set_exists(false, &self.target, pool, &[]),
         }
         series(&self.held, pool, &[]).set((*rollout_held).into());
 
@@ -202,11 +225,12 @@ impl PoolMetrics {
 
     pub fn forget(&mut self, pool: &Id) {
         self.set_series_exist(false, pool);
+        self.idle.forget(pool);
         self.pools.remove(pool);
     }
 
     fn set_series_exist(&self, exists: bool, pool: &Id) {
-        for gauge in [&self.stale, &self.pending, &self.oldest_pending, &self.held] {
+        for gauge in [&self.target, &self.stale, &self.pending, &self.oldest_pending, &self.held] {
             set_exists(exists, gauge, pool, &[]);
         }
         for counter in [&self.stale_deleted, &self.created] {
@@ -217,6 +241,9 @@ impl PoolMetrics {
         }
         for state in STATES {
             set_exists(exists, &self.members, pool, &[state]);
+        }
+        for at_once in ["true", "false"] {
+            set_exists(exists, &self.served, pool, &[at_once]);
         }
         for reason in DeleteReason::ALL {
             set_exists(exists, &self.deleted, pool, &[reason.as_str()]);

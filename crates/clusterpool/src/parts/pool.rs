@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use clusterpool_core::{Action, Binding, Claim, Member, Memory, Observed, Plan, Policy, Scope as Visibility, Time};
+use clusterpool_core::{Action, Binding, Claim, Demand, Member, Memory, Observed, Plan, Policy, Time};
 use kube::api::{DeleteParams, Preconditions};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -26,6 +26,7 @@ pub struct Pool<'a> {
     members: Option<Source>,
     policy: Policy,
     memory: Memory,
+    demand: Option<Demand>,
     now: Time,
 }
 
@@ -44,7 +45,7 @@ impl<P: PoolKind + Serialize> Parts<P> {
     /// # Errors
     /// If an object's metadata can't be read, or its kind is not in the configuration.
     pub fn read(&self, pool: &P, members: &[impl Serialize], now: Time) -> Result<Pool<'_>, ObjectError> {
-        let (id, index, memory) = self.index(pool, members, now)?;
+        let (id, index, memory, demand) = self.index(pool, members, now)?;
         let scope = Scope::Pool(id.clone());
         let PlanInputs { mut policy, members, .. } = PlanInputs::new(&index, &self.config, &scope);
         if let Some(compiled) = index.pool(&id).and_then(|pool| pool.compiled.as_ref().ok())
@@ -59,7 +60,7 @@ impl<P: PoolKind + Serialize> Parts<P> {
                 "companions, dependsOn, inventory, addons, checks and alerts need clusterpool's own controller".into(),
             ];
         }
-        Ok(Pool { config: &self.config, shared: &self.shared, id, index, members, policy, memory, now })
+        Ok(Pool { config: &self.config, shared: &self.shared, id, index, members, policy, memory, demand, now })
     }
 }
 
@@ -75,6 +76,7 @@ impl Pool<'_> {
         let records = self.members.iter().flat_map(|source| self.index.group(source, &scope));
         let mut observed = Observed::new(records.filter_map(|record| Some(&record.as_member()?.member)), claims);
         observed.memory = self.memory.clone();
+        observed.demand = self.demand.as_ref();
         observed
     }
 
@@ -140,14 +142,22 @@ impl Pool<'_> {
     /// Sets the pool's gauges, and returns the patch of its status if that has changed. Call it for every plan.
     pub fn report(&self, plan: &Plan<'_>) -> Option<Value> {
         let mut shared = lock(self.shared);
-        shared.metrics.planned(&self.id, &Report::of(plan, true, self.policy.scope != Visibility::PendingClaims));
-        shared.pools.entry(self.id.clone()).or_default().memory = plan.memory.clone();
+        shared.metrics.planned(&self.id, &Report::of(plan, true, self.policy.scope));
+        let remembered = shared.pools.entry(self.id.clone()).or_default();
+        (remembered.memory, remembered.demand) = (plan.memory.clone(), plan.demand.clone());
 
         let record = self.index.get(&Source::Pools, &self.id)?;
         let pool = record.as_pool()?;
-        let status = bodies::pool_status(plan, &self.policy, &pool.status, pool.generation, self.now);
+        let selector = bodies::member_selector(self.config, &self.id.name);
+        let mut status = bodies::pool_status(selector, plan, &self.policy, &pool.status, pool.generation, self.now);
+        // The host's status may have no place for these, and they alone are not worth a write at every reconcile.
+        let mut earlier = pool.status.clone();
+        earlier.target_size = earlier.target_size.or(status.target_size);
+        earlier.selector = earlier.selector.or_else(|| status.selector.clone());
+        let has_changed = status != earlier;
+        bodies::add_demand_history(&mut status, &earlier, plan);
         let sent = bodies::with_foreign_conditions(&status, &pool.foreign_conditions).ok()?;
-        (status != pool.status).then(|| only_if_unchanged(json!({"status": sent}), record))
+        has_changed.then(|| only_if_unchanged(json!({"status": sent}), record))
     }
 
     /// Counts an action that has worked. This is what feeds the counter of stale deletions.
@@ -156,7 +166,9 @@ impl Pool<'_> {
             Action::Create { .. } => Purpose::Created,
             Action::Delete { reason, .. } => Purpose::Deleted { reason: *reason, cause: None },
             Action::Bind { member, claim, .. } if claim.shown.is_none() => {
-                Purpose::Bound { member: member.name.as_str().into(), waiting_since: claim.created }
+                let stored = self.record(member).ok().and_then(Record::as_member);
+                let member_ready_since = stored.and_then(|stored| stored.proven_at);
+                Purpose::Bound { member: member.name.as_str().into(), waiting_since: claim.created, member_ready_since }
             }
             _ => return,
         };

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use clusterpool_core::{Memory, Time};
+use clusterpool_core::{Demand, Memory, Time};
 use prometheus::Registry;
 use serde::Serialize;
 use serde_json::Value;
@@ -38,6 +38,7 @@ pub(super) struct Remembered {
     index: Arc<Index>,
     /// The last plan's, for the parts that no status holds.
     pub memory: Memory,
+    pub demand: Option<Demand>,
 }
 
 impl<P> std::fmt::Debug for Parts<P> {
@@ -74,13 +75,13 @@ impl<P: PoolKind + Serialize> Parts<P> {
         shared.pools.remove(&id);
     }
 
-    /// Returns the pool's id, an index of it and its members, and its memory.
+    /// Returns the pool's id, an index of it and its members, its memory, and what it has learned of its claims.
     pub(super) fn index(
         &self,
         pool: &P,
         members: &[impl Serialize],
         now: Time,
-    ) -> Result<(Id, Arc<Index>, Memory), ObjectError> {
+    ) -> Result<(Id, Arc<Index>, Memory, Option<Demand>), ObjectError> {
         let (pool, mut index) = (raw(&value(pool)?)?, Index::default());
         let Shared { reader, pools, .. } = &mut *lock(&self.shared);
         let remembered = pools.entry(pool.id()).or_default();
@@ -106,16 +107,18 @@ impl<P: PoolKind + Serialize> Parts<P> {
             let record = index.get(&Source::Pools, &id)?;
             Some((record.uid.clone(), record.as_pool()?.generation))
         };
-        let (before, now) = (identity(&remembered.index), identity(&index));
+        let (before, after) = (identity(&remembered.index), identity(&index));
         let mut memory = index.pool(&id).map(crate::cache::PoolRecord::memory).unwrap_or_default();
-        if before.as_ref().map(|(uid, _)| uid) == now.as_ref().map(|(uid, _)| uid) {
+        if before.as_ref().map(|(uid, _)| uid) == after.as_ref().map(|(uid, _)| uid) {
             memory.lapse.clone_from(&remembered.memory.lapse);
+        } else {
+            remembered.demand = index.pool(&id).and_then(|pool| pool.status.demand(now));
         }
-        if before == now {
+        if before == after {
             memory.recent = remembered.memory.recent.clone();
         }
         remembered.index = Arc::new(index);
-        Ok((id, remembered.index.clone(), memory))
+        Ok((id, remembered.index.clone(), memory, remembered.demand.clone()))
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{
     check,
     placeholder::{Placeholder, Values, expand, used_in},
-    vetting,
+    sizing, vetting,
 };
 use crate::{
     Config,
@@ -28,6 +28,8 @@ pub(crate) struct Compiled {
     pub spec: ClusterPoolSpec,
     /// What the spec alone decides. Its version leaves out dependencies.
     pub policy: Policy,
+    /// False if a schedule or `autoscale` can't be used.
+    pub knows_size: bool,
     /// The allowed kinds among the companions, each once.
     pub companion_kinds: Vec<Kind>,
     /// The dependencies that are allowed, then the addons.
@@ -84,7 +86,8 @@ impl Compiled {
         let mut policy = Policy::new(spec.size, inputs.version());
         policy.max_size = spec.max_size;
         policy.max_concurrent = spec.max_concurrent;
-        policy.running_count = spec.running_count.filter(|_| member_kind.is_some_and(|kind| kind.power.is_some()));
+        let can_sleep = member_kind.is_some_and(|kind| kind.power.is_some());
+        policy.running_count = spec.running_count.filter(|_| can_sleep);
         policy.provision_timeout =
             spec.provision_timeout.map(Into::into).or(member_kind.map(|kind| kind.provision_timeout));
         policy.resume_timeout = spec.resume_timeout.map(Into::into).or(policy.provision_timeout);
@@ -97,6 +100,7 @@ impl Compiled {
         policy.options = options;
         policy.problems = check::problems(config, pool, &spec, member_kind);
         policy.problems.extend(option_errors.iter().map(ToString::to_string));
+        let knows_size = sizing::compile(config, &spec, can_sleep, &mut policy);
         if rollout.strategy == Some(RolloutStrategy::Rolling) {
             match rolling(rollout.max_surge.as_ref(), rollout.max_unavailable.as_ref()) {
                 Ok(strategy) => policy.strategy = strategy,
@@ -125,6 +129,7 @@ impl Compiled {
             pool: pool.clone(),
             spec,
             policy,
+            knows_size,
             inputs,
         };
         if let Some(member_kind) = member_kind {

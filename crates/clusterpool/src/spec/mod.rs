@@ -5,6 +5,7 @@ mod check;
 mod compile;
 mod manifests;
 mod placeholder;
+mod sizing;
 mod vetting;
 
 pub(crate) use self::{

@@ -34,6 +34,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
       name: Progress
       type: string
+    - jsonPath: .status.targetSize
+      name: Target
+      priority: 1
+      type: integer
     - jsonPath: .status.version
       name: Version
       priority: 1
@@ -116,6 +120,30 @@ spec:
                       rule: >-
                         self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                         duration('0s')
+                type: object
+              autoscale:
+                description: >-
+                  Raises the target above size, or above the open schedule's, to what the pool's
+                  own claims need.
+                nullable: true
+                properties:
+                  limit:
+                    description: >-
+                      The largest size that autoscaling may choose. The pool's size and its schedules
+                      may be larger.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  servedAtOnce:
+                    description: >-
+                      The share of claims that should find a member ready or asleep, from 1% to
+                      99.99%. Defaults to 95%.
+                    maxLength: 16
+                    nullable: true
+                    type: string
+                required:
+                - limit
                 type: object
               claimLifetime:
                 description: How long claims may hold members.
@@ -383,6 +411,35 @@ spec:
                       Makes the template's labels and annotations a part of the version, so that
                       editing them replaces members.
                     type: boolean
+                  windows:
+                    description: If there are any, stale members are deleted only while one is open.
+                    items:
+                      description: A span of time that recurs.
+                      properties:
+                        duration:
+                          description: How long it stays open.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above zero, such as 90s, 15m or 2h
+                            rule: >-
+                              self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                              duration('0s')
+                        start:
+                          description: "When it opens: a cron line, as in a CronJob."
+                          maxLength: 256
+                          type: string
+                        timeZone:
+                          description: The IANA zone of start, such as Europe/Berlin. Defaults to UTC.
+                          maxLength: 64
+                          nullable: true
+                          type: string
+                      required:
+                      - duration
+                      - start
+                      type: object
+                    maxItems: 32
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: maxSurge and maxUnavailable cannot both be zero
@@ -394,8 +451,59 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              schedules:
+                description: >-
+                  Sizes for certain hours. While any is open, the largest replaces size and
+                  runningCount.
+                items:
+                  description: A size for certain hours.
+                  properties:
+                    duration:
+                      description: How long it stays open.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration above zero, such as 90s, 15m or 2h
+                        rule: >-
+                          self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                          duration('0s')
+                    name:
+                      description: What the pool's status calls it. Unique in the pool.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    runningCount:
+                      description: Replaces the pool's runningCount, if set.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    size:
+                      description: Replaces the pool's size.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    start:
+                      description: "When it opens: a cron line, as in a CronJob."
+                      maxLength: 256
+                      type: string
+                    timeZone:
+                      description: The IANA zone of start, such as Europe/Berlin. Defaults to UTC.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  required:
+                  - duration
+                  - name
+                  - size
+                  - start
+                  type: object
+                maxItems: 32
+                type: array
               size:
-                description: Unclaimed members to keep.
+                description: Unclaimed members to keep, unless a schedule or autoscale sets another target.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -472,7 +580,7 @@ spec:
               conditions:
                 description: |-
                   Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy,
-                  Reconciling, Stalled and, with spec.alerts, AlertsConfigured.
+                  Reconciling and Stalled; AlertsConfigured with spec.alerts; and Sized with schedules or autoscale.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -528,6 +636,12 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              demandHistory:
+                description: >-
+                  What autoscale has learned, in a form that only the controller reads. At most 8
+                  KiB.
+                nullable: true
+                type: string
               failed:
                 description: Unclaimed members that have failed.
                 format: int32
@@ -602,6 +716,10 @@ spec:
                 items:
                   type: string
                 type: array
+              selector:
+                description: The label selector of its members, which a HorizontalPodAutoscaler needs.
+                nullable: true
+                type: string
               size:
                 description: "Unclaimed members: provisioning, ready, standby and failed."
                 format: int32
@@ -625,6 +743,13 @@ spec:
                 items:
                   type: string
                 type: array
+              targetSize:
+                description: "The unclaimed members that the pool aims to keep: its size, or what a schedule or autoscale makes of it."
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               version:
                 description: The version of new members.
                 nullable: true
@@ -641,6 +766,7 @@ spec:
     storage: true
     subresources:
       scale:
+        labelSelectorPath: .status.selector
         specReplicasPath: .spec.size
         statusReplicasPath: .status.size
       status: {}

@@ -49,8 +49,8 @@ struct StatusOnly<S> {
 
 fn is_our_condition(kind: &str) -> bool {
     use conditions::{
-        ALERTS_CONFIGURED, ALL_MEMBERS_CURRENT, CAPACITY_AVAILABLE, MEMBERS_HEALTHY, PROGRESSING, READY, THROTTLED,
-        UPDATE_DEFERRED, VALID,
+        ALERTS_CONFIGURED, ALL_MEMBERS_CURRENT, CAPACITY_AVAILABLE, MEMBERS_HEALTHY, PROGRESSING, READY, SIZED,
+        THROTTLED, UPDATE_DEFERRED, VALID,
     };
     matches!(
         kind,
@@ -62,6 +62,7 @@ fn is_our_condition(kind: &str) -> bool {
             | THROTTLED
             | UPDATE_DEFERRED
             | MEMBERS_HEALTHY
+            | SIZED
             | ALERTS_CONFIGURED
     )
 }

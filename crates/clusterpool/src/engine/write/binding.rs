@@ -19,7 +19,7 @@ use crate::{
 
 impl Writer<'_> {
     pub(super) fn bind(&self, member: &Member, claim: &Claim) -> Built {
-        let (member_record, (claim_record, stored)) = (self.member(member)?.0, self.claim(claim)?);
+        let ((member_record, built), (claim_record, stored)) = (self.member(member)?, self.claim(claim)?);
         let mut binding = Binding::new(self.policy, member, claim, self.now);
         // The member's first UID, by which a claim can name it even if its mark is stripped.
         if member.mark.as_ref().is_none_or(|mark| mark.token.is_none()) {
@@ -40,7 +40,11 @@ impl Writer<'_> {
             (Key::POOL_KIND, Some(self.config.pool_kind_name())),
         ]);
         let committed = match claim.shown {
-            None => Purpose::Bound { member: member_record.id.name.clone(), waiting_since: claim.created },
+            None => Purpose::Bound {
+                member: member_record.id.name.clone(),
+                waiting_since: claim.created,
+                member_ready_since: built.proven_at,
+            },
             Some(_) => Purpose::Routine("RepairBinding"),
         };
         let task = Task::empty(

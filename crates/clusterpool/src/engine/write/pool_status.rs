@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Built, Skip, Writer};
 use crate::{
-    bodies::{pool_status, timed, with_foreign_conditions},
+    bodies::{add_demand_history, member_selector, pool_status, timed, with_foreign_conditions},
     cache::Source,
     engine::{
         request::{Request, Verb},
@@ -74,7 +74,8 @@ impl Writer<'_> {
     pub fn status(&self, plan: &Plan<'_>) -> Built {
         let pool = self.pool()?.1;
         let earlier = self.state.pruned.as_sent(&pool.status);
-        let mut status = pool_status(plan, self.policy, earlier, pool.generation, self.now);
+        let selector = member_selector(self.config, self.pool_name()?);
+        let mut status = pool_status(selector, plan, self.policy, earlier, pool.generation, self.now);
         // An embedder's own CRD may well have a `Reconciling` and a `Stalled` of its own.
         let summary = if self.config.has_own_pool_kind() { Vec::new() } else { plan.status.summary() };
         let further = self.alerts_condition().into_iter().chain(summary);
@@ -82,6 +83,7 @@ impl Writer<'_> {
         if self.policy.scope != Scope::PendingClaims {
             status.retained_kinds = self.retained_kinds();
         }
+        add_demand_history(&mut status, earlier, plan);
         if status == *earlier {
             return Err(Skip::Done);
         }
