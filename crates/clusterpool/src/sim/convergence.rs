@@ -1,14 +1,19 @@
 //! Promise 6: once faults stop, a pool converges, leaks nothing and writes nothing.
 
+use clusterpool_core::Time;
 use serde_json::Value;
 
 use super::{
     fixtures::{CLAIM, COMPANION, GRANTS, MEMBER, POOL},
     judge::{Census, Verdict, is_leaving, length, require},
     server::{Objects, Stored},
+    targets::allowed_targets,
     world::{Fate, Move, START, World},
 };
 use crate::k8s::names::slot_member_name;
+
+/// Only the end of a lasting schedule is due so late.
+const FAR_OFF: i64 = START + 100 * 86_400;
 
 impl World {
     /// Runs the first controller and a sound provisioner until neither has anything to do, now or later.
@@ -34,7 +39,11 @@ impl World {
                 step
             } else if let Some(due) = node.engine.next_visit_at().filter(|_| node.engine.has_open_visits()) {
                 if due <= self.now { Move::Visit(0) } else { Move::Wait(due - self.now) }
-            } else if let Some(wake) = node.engine.next_wake().filter(|_| !self.waits_only_for_a_moved_claim()) {
+            } else if let Some(wake) = node
+                .engine
+                .next_wake()
+                .filter(|wake| wake.timestamp() < FAR_OFF && !self.waits_only_for_a_moved_claim())
+            {
                 Move::Wait(wake - self.now)
             } else {
                 return Ok(requests);
@@ -104,6 +113,8 @@ fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
         census.pool.raw.is_deleting() || status["observedGeneration"] == census.pool.value["metadata"]["generation"],
         || broken("has an old status"),
     )?;
+    let allowed = allowed_targets(&census.pool.value["spec"], Time::from_timestamp(START, 0).unwrap());
+    require(allowed.contains(&census.size()), || broken("has a target that its spec does not allow"))?;
     require(status["size"] == length(&census.unclaimed), || broken("miscounts its members"))?;
     require(census.waiting == 0 || (is_full && census.unclaimed.is_empty()), || broken("leaves a claim waiting"))?;
     require(drift >= 0 || is_full, || broken("is short"))?;

@@ -19,6 +19,7 @@ use super::{
     server::Stored,
     setting,
     stage::REQUEST_TIMEOUT,
+    targets::{self, Targets},
     world::{Fate, Move, World},
 };
 
@@ -30,12 +31,15 @@ struct History {
     haste: [[u32; 8]; 2],
     /// A rule that lasts until it is replaced, or the faults stop.
     rule: Option<Rule>,
+    /// Draws what moves the targets, if they move.
+    mover: Option<Rng>,
     trace: Option<Vec<String>>,
 }
 
 impl History {
-    fn new(seed: u64, trace: Option<Vec<String>>) -> Self {
-        Self { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), rule: None, trace }
+    fn new(seed: u64, targets: Targets, trace: Option<Vec<String>>) -> Self {
+        let mover = (targets == Targets::Moving).then(|| Rng::with_seed(seed.rotate_left(32)));
+        Self { rng: Rng::with_seed(seed), fault_rate: 0, haste: Default::default(), rule: None, mover, trace }
     }
 
     fn make(&mut self, world: &mut World, step: &Move) -> Verdict {
@@ -167,7 +171,21 @@ impl History {
         })
     }
 
+    /// An edit of schedules, autoscaling or windows, or a wait that may pass one of their edges.
+    fn target_move(&mut self, world: &World) -> Option<Move> {
+        let rng = self.mover.as_mut()?;
+        let pool = rng.choice(world.server.of(POOL).collect::<Vec<_>>())?.key.1.clone();
+        match rng.u8(..100) {
+            0..4 => Some(Move::Patch(POOL, pool, json!({"spec": targets::draw_edit(rng)}))),
+            4..8 => Some(Move::Wait(TimeDelta::seconds(rng.i64(1..60)))),
+            _ => None,
+        }
+    }
+
     fn draw(&mut self, world: &World) -> Option<Move> {
+        if let Some(step) = self.target_move(world) {
+            return Some(step);
+        }
         let node = self.rng.usize(..world.nodes.len());
         if world.server.get(ADDON, "base").is_some() && self.rng.u8(..4) == 0 {
             return self.vetting_move(world, node);
@@ -232,6 +250,9 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
     for pool in &pools {
         let let_go = json!({"metadata": {"annotations": null}, "spec": {"rollout": {"paused": null}}});
         history.make(&mut world, &Move::Patch(POOL, pool.clone(), let_go))?;
+        if let Some(edit) = history.mover.as_mut().map(targets::draw_last_edit) {
+            history.make(&mut world, &Move::Patch(POOL, pool.clone(), json!({"spec": edit})))?;
+        }
     }
     history.settle(&mut world)?;
     check_converged(&world.server)?;
@@ -259,15 +280,24 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
     Ok(world.judge.has_shown())
 }
 
-fn trace(seed: u64) -> Vec<String> {
-    let mut history = History::new(seed, Some(Vec::new()));
+fn trace(seed: u64, targets: Targets) -> Vec<String> {
+    let mut history = History::new(seed, targets, Some(Vec::new()));
     _ = start(seed, &mut history).and_then(|world| live(world, &mut history));
     history.trace.unwrap()
 }
 
 #[test]
 fn the_promises_hold_in_random_histories() {
-    let (first, count) = (setting("SIM_SEED", 0), setting("SIM_HISTORIES", 1000));
+    check_histories(Targets::Fixed, setting("SIM_HISTORIES", 1000));
+}
+
+#[test]
+fn the_promises_hold_while_targets_move() {
+    check_histories(Targets::Moving, setting("SIM_HISTORIES", 1000).div_ceil(4));
+}
+
+fn check_histories(targets: Targets, count: u64) {
+    let first = setting("SIM_SEED", 0);
     let (next_start, bindings) = (AtomicU64::new(first / SHARING_A_START), AtomicU64::new(0));
     let work = || {
         loop {
@@ -275,12 +305,12 @@ fn the_promises_hold_in_random_histories() {
             if from >= first + count {
                 break;
             }
-            let world = start(from, &mut History::new(from, None));
+            let world = start(from, &mut History::new(from, targets, None));
             for seed in from.max(first)..(from + SHARING_A_START).min(first + count) {
-                let shown = world.clone().and_then(|world| live(world, &mut History::new(seed, None)));
+                let shown = world.clone().and_then(|world| live(world, &mut History::new(seed, targets, None)));
                 let shown = shown.unwrap_or_else(|broken| {
                     next_start.store(first + count, Ordering::Relaxed);
-                    let trace = trace(seed);
+                    let trace = trace(seed, targets);
                     let last = trace[trace.len().saturating_sub(setting("SIM_TRACE", 30).try_into().unwrap())..].join("\n");
                     panic!("{last}\n{broken}\nRun it again with SIM_SEED={seed} SIM_HISTORIES=1, and SIM_TRACE for more lines.");
                 });
@@ -296,6 +326,8 @@ fn the_promises_hold_in_random_histories() {
 
 #[test]
 fn a_seed_gives_one_history() {
-    let [first, second] = [(); 2].map(|()| trace(7));
-    assert!(first.len() > 40 && first == second);
+    for targets in [Targets::Fixed, Targets::Moving] {
+        let [first, second] = [(); 2].map(|()| trace(7, targets));
+        assert!(first.len() > 40 && first == second);
+    }
 }

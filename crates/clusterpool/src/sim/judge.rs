@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
     server::{Objects, Stored},
+    targets::{allowed_targets, is_between_windows},
 };
 use crate::engine::request::{Request, Verb};
 
@@ -119,12 +120,35 @@ pub fn check_marked_delete(server: &Objects, member: &Stored) -> Verdict {
     })
 }
 
+/// What a controller knew when it planned a pool, and the target that it chose.
+#[derive(Debug, Clone, Hash)]
+pub struct Basis {
+    pub objects: Objects,
+    pub target: Option<u32>,
+    pub planned: Time,
+}
+
+impl Basis {
+    /// The budgets are judged by the controller's own target, so that must be one which the spec allows.
+    pub fn check_target(&self, pool: &str) -> Verdict {
+        let Some((stored, target)) = self.objects.get(POOL, pool).zip(self.target) else { return Ok(()) };
+        let allowed = allowed_targets(&stored.value["spec"], self.planned);
+        require(allowed.contains(&target.into()), || format!("the target of {pool} is {target}, not in {allowed:?}"))
+    }
+
+    fn census(&self, pool: &str) -> Option<Census<'_>> {
+        let census = Census::new(&self.objects, pool)?;
+        Some(Census { target: self.target.map_or(census.target, i64::from), ..census })
+    }
+}
+
 /// One pool in numbers.
 pub struct Census<'a> {
     pub pool: &'a Stored,
     pub members: Vec<&'a Stored>,
     pub unclaimed: Vec<&'a Stored>,
     pub waiting: i64,
+    target: i64,
 }
 
 pub fn is_leaving(member: &Stored) -> bool {
@@ -150,8 +174,10 @@ impl<'a> Census<'a> {
                     .iter()
                     .any(|member| member.tag("claim-uid") == Some(claim.uid()) && !member.raw.is_deleting())
         };
+        let pool = objects.get(POOL, name)?;
         Some(Self {
-            pool: objects.get(POOL, name)?,
+            pool,
+            target: pool.value["status"]["targetSize"].as_i64().or(pool.value["spec"]["size"].as_i64()).unwrap(),
             waiting: length(objects.of(CLAIM).filter(waits)),
             unclaimed: members
                 .iter()
@@ -166,8 +192,9 @@ impl<'a> Census<'a> {
         &self.pool.value["spec"][field]
     }
 
+    /// The target.
     pub fn size(&self) -> i64 {
-        self.spec("size").as_i64().unwrap()
+        self.target
     }
 
     /// `maxSurge` and `maxUnavailable`, or what Slow amounts to.
@@ -211,11 +238,12 @@ fn may_have_timed_out(member: &Stored, now: Time) -> bool {
 impl Judge {
     /// Promises 3 and 4, for a write to a member by the only controller. `basis` is what it knew, without the write.
     /// `creating` is the number of its earlier creates that have yet to reach the server.
-    pub fn check_budgets(&self, basis: &Objects, server: &Objects, new: &Stored, creating: i64, now: Time) -> Verdict {
+    pub fn check_budgets(&self, basis: &Basis, server: &Objects, new: &Stored, creating: i64, now: Time) -> Verdict {
         let (pool, name) = (new.tag("pool").unwrap_or_default(), new.name());
-        let Some(census) = Census::new(basis, pool) else { return Ok(()) };
+        let Some(census) = basis.census(pool) else { return Ok(()) };
         let old = census.members.iter().find(|member| member.uid() == new.uid());
-        let (surge, unavailable) = census.budget();
+        let is_held = is_between_windows(&census.pool.value["spec"], basis.planned);
+        let (surge, unavailable) = if is_held { (0, 0) } else { census.budget() };
         let cap = |field| census.spec(field).as_i64().unwrap_or(i64::MAX);
         let within_budget = || {
             require(census.busy(&self.given_up, now) + creating < cap("maxConcurrent"), || {

@@ -12,6 +12,7 @@ mod node;
 mod scripted;
 mod server;
 mod stage;
+mod targets;
 mod troubles;
 mod world;
 

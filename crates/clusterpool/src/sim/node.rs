@@ -11,6 +11,7 @@ use clusterpool_core::Time;
 use super::{
     fixtures::{CONFIG, kind_of},
     inside::Call,
+    judge::Basis,
     server::{Objects, Stored},
 };
 use crate::{
@@ -33,7 +34,7 @@ pub struct Node {
     pub known: Option<Objects>,
     /// For each pool, `known` as at its last plan, and its writes to members since. Before that, as at the earlier
     /// plans whose writes may be overdue.
-    pub bases: BTreeMap<Arc<str>, Vec<Objects>>,
+    pub bases: BTreeMap<Arc<str>, Vec<Basis>>,
     /// It will finish its pass and never plan again.
     pub is_spent: bool,
     pub shard: Option<&'static str>,
@@ -121,12 +122,16 @@ impl Node {
                 Output::Watch(source) => self.relist(&source, now),
                 Output::Recall(ticket) => self.calls.retain(|call| call.visit.ticket != ticket),
                 Output::Unwatch(source) => _ = self.watches.remove(&source),
-                Output::Planned(pool, _) => {
+                Output::Planned(pool, report) => {
                     let bases = self.bases.entry(pool.name.clone()).or_default();
                     if !self.engine.has_overdue(&pool) {
                         bases.clear();
                     }
-                    bases.extend(self.known.clone());
+                    bases.extend(self.known.clone().map(|objects| Basis {
+                        objects,
+                        target: report.target,
+                        planned: now,
+                    }));
                 }
                 _ => {}
             }

@@ -14,6 +14,7 @@ use super::{
     judge::{Census, length},
     setting,
     stage::Stage,
+    targets::{self, Targets, lasting_schedule},
     world::{Fate, Move, World},
 };
 
@@ -43,7 +44,7 @@ const TROUBLES: [fn(&mut Run); 14] = [
 ];
 
 impl Run {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, targets: Targets) -> Self {
         let mut rng = Rng::with_seed(seed);
         let (mut spec, size) = (draw_spec(&mut rng), rng.usize(2..5));
         json_patch::merge(&mut spec, &json!({"size": size, "rollout": {"paused": null}, "provisionTimeout": "1h"}));
@@ -53,6 +54,13 @@ impl Run {
         }
         if spec["inventory"].is_array() {
             spec["inventory"] = (0..size + rng.usize(..4)).map(|slot| json!({"name": format!("s{slot}")})).collect();
+        }
+        // The same size, by way of everything that can replace it.
+        if targets == Targets::Moving {
+            json_patch::merge(
+                &mut spec,
+                &json!({"size": 0, "schedules": [lasting_schedule(size)], "autoscale": {"limit": size}}),
+            );
         }
         let is_capped = !spec["maxSize"].is_null() || !spec["inventory"].is_null();
         Self { stage: Stage::warm(0, &spec), rng, size, is_capped }
@@ -325,9 +333,41 @@ impl Run {
         self.stage.make(&Move::Patch(ADDON, "base".into(), addon(1)));
     }
 
+    /// Schedules and claims move the target up and down, while one member refuses writes or a janitor is at work.
+    fn the_target_moves_through_trouble(&mut self) {
+        let has_janitor = self.rng.bool();
+        if has_janitor {
+            self.stage.provision(|member, _| match member.status("phase") {
+                None if !member.raw.is_deleting() => Some(Move::Delete(MEMBER, member.key.1.clone())),
+                _ => Move::provision(member),
+            });
+        } else {
+            let (member, verb) = (self.stage.oldest_first().remove(0), self.rng.choice(["patch", "delete"]).unwrap());
+            self.stage.rule(Rule::new(verb, MEMBER, Some(Fate::Denied(DENIAL))).only(member.name()));
+        }
+        for _ in 0..6 {
+            self.stage.edit(&targets::draw_edit(&mut self.rng));
+            self.stage.skip(self.rng.i64(1..40));
+            self.stage.claim("c");
+            self.stage.run(3);
+            self.require(
+                has_janitor || self.is_capped || self.stage.member_of("c").is_some(),
+                8,
+                "a claim is not served",
+            );
+            self.require_true_status();
+            self.stage.make(&Move::Delete(CLAIM, "c".into()));
+        }
+        if has_janitor {
+            self.require_few_creates();
+        }
+        self.stage.edit(&targets::draw_last_edit(&mut self.rng));
+    }
+
     fn two_shards_share_selector_claims(&mut self) {
         let mut spec: Value = self.stage.get(POOL, "p")["spec"].take();
-        (self.stage, spec["size"]) = (Stage::on(World::sharded(["p", "q"])), 0.into());
+        json_patch::merge(&mut spec, &json!({"size": 0, "schedules": null, "autoscale": null}));
+        self.stage = Stage::on(World::sharded(["p", "q"]));
         self.stage.build_in(20);
         for pool in ["p", "q"] {
             self.stage.make(&Move::pool(pool, &spec));
@@ -339,9 +379,13 @@ impl Run {
     }
 }
 
-fn live(seed: u64) {
-    let mut run = Run::new(seed);
-    run.rng.choice(TROUBLES).unwrap()(&mut run);
+fn live(seed: u64, targets: Targets) {
+    let mut run = Run::new(seed, targets);
+    if targets == Targets::Moving && seed.is_multiple_of(2) {
+        run.the_target_moves_through_trouble();
+    } else {
+        run.rng.choice(TROUBLES).unwrap()(&mut run);
+    }
     run.stage.mend();
     run.stage.skip(4000);
     run.stage.skip(4000);
@@ -350,11 +394,20 @@ fn live(seed: u64) {
 
 #[test]
 fn trouble_stays_small_in_random_histories() {
-    let (first, count) = (setting("SIM_SEED", 0), setting("SIM_TROUBLES", 240));
+    check_troubles(Targets::Fixed, setting("SIM_TROUBLES", 240));
+}
+
+#[test]
+fn trouble_stays_small_while_targets_move() {
+    check_troubles(Targets::Moving, setting("SIM_TROUBLES", 240).div_ceil(4));
+}
+
+fn check_troubles(targets: Targets, count: u64) {
+    let first = setting("SIM_SEED", 0);
     let next = AtomicU64::new(first);
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < first + count) {
-            if std::panic::catch_unwind(|| live(seed)).is_err() {
+            if std::panic::catch_unwind(|| live(seed, targets)).is_err() {
                 next.store(first + count, Ordering::Relaxed);
                 panic!("Run it again with SIM_SEED={seed} SIM_TROUBLES=1, and SIM_TRACE for the last requests.");
             }

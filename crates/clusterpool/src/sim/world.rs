@@ -151,7 +151,11 @@ impl World {
     fn make_unchecked(&mut self, step: &Move) -> Verdict {
         let now = self.now;
         match step {
-            Move::Plan(node) => _ = self.nodes[*node].plan(now),
+            Move::Plan(node) => {
+                self.nodes[*node].plan(now);
+                let mut latest = self.nodes[*node].bases.iter().filter_map(|(pool, bases)| Some((pool, bases.last()?)));
+                return latest.try_for_each(|(pool, basis)| basis.check_target(pool));
+            }
             Move::Deliver(node, source) => self.nodes[*node].deliver(source, &self.server, now),
             Move::Relist(node, source) => self.nodes[*node].relist(source, now),
             Move::Serve(node, flight, fate) => return self.serve(*node, *flight, *fate),
@@ -266,7 +270,7 @@ impl World {
             // A patch with no precondition returns whatever else has changed too, which no plan had seen.
             if request.resource_version.is_some() || !matches!(request.verb, Verb::Patch(_)) {
                 for basis in node.bases.values_mut().filter_map(|bases| bases.last_mut()) {
-                    basis.learn(&new);
+                    basis.objects.learn(&new);
                 }
             }
         }

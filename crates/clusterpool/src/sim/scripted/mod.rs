@@ -4,6 +4,7 @@ mod claims;
 mod loops;
 mod refusals;
 mod routing;
+mod sizing;
 mod timers;
 mod vetting;
 mod writes;
