@@ -25,6 +25,7 @@ mod quota;
 mod released_crds;
 mod retrying_client;
 mod rollout;
+mod sizing;
 mod strategies;
 mod suspend;
 mod trouble_admission;
