@@ -115,7 +115,8 @@ fn pool_table(pools: &[Value]) -> String {
             [status.ready, status.standby, status.provisioning, status.stale, status.claimed, status.pending_claims];
         let progress =
             status.condition(conditions::PROGRESSING).map_or("NoControllerYet", |condition| &condition.reason);
-        let start = [namespace.to_owned(), name.to_owned(), pool["spec"]["size"].to_string()];
+        let size = status.target_size.map_or_else(|| pool["spec"]["size"].to_string(), |target| target.to_string());
+        let start = [namespace.to_owned(), name.to_owned(), size];
         start.into_iter().chain(counts.map(|count| count.to_string())).chain([progress.to_owned()]).collect()
     };
     let heading = words("NAMESPACE NAME SIZE READY STANDBY PROVISIONING STALE CLAIMED PENDING PROGRESS");
@@ -155,7 +156,7 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
 
     let mut sections = vec![pool_table(std::slice::from_ref(&pool))];
     let is_news = |kind: &str, is_true: bool| match kind {
-        conditions::PROGRESSING => true,
+        conditions::PROGRESSING | conditions::SIZED => true,
         conditions::THROTTLED | conditions::UPDATE_DEFERRED => is_true,
         _ => !is_true && kind != conditions::READY,
     };

@@ -22,6 +22,7 @@ use crate::terminal::{plain, short_version, table};
 pub struct Explanation {
     pub pool: String,
     pub version: String,
+    target_size: u32,
     actions: Vec<Step>,
     /// In replacement order.
     stale_members_waiting: Vec<Waiting>,
@@ -72,6 +73,7 @@ impl Explanation {
         Self {
             pool: format!("{}/{}", pool.namespace, pool.name),
             version: pool.policy.version.to_string(),
+            target_size: plan.target,
             stale_members_waiting: waiting
                 .map(|(member, cause)| Waiting {
                     member: member.name.clone(),
@@ -130,6 +132,9 @@ impl fmt::Display for Explanation {
             "  {ready} ready, {standby} standby, {provisioning} provisioning, {failed} failed, {deleting} deleting, \
              {claimed} claimed; {stale} stale; {pending_claims} claims waiting"
         )?;
+        if let Some(sized) = self.conditions.iter().find(|condition| condition.r#type == conditions::SIZED) {
+            writeln!(f, "  Size: {}", plain(&sized.message))?;
+        }
         for condition in self.conditions.iter().filter(|condition| condition.status == "False") {
             match (condition.r#type, condition.reason) {
                 (conditions::VALID, _) => writeln!(f, "  Invalid: {}", plain(&condition.message))?,
