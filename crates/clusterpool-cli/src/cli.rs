@@ -6,7 +6,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     args::Global,
-    commands::{claim, controller, crds, demo, dev, exec, extend, import, kubeconfig, plan, rollout, status},
+    commands::{claim, controller, crds, demo, dev, exec, extend, import, kubeconfig, plan, rollout, simulate, status},
     logging,
 };
 
@@ -32,6 +32,8 @@ pub enum Command {
     Crds,
     /// Show what one reconcile would do to the objects in some files, and why
     Plan(plan::Args),
+    /// Replay past claims against a pool, and say how many it serves at once and what it costs
+    Simulate(simulate::Args),
     /// Print a pool made from a cluster's manifests, or from a Hive pool
     Import(import::Args),
     /// Claim a cluster, wait for it, and print the claim's name
@@ -74,6 +76,7 @@ pub async fn run(Cli { command, mut global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Controller(args) => controller::run(&global, args).await?,
         Command::Crds => crds::run(&global.domain, global.output)?,
         Command::Plan(args) => plan::run(&global, args).await?,
+        Command::Simulate(args) => simulate::run(&global, &args)?,
         Command::Import(args) => import::run(&global, args)?,
         Command::Kubeconfig(args) => kubeconfig::run(&global, args).await?,
         Command::Extend(args) => extend::run(&global, args).await?,

@@ -13,4 +13,5 @@ pub mod import;
 pub mod kubeconfig;
 pub mod plan;
 pub mod rollout;
+pub mod simulate;
 pub mod status;

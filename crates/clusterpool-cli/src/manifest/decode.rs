@@ -32,7 +32,7 @@ pub(super) fn documents(source: impl Read) -> anyhow::Result<Vec<Value>> {
 }
 
 /// UTF-8, unless a BOM says UTF-16, which PowerShell's `>` writes.
-fn text(bytes: &[u8]) -> anyhow::Result<Cow<'_, str>> {
+pub fn text(bytes: &[u8]) -> anyhow::Result<Cow<'_, str>> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
         let line = 1 + text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER).filter(|c| *c == '\n').count();

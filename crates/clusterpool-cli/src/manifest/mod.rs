@@ -14,7 +14,10 @@ use anyhow::{Context, ensure};
 use clusterpool::Snapshot;
 use serde_json::Value;
 
-pub use self::identity::{Identity, identity, is_pool};
+pub use self::{
+    decode::text,
+    identity::{Identity, identity, is_pool},
+};
 use crate::args::Domain;
 
 /// One object, and where it was found.

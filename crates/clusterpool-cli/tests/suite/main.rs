@@ -26,3 +26,4 @@ mod prometheus;
 mod replicas;
 mod rollout_command;
 mod signals;
+mod simulate;
