@@ -48,7 +48,7 @@ async fn a_real_prometheus_finds_the_metrics_clean_and_data_for_every_dashboard_
     let dashboard = read_yaml(in_repository("examples/deploy/grafana-dashboard.json"));
     let targets: Vec<_> =
         dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap()).collect();
-    assert_eq!(targets.len(), 10);
+    assert_eq!(targets.len(), 14);
     for target in targets {
         has_data(
             &text(&target["expr"]).replace("$namespace", ".+").replace("$pool", ".+").replace("$__rate_interval", "5m"),
