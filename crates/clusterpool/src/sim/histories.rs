@@ -321,7 +321,9 @@ fn check_histories(targets: Targets, count: u64) {
     std::thread::scope(|scope| (0..setting("SIM_THREADS", 2)).for_each(|_| _ = scope.spawn(work)));
     let bindings = bindings.into_inner();
     println!("{count} histories from seed {first}, with {bindings} bindings");
-    assert!(count < 100 || bindings > count, "too few claims were served to prove much");
+    // A target that moves is often zero.
+    let fewest = if targets == Targets::Moving { count / 2 } else { count };
+    assert!(count < 100 || bindings > fewest, "too few claims were served to prove much");
 }
 
 #[test]
