@@ -139,13 +139,15 @@ pub enum ExpireReason {
     Lifetime,
     /// It waited longer than its `pendingTimeout`.
     PendingTimeout,
+    /// It is from another namespace, and past the pool's maximum. Delete it whatever has been written to it since.
+    Maximum,
 }
 
 impl ExpireReason {
     /// The word for this reason in plans, logs and Events.
     pub fn as_str(self) -> &'static str {
         match self {
-            Self::Lifetime => "LifetimeOver",
+            Self::Lifetime | Self::Maximum => "LifetimeOver",
             Self::PendingTimeout => "PendingTimeout",
         }
     }
@@ -155,6 +157,7 @@ impl fmt::Display for ExpireReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Lifetime => "its lifetime is over",
+            Self::Maximum => "it has reached the pool's maximum lifetime",
             Self::PendingTimeout => "it waited longer than its pendingTimeout",
         })
     }

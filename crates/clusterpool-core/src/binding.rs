@@ -48,8 +48,10 @@ impl Binding {
     pub fn new(policy: &Policy, member: &Member, claim: &Claim, now: Time) -> Self {
         let mark = member.mark.as_deref();
         let token = mark.and_then(|mark| mark.token.as_ref()).or_else(|| claim.shown.as_ref()?.token.as_ref());
-        // A lifetime begins anew only if the claim has never been shown its member.
-        let bound_at = mark.map_or(claim.bound_at, |mark| mark.bound_at).filter(|_| claim.shown.is_some());
+        // A lifetime begins anew only if the claim has never been shown its member, which a guest could pretend.
+        let bound_at = mark
+            .map_or(claim.bound_at, |mark| mark.bound_at)
+            .filter(|_| if claim.is_guest { mark.is_some() } else { claim.shown.is_some() });
         let bound_at = bound_at.unwrap_or_else(|| now.trunc_subsecs(3));
         Self {
             expires: policy.present_expiry(claim, bound_at, now),

@@ -37,6 +37,10 @@ pub struct Claim {
     pub deleting: bool,
     /// Why its spec can't be used.
     pub problem: Option<String>,
+    /// It is in another namespace than its pool, and `name` is `NAMESPACE/NAME`.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub is_guest: bool,
 }
 
 impl Claim {
@@ -58,6 +62,7 @@ impl Claim {
             has_subjects: false,
             deleting: false,
             problem: None,
+            is_guest: false,
         }
     }
 
@@ -164,6 +169,8 @@ pub enum Wait {
     BindRefused,
     /// Its pool is suspended.
     PoolSuspended,
+    /// Its namespace has as many claims as the pool allows it.
+    MaxClaimsReached,
 }
 
 impl Wait {
@@ -184,6 +191,9 @@ impl Wait {
             Self::MemberWaking => ("MemberWaking", "a cluster is being woken"),
             Self::BindRefused => ("BindRefused", "the claim cannot be bound yet"),
             Self::PoolSuspended => ("PoolSuspended", "the pool is suspended"),
+            Self::MaxClaimsReached => {
+                ("MaxClaimsReached", "the namespace is at the pool's maxClaims: waiting for one of its claims to end")
+            }
             Self::ClaimInvalid => ("ClaimInvalid", "the claim is invalid"),
         }
     }

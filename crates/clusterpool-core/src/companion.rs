@@ -1,6 +1,6 @@
 //! Objects that the controller keeps beside members and claims.
 
-use crate::Member;
+use crate::{Claim, Member};
 
 /// An object made with a member. It goes with that member unless a swap detaches it first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -71,4 +71,12 @@ pub struct Grant {
     pub slot: Option<String>,
     /// Both objects exist, and name the member's present Secret.
     pub complete: bool,
+}
+
+impl Grant {
+    /// Whether it was made for this claim, and the claim still stands.
+    #[doc(hidden)]
+    pub fn is_for(&self, claim: &Claim) -> bool {
+        claim.uid == self.claim_uid && !claim.deleting && !claim.lost
+    }
 }

@@ -43,6 +43,7 @@ mod sizing;
 mod slot;
 mod status;
 mod summary;
+mod teams;
 mod throttle;
 mod time;
 mod version;
@@ -80,4 +81,6 @@ pub use self::{
     companion::CompanionFit,
     hindrance::{Hindrance, Write},
     observed::{Departure, Stray},
+    route::route_within_caps,
+    teams::Allowance,
 };

@@ -172,6 +172,14 @@ pub struct Mark {
     pub restored: bool,
     /// Its holder is not one of the pool's claims, and deletes the member itself.
     pub external: bool,
+    /// Its claim is in another namespace, and `claim` is `NAMESPACE/NAME`.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub is_guest: bool,
+    /// For such a claim: when the pool's maximum ends it.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub ceiling: Option<Time>,
 }
 
 impl Mark {
@@ -184,6 +192,8 @@ impl Mark {
             bound_at: None,
             restored: false,
             external: false,
+            is_guest: false,
+            ceiling: None,
         }
     }
 }

@@ -53,6 +53,8 @@ impl Lapse {
 pub struct Recent {
     pub(crate) churn: Option<Churn>,
     pub(crate) starvation: Starvation,
+    /// When each namespace was last given a member. The pool's own has the empty name.
+    pub(crate) turns: BTreeMap<String, Time>,
 }
 
 /// How long claims have kept a rollout from moving, by taking its replacements.

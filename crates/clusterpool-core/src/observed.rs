@@ -1,6 +1,6 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use crate::{Claim, Companion, DeleteReason, Demand, Grant, Hindrance, Member, Memory, Refusal, Time};
+use crate::{Allowance, Claim, Companion, DeleteReason, Demand, Grant, Hindrance, Member, Memory, Refusal, Time};
 
 /// Everything seen of one pool. It must include the caller's own earlier writes.
 #[derive(Debug, Clone, Default)]
@@ -32,6 +32,14 @@ pub struct Observed<'a> {
     /// Unclaimed members that have gone, or begun to, since the last reconcile.
     #[doc(hidden)]
     pub departures: Vec<&'a Departure>,
+    /// What the namespaces of its guests may do. One that is not here may start no claim.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub allowances: BTreeMap<&'a str, Allowance>,
+    /// The UIDs of the guests whose copy of the kubeconfig, and whose subjects' access, is up to date.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub supplied_guests: Vec<&'a str>,
     /// Members with no mark, which a claim names by name and token.
     pub named_members: Vec<&'a Member>,
     /// The UIDs of claims that were seen to be deleted. No namesake takes their members back.

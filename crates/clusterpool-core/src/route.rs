@@ -1,5 +1,7 @@
 //! Gives each claim that has a selector to one pool.
 
+use std::collections::BTreeMap;
+
 use crate::{Claim, Collection, Member, Policy, Slots, State, Time};
 
 /// What one pool could do for another claim.
@@ -142,6 +144,32 @@ pub fn route<'a>(
             moves.push((claim, chosen.map(str::to_owned)));
         }
     }
+    moves
+}
+
+/// Like [`route`], but a guest goes only where its namespace has room. `rooms` has that for each namespace and pool.
+///
+/// A guest that has no room anywhere takes nothing from the offers. It gets a pool only to wait in.
+#[doc(hidden)]
+pub fn route_within_caps<'a>(
+    offers: Vec<Offer>,
+    mut claims: Vec<(&'a Claim, Option<&str>)>,
+    rooms: &BTreeMap<&str, BTreeMap<&str, usize>>,
+    selects: impl Fn(&Claim, &str) -> bool,
+) -> Vec<(&'a Claim, Option<String>)> {
+    claims.sort_by_key(|(claim, _)| claim.queue_key());
+    let mut left = rooms.clone();
+    let (within, beyond): (Vec<_>, Vec<_>) = claims.into_iter().partition(|(claim, _)| {
+        let Some(left) = claim.team().and_then(|team| left.get_mut(team)) else { return true };
+        let room = left.iter_mut().find(|(pool, room)| **room > 0 && selects(claim, pool));
+        room.map(|(_, room)| *room -= 1).is_some()
+    });
+    let is_placed = |(claim, pool): &(&Claim, Option<&str>)| pool.is_some_and(|pool| selects(claim, pool));
+    let mut moves = route(offers.clone(), beyond.into_iter().filter(|claim| !is_placed(claim)).collect(), &selects);
+    let has_room = |claim: &Claim, pool: &str| {
+        claim.team().is_none_or(|team| rooms.get(team).and_then(|it| it.get(pool)) > Some(&0))
+    };
+    moves.extend(route(offers, within, |claim, pool| has_room(claim, pool) && selects(claim, pool)));
     moves
 }
 

@@ -27,16 +27,14 @@ impl Action<'_> {
     /// Why this action must wait for a later plan, if it must. `claim_named` finds a claim in the pool's namespace.
     pub fn veto<'c>(&self, claim_named: impl Fn(&str) -> Option<&'c Claim>) -> Option<Veto> {
         match self {
-            Self::Grant { claim, .. } => claim.shown.is_none().then_some(Veto::MemberNotShown),
+            Self::Grant { claim, .. } => (claim.shown.is_none() && !claim.is_guest).then_some(Veto::MemberNotShown),
             Self::Delete { member, reason: DeleteReason::Duplicate, .. } => {
                 let claim = member.mark.as_ref().and_then(|mark| claim_named(&mark.claim));
                 let shown = claim.and_then(|claim| claim.shown.as_ref());
                 shown.is_none_or(|shown| shown.names(member)).then_some(Veto::MemberNotShown)
             }
             Self::Revoke { grant } => {
-                let claim = claim_named(&grant.claim)?;
-                let still_stands = claim.uid == grant.claim_uid && !claim.deleting && !claim.lost;
-                still_stands.then_some(Veto::LossNotShown)
+                claim_named(&grant.claim).is_some_and(|claim| grant.is_for(claim)).then_some(Veto::LossNotShown)
             }
             _ => None,
         }

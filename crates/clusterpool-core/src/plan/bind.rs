@@ -1,13 +1,19 @@
 //! Step 1: who holds what, who gets a member now, and whose member is released.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
-use super::{context::Context, queue};
+use super::{
+    context::Context,
+    expiry::{is_over, lifetime_is_over},
+    guests,
+    marks::{Marks, is_marked_for, takes_back},
+    queue, teams,
+};
 use crate::{
-    Action, Claim, Collection, DeleteReason, ExpireReason, Mark, Member, Standing, Time, Wait, Write,
+    Action, Claim, Collection, DeleteReason, ExpireReason, Mark, Member, Scope, Standing, Time, Wait, Write,
     memory::Starvation,
     time::{Timer, after},
 };
@@ -25,7 +31,10 @@ pub(super) struct Ledger<'a> {
     pub waiting: Vec<&'a Claim>,
     /// Claims that have a member marked for them, but whose binding is held up.
     pub half_bound: Vec<&'a Claim>,
+    /// How many guests wait outside the queue, as for their cap. Nothing is built or woken for them.
+    pub held_back: usize,
     pub starvation: Starvation,
+    pub turns: BTreeMap<String, Time>,
     /// Marked members that no claim holds, and that are not safe to delete.
     pub kept: Vec<&'a Member>,
     /// Marked members that no claim holds, and why they can go.
@@ -38,9 +47,15 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
     let marks = Marks::new(&members.claimed);
     let complete_grants = observed.grants.iter().filter(|grant| grant.complete);
     let granted: HashSet<_> = complete_grants.map(|grant| grant.claim_uid.as_str()).collect();
+    let supplied: HashSet<_> = observed.supplied_guests.iter().copied().collect();
     let mut ledger = Ledger::default();
     for &claim in observed.claims.iter().filter(|claim| !claim.deleting) {
-        if claim.pairing().is_none() {
+        if claim.is_guest && (claim.pairing().is_some() || marks.first_for(claim).is_some()) {
+            let settled = guests::settle(pool, claim, &marks, supplied.contains(claim.uid.as_str()), timer);
+            ledger.actions.extend(settled.action);
+            ledger.standings.extend(settled.standing.map(|standing| (claim, standing)));
+            ledger.half_bound.extend(settled.is_half_bound.then_some(claim));
+        } else if claim.pairing().is_none() {
             let half_bound = marks.first_for(claim).or_else(|| partly_marked(pool, members, claim));
             ledger.settle_unbound(pool, claim, half_bound.filter(|_| policy.scope.has_pool()), timer);
         } else if policy.scope.sees_members() && policy.scope.has_pool() {
@@ -52,14 +67,22 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
             ledger.actions.push(Action::Expire { claim, reason: ExpireReason::Lifetime });
         }
     }
-    if policy.scope.sees_members() {
+    if policy.scope.sees_members() || policy.scope == Scope::NoPool {
         ledger.revoke_grants(pool);
+    }
+    if policy.scope.sees_members() {
         ledger.find_releasable(pool, members, &marks);
+        ledger.actions.extend(guests::expire_moved(pool, &marks, timer));
         if !observed.moved_claims.is_empty() {
             timer.wake_at(after(timer.now, MOVED_CLAIM_RECHECK));
         }
     }
-    ledger.waiting.sort_by_key(|claim| claim.queue_key());
+    let line = teams::line_up(observed, &pool.hindrances, members, std::mem::take(&mut ledger.waiting), pool.now);
+    ledger.held_back = line.held_back.iter().filter(|(_, wait)| *wait != Wait::NoSuchPool).count();
+    ledger
+        .standings
+        .extend(line.held_back.into_iter().map(|(claim, wait)| (claim, Standing::Pending { wait, place: 0 })));
+    (ledger.waiting, ledger.turns) = (line.queue, line.turns);
     if policy.suspended {
         ledger.actions.retain(|action| matches!(action, Action::Revoke { .. }));
     } else if !policy.deleting && policy.scope.has_pool() {
@@ -68,21 +91,6 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
         (ledger.waiting, ledger.starvation) = (served.waiting, served.starvation);
     }
     ledger
-}
-
-fn is_over(deadline: Option<Time>, timer: &mut Timer) -> bool {
-    deadline.is_some_and(|deadline| timer.reached(deadline))
-}
-
-fn lifetime_is_over(pool: &Context<'_, '_>, claim: &Claim, bound_at: Time, timer: &mut Timer) -> bool {
-    if pool.policy.suspended || !is_over(pool.policy.present_expiry(claim, bound_at, timer.now), timer) {
-        return false;
-    }
-    // Its holder could not renew it while the API was away, and gets one more lifetime in which to.
-    let Some((renewal, regained)) = claim.renewal.zip(pool.observed.api_regained) else { return true };
-    let longest =
-        pool.policy.present_expiry(&Claim { lifetime: Some(Duration::MAX), ..claim.clone() }, bound_at, timer.now);
-    timer.reached(after(regained, renewal).min(longest.unwrap_or(Time::MAX_UTC)))
 }
 
 /// The member on which only half of the claim's mark was stored. The claim stays with it, or it would spoil them all.
@@ -170,13 +178,25 @@ impl<'a> Ledger<'a> {
     }
 
     fn find_releasable(&mut self, pool: &Context<'a, '_>, members: &Collection<'a>, marks: &Marks<'a>) {
-        let claims = pool.observed.claims.iter().chain(&pool.observed.moved_claims);
+        // A guest's owner could keep its member for ever with a finalizer.
+        let claims = pool
+            .observed
+            .claims
+            .iter()
+            .chain(&pool.observed.moved_claims)
+            .filter(|claim| !(claim.is_guest && claim.deleting));
+        let moved: HashSet<_> = pool.observed.moved_claims.iter().map(|claim| claim.name.as_str()).collect();
         let claims: HashMap<_, _> = claims.map(|claim| (claim.name.as_str(), *claim)).collect();
         for member in members.claimed() {
             let Some(mark) = member.mark.as_ref().filter(|mark| !mark.external) else { continue };
             match claims.get(mark.claim.as_str()) {
                 Some(claim) if is_marked_for(member, claim) => {
-                    if marks.holds_another(claim, member) {
+                    let is_duplicate = if claim.is_guest && !moved.contains(claim.name.as_str()) {
+                        marks.held_by(claim).is_some_and(|held| held.name != member.name)
+                    } else {
+                        marks.holds_another(claim, member)
+                    };
+                    if is_duplicate {
                         self.releasable.push((member, DeleteReason::Duplicate));
                     }
                 }
@@ -188,56 +208,6 @@ impl<'a> Ledger<'a> {
             }
         }
     }
-}
-
-/// The marked members, found by name and by the name of their claim.
-struct Marks<'a> {
-    by_name: HashMap<&'a str, &'a Member>,
-    by_claim: HashMap<&'a str, Vec<&'a Member>>,
-}
-
-impl<'a> Marks<'a> {
-    fn new(claimed: &[&'a Member]) -> Self {
-        let mut by_claim: HashMap<_, Vec<_>> = HashMap::new();
-        for (member, mark) in claimed.iter().filter_map(|member| Some((*member, member.mark.as_ref()?))) {
-            by_claim.entry(mark.claim.as_str()).or_default().push(member);
-        }
-        Self { by_name: claimed.iter().map(|member| (member.name.as_str(), *member)).collect(), by_claim }
-    }
-
-    /// The oldest member marked for the claim.
-    fn first_for(&self, claim: &Claim) -> Option<&'a Member> {
-        self.by_claim.get(claim.name.as_str())?.iter().copied().find(|member| is_marked_for(member, claim))
-    }
-
-    /// The marked member that the claim is committed to, whoever it is marked for.
-    fn named_by(&self, claim: &Claim) -> Option<&'a Member> {
-        let pairing = claim.pairing()?;
-        self.by_name.get(pairing.member.as_str()).copied().filter(|member| pairing.names(member))
-    }
-
-    /// Whether the claim that `member` is marked for has settled on another member.
-    fn holds_another(&self, claim: &Claim, member: &Member) -> bool {
-        match &claim.shown {
-            Some(shown) => !shown.names(member),
-            None => self.named_by(claim).is_some_and(|named| named.name != member.name && is_marked_for(named, claim)),
-        }
-    }
-}
-
-fn is_marked_for(member: &Member, claim: &Claim) -> bool {
-    member.mark.as_ref().is_some_and(|mark| !mark.restored && mark.claim == claim.name && mark.claim_uid == claim.uid)
-}
-
-/// Whether the claim is the one that the mark was made for, after a restore of either or both.
-fn takes_back(pool: &Context<'_, '_>, claim: &Claim, mark: &Mark) -> bool {
-    let token = claim.pairing().and_then(|pairing| pairing.token.as_ref());
-    let claim_is_restored =
-        || mark.claim_uid != claim.uid && !pool.observed.ended_claims.contains(&mark.claim_uid.as_str());
-    mark.claim == claim.name
-        && token.is_some()
-        && token == mark.token.as_ref()
-        && (mark.restored || claim_is_restored())
 }
 
 #[cfg(test)]

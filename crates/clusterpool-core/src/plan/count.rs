@@ -22,7 +22,7 @@ impl Tally {
         let mut counts = Counts {
             claimed: as_count(members.claimed.len()),
             deleting: as_count(members.deleting.len()),
-            pending_claims: as_count(claims.waiting.len() + claims.half_bound.len()),
+            pending_claims: as_count(claims.waiting.len() + claims.half_bound.len() + claims.held_back),
             ..Counts::default()
         };
         for entry in &members.unclaimed {

@@ -6,7 +6,10 @@ mod churn;
 mod companions;
 mod context;
 mod count;
+mod expiry;
+mod guests;
 mod lapse;
+mod marks;
 mod power;
 mod queue;
 mod release;
@@ -17,6 +20,7 @@ mod status;
 #[cfg(test)]
 mod suspension;
 mod target;
+mod teams;
 #[cfg(test)]
 pub(crate) mod testing;
 mod trim;
@@ -128,7 +132,7 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
         demand.set_hindered(report.is_hindered);
     }
     let mut memory = upkeep.memory;
-    memory.recent.starvation = claims.starvation;
+    (memory.recent.starvation, memory.recent.turns) = (claims.starvation, claims.turns);
     Plan {
         actions: [claims.actions, releases, upkeep.actions, power, companions.actions].into_iter().flatten().collect(),
         standings: claims.standings.into_iter().chain(report.pending_claims).collect(),
