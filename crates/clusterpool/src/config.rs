@@ -37,6 +37,8 @@ pub struct Config {
     pub(crate) dependency_kinds: Vec<String>,
     pub(crate) max_pool_size: u32,
     pub(crate) member_access: bool,
+    /// Its controller sees only one namespace.
+    pub(crate) is_confined: bool,
     pub(crate) gates: FeatureGates,
     pub(crate) fingerprint: String,
     pub(crate) metric_prefix: String,
@@ -91,6 +93,7 @@ impl Config {
             dependency_kinds: ["ConfigMap", "Secret", "ClusterClass.cluster.x-k8s.io"].map(String::from).into(),
             max_pool_size: 50_000,
             member_access: false,
+            is_confined: false,
             gates: FeatureGates::default(),
             fingerprint: String::new(),
             metric_prefix: "clusterpool".into(),
@@ -187,6 +190,10 @@ impl Config {
     pub fn pool_resource(&self) -> ApiResource {
         let gvk = GroupVersionKind::gvk(self.domain.as_str(), API_VERSION, "ClusterPool");
         self.own_pool_resource.clone().unwrap_or_else(|| ApiResource::from_gvk(&gvk))
+    }
+
+    pub(crate) fn serves_guests(&self) -> bool {
+        !self.is_confined && self.claims.exists()
     }
 
     pub(crate) fn has_own_pool_kind(&self) -> bool {

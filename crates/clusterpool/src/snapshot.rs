@@ -71,7 +71,9 @@ impl Snapshot {
     pub fn insert(&mut self, mut object: Value) -> Result<(), ObjectError> {
         let Some(kind) = Kind::of(&object) else { return Err(ObjectError("it needs an apiVersion and a kind".into())) };
         let text = |field| object["metadata"][field].as_str().unwrap_or_default();
-        let id = Id::new(text("namespace"), text("name"));
+        // Tools give every object a namespace, though a Namespace has none.
+        let is_namespace = kind == Source::Namespaces.kind(&self.reader.config);
+        let id = Id::new(if is_namespace { "" } else { text("namespace") }, text("name"));
         let sources = self.sources(&kind, &id)?;
         if sources.is_empty() {
             return Ok(());
@@ -100,7 +102,14 @@ impl Snapshot {
     fn sources(&self, kind: &Kind, id: &Id) -> Result<Vec<Source>, ObjectError> {
         let config = &self.reader.config;
         let members = config.find_member_kind(kind).map(|member_kind| Source::Members(member_kind.kind.clone()));
-        let mut sources = vec![Source::Pools, Source::Claims, Source::Roles, Source::RoleBindings];
+        let mut sources = vec![
+            Source::Pools,
+            Source::Claims,
+            Source::Roles,
+            Source::RoleBindings,
+            Source::Namespaces,
+            Source::Copies,
+        ];
         sources.extend(members);
         sources.retain(|source| *source != Source::Claims || config.claims.exists());
         sources.retain(|source| source.kind(config).is_same_resource(kind));
@@ -142,14 +151,14 @@ impl Snapshot {
     }
 
     fn route_claims(&mut self) {
-        let namespaces = self.index.scopes(&Source::Claims).filter(|scope| scope.pool().is_none());
+        let namespaces = self.index.scopes(&Source::Claims).filter(|scope| matches!(scope, Scope::Namespace(_)));
         let moves =
             namespaces.flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &(), self.now).moves);
         let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
         for (mut record, pool) in rerouted {
             record.scope = match &pool {
-                Some(pool) => Scope::Pool(record.id.sibling(pool)),
-                None => Scope::namespace_of(&record.id),
+                Some(pool) => Scope::Pool(record.scope.id_of(pool)),
+                None => Scope::Namespace(record.scope.namespace().clone()),
             };
             if let Body::Claim(claim) = &mut record.body {
                 claim.pool = pool;

@@ -27,17 +27,22 @@ use super::Duration;
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.poolName) != has(self.poolSelector)", "message": "set exactly one of poolName and poolSelector"},
+    immutable("poolNamespace"),
     immutable("poolName"),
     immutable("poolSelector"),
     immutable("subjects"),
 ]))]
 #[non_exhaustive]
 pub struct ClusterClaimSpec {
-    /// A pool in the claim's namespace. Immutable.
+    /// The namespace of the pool, whose claimsFrom must allow the claim's own. Defaults to the claim's. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub pool_namespace: Option<String>,
+    /// A pool in that namespace. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub pool_name: Option<String>,
-    /// Chooses among the namespace's pools by label, in place of poolName. Immutable.
+    /// Chooses among that namespace's pools by label, in place of poolName. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool_selector: Option<LabelSelector>,
     /// How long to hold the cluster, from binding. Raise it to extend.
@@ -71,6 +76,13 @@ impl ClusterClaimSpec {
     /// A claim on any pool that matches the selector.
     pub fn for_selector(selector: LabelSelector) -> Self {
         Self { pool_selector: Some(selector), ..Self::default() }
+    }
+
+    /// Looks for the pool in another namespace than the claim's own.
+    #[must_use]
+    pub fn with_pool_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.pool_namespace = Some(namespace.into());
+        self
     }
 
     /// Sets the lifetime, after which the claim and its cluster are deleted.
@@ -166,6 +178,9 @@ impl ClusterClaimStatus {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClaimTerms {
+    /// The pool's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool_namespace: Option<String>,
     /// The pool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool_name: Option<String>,
@@ -180,6 +195,7 @@ pub struct ClaimTerms {
 impl ClaimTerms {
     pub(crate) fn of(spec: &ClusterClaimSpec) -> Self {
         Self {
+            pool_namespace: spec.pool_namespace.clone(),
             pool_name: spec.pool_name.clone(),
             pool_selector: spec.pool_selector.clone(),
             subjects: spec.subjects.clone(),

@@ -7,6 +7,7 @@ mod pool_status;
 pub(crate) mod rules;
 mod schema;
 mod sizing;
+mod teams;
 mod vetting;
 
 pub use claim::{
@@ -19,6 +20,7 @@ pub use pool::{
 };
 pub use pool_status::{BackoffStatus, ClusterPoolStatus, FailedSlot};
 pub use sizing::{Autoscale, Schedule, Window};
+pub use teams::ClaimsFrom;
 pub use vetting::{Addon, AddonKind, After, HealthCheck, MemberStep, ReadinessCheck};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

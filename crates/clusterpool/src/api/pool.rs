@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Addon, After, Autoscale, ClusterPoolStatus, Duration, HealthCheck, ReadinessCheck, Schedule, Window,
+    Addon, After, Autoscale, ClaimsFrom, ClusterPoolStatus, Duration, HealthCheck, ReadinessCheck, Schedule, Window,
     schema::signed_formats,
 };
 
@@ -70,6 +70,14 @@ pub struct ClusterPoolSpec {
     /// How long claims may hold members.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim_lifetime: Option<ClaimLifetime>,
+    /// Other namespaces that may claim from the pool. The first entry that matches applies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub claims_from: Vec<ClaimsFrom>,
+    /// Labels to copy from a claim to its member as it binds. None that the member has is overwritten.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub claim_labels: Vec<String>,
     /// The object to create for each member. Its group and kind are immutable.
     #[schemars(schema_with = "template_schema")]
     pub template: Value,
@@ -132,6 +140,8 @@ impl ClusterPoolSpec {
             resume_timeout: None,
             max_age: None,
             claim_lifetime: None,
+            claims_from: Vec::new(),
+            claim_labels: Vec::new(),
             template,
             companions: Vec::new(),
             depends_on: Vec::new(),

@@ -53,13 +53,16 @@ pub(crate) fn mark(config: &Config, mark: &Mark, member_uid: &str, own: Option<V
     check_own_patch(config, &patch)?;
     config.domain.stamp(&mut patch, "labels", [(Key::CLAIM_UID, Some(mark.claim_uid.as_str()))]);
     for (key, value) in [
-        (Key::CLAIM, Some(mark.claim.as_str())),
+        (if mark.is_guest { Key::CLAIM_REF } else { Key::CLAIM }, Some(mark.claim.as_str())),
         (Key::CLAIM_KIND, config.claims.own_kind_name()),
         (Key::MEMBER_UID, Some(member_uid)),
         (Key::TOKEN, mark.token.as_deref()),
         (Key::BOUND_AT, mark.bound_at.map(timestamp).as_deref()),
     ] {
         patch["metadata"]["annotations"][config.domain.key(key)] = value.into();
+    }
+    if mark.is_guest {
+        patch["metadata"]["annotations"][config.domain.key(Key::CLAIM_ENDS)] = mark.ceiling.map(timestamp).into();
     }
     Ok(patch)
 }

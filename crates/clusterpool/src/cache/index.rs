@@ -39,7 +39,7 @@ impl Index {
     }
 
     /// The scopes under which the source has records.
-    pub fn scopes<'a>(&'a self, source: &Source) -> impl Iterator<Item = &'a Scope> + use<'a> {
+    pub fn scopes<'a>(&'a self, source: &Source) -> impl DoubleEndedIterator<Item = &'a Scope> + use<'a> {
         self.table(source).into_iter().flat_map(Table::scopes)
     }
 

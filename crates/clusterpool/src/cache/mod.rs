@@ -1,5 +1,6 @@
 //! Everything that the controller knows, as small records filed by pool.
 
+mod guests;
 mod index;
 mod inputs;
 mod records;
@@ -10,6 +11,7 @@ mod table;
 mod whereabouts;
 
 pub(crate) use self::{
+    guests::Supply,
     index::Index,
     inputs::PlanInputs,
     records::*,

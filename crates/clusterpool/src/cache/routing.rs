@@ -1,9 +1,12 @@
 //! Gathers what `route` needs for one namespace.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
-use clusterpool_core::{Member, Offer, Outlook, Policy, State, Time, conditions, reasons, route};
+use clusterpool_core::{Claim, Member, Offer, Outlook, Policy, State, Time, conditions, reasons, route_within_caps};
 use kube::core::{Selector, SelectorExt};
 
 use super::{ClaimRecord, Index, PoolRecord, Record, Scope, Source};
@@ -46,7 +49,7 @@ impl<'a> Routing<'a> {
         now: Time,
     ) -> Self {
         let (scope, mut routing) = (Scope::Namespace(namespace.clone()), Self::default());
-        let record = |claim: &str| index.get(&Source::Claims, &scope.id_of(claim));
+        let record = |claim: &str| index.get(&Source::Claims, &scope.claim_id(claim));
         let waiting = index.group(&Source::Claims, &scope).filter_map(|record| record.as_claim());
         let waiting: Vec<_> = waiting.filter(|claim| claim.may_move()).collect();
         let is_ours = |pool: &PoolRecord| shard.is_none_or(|shard| shard.matches(&pool.labels));
@@ -54,7 +57,7 @@ impl<'a> Routing<'a> {
         let (mut offers, mut marked_for) = (Vec::new(), BTreeSet::new());
         for (record, pool) in index
             .pools_in(namespace)
-            .filter(|(_, pool)| !pool.deleting && waiting.iter().any(|stored| selects(stored, pool)))
+            .filter(|(_, pool)| !pool.deleting && waiting.iter().any(|stored| index.selects(stored, pool)))
         {
             let outlook = routing.outlook(pool, hindsight.failing_until(&record.scope), now);
             if is_ours(pool) {
@@ -70,7 +73,7 @@ impl<'a> Routing<'a> {
                 offers.push(offer);
             } else {
                 offers.push(Offer::of_another_controller(&record.id.name, outlook));
-                let unrouted = waiting.iter().filter(|stored| stored.pool.is_none() && selects(stored, pool));
+                let unrouted = waiting.iter().filter(|stored| stored.pool.is_none() && index.selects(stored, pool));
                 routing.left_to_others.extend(unrouted.map(|stored| stored.claim.name.as_str()));
             }
         }
@@ -84,13 +87,20 @@ impl<'a> Routing<'a> {
             // A claim that has a member marked for it is about to be bound there.
             Some(_) => !marked_for.contains(stored.claim.uid.as_str()),
         };
-        let claims = waiting.iter().filter(may_move).map(|stored| (&stored.claim, stored.pool.as_deref())).collect();
-        let moves = route(offers, claims, |claim, name| {
+        let claims = waiting.iter().filter(may_move).map(|stored| (&stored.claim, stored.pool.as_deref()));
+        let may_go = |claim: &Claim, name: &str| {
             let pair = record(&claim.name).and_then(|record| record.as_claim()).zip(index.pool(&scope.id_of(name)));
             pair.is_some_and(|(stored, pool)| {
-                selects(stored, pool) && (is_ours(pool) || stored.pool.as_deref() == Some(name))
+                index.selects(stored, pool) && (is_ours(pool) || stored.pool.as_deref() == Some(name))
             })
-        });
+        };
+        let mut rooms = BTreeMap::new();
+        for team in waiting.iter().filter_map(|stored| stored.claim.team()) {
+            rooms.entry(team).or_insert_with(|| {
+                index.pools_in(namespace).map(|(pool, _)| (&*pool.id.name, room(index, pool, Some(team)))).collect()
+            });
+        }
+        let moves = route_within_caps(offers, claims.collect(), &rooms, may_go);
         routing.moves = moves.into_iter().filter_map(|(claim, pool)| Some((record(&claim.name)?, pool))).collect();
         routing
     }
@@ -120,13 +130,21 @@ impl<'a> Routing<'a> {
     }
 }
 
-fn selects(claim: &ClaimRecord, pool: &PoolRecord) -> bool {
-    claim.selector.as_ref().is_some_and(|selector| selector.matches(&pool.labels))
+/// How many more members the team may hold there. The pool's own namespace has no cap.
+fn room(index: &Index, pool: &Record, team: Option<&str>) -> usize {
+    let Some(team) = team else { return usize::MAX };
+    let Some(consent) = pool.as_pool().and_then(|pool| index.consent(pool, team)) else { return 0 };
+    let held = || index.held_by(&pool.scope, team).filter(|held| held.member.state != State::Deleting).count();
+    consent.max_claims.map_or(usize::MAX, |most| (most as usize).saturating_sub(held()))
 }
 
 fn offer(index: &Index, record: &Record, pool: &PoolRecord, members: Vec<&Member>, now: Time) -> Offer {
     let claims = index.group(&Source::Claims, &record.scope).filter_map(|record| record.as_claim());
-    let queued = claims.filter(|stored| stored.selector.is_none() && stored.claim.pairing().is_none()).count();
+    let mut by_team = BTreeMap::new();
+    for stored in claims.filter(|stored| stored.selector.is_none() && stored.claim.pairing().is_none()) {
+        *by_team.entry(stored.claim.team()).or_default() += 1;
+    }
+    let queued: usize = by_team.into_iter().map(|(team, claims)| room(index, record, team).min(claims)).sum();
     let queued = u32::try_from(queued).unwrap_or(u32::MAX);
     match &pool.compiled {
         Ok(compiled) => Offer::of(&record.id.name, &compiled.policy, members, queued, now),

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use crate::{
     Config,
     k8s::{Id, Key, Kind},
@@ -16,6 +18,12 @@ pub(crate) enum Source {
     Quotas,
     /// Never watched or kept. Only the metadata of single Secrets is read, to find what a slot's last member left.
     Leftovers,
+    /// Only while a pool chooses its guests by label.
+    Namespaces,
+    /// The copies of kubeconfigs in the namespaces of guests.
+    Copies,
+    /// The metadata of the Secrets beside a pool that has guests. One is read whole only to be copied.
+    Originals(Arc<str>),
     /// Watched by name, so that no other Secret ever reaches the controller.
     Dependency(Kind, Id),
 }
@@ -29,13 +37,24 @@ impl Source {
             Self::Roles => Kind::new("rbac.authorization.k8s.io/v1", "Role"),
             Self::RoleBindings => Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding"),
             Self::AlertRules => Kind::new("monitoring.coreos.com/v1", "PrometheusRule"),
-            Self::Leftovers => Kind::new("v1", "Secret"),
+            Self::Leftovers | Self::Copies | Self::Originals(_) => Kind::new("v1", "Secret"),
+            Self::Namespaces => Kind::new("v1", "Namespace"),
             Self::Quotas => Kind::new("v1", "ResourceQuota"),
         }
     }
 
+    /// Whether it serves a few pools, and ends with the last of them.
     pub fn is_dependency(&self) -> bool {
-        matches!(self, Self::Dependency(..))
+        self.namespace().is_some()
+    }
+
+    /// Set if it watches just one.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Dependency(_, id) => Some(&id.namespace),
+            Self::Originals(namespace) => Some(namespace),
+            _ => None,
+        }
     }
 
     /// The label that objects of this source carry. Its value names their pool.
@@ -43,7 +62,14 @@ impl Source {
         match self {
             Self::Members(_) => Some(Key::POOL),
             Self::Companions(_) | Self::Roles | Self::RoleBindings | Self::AlertRules => Some(Key::MADE_FOR),
-            Self::Pools | Self::Claims | Self::Quotas | Self::Leftovers | Self::Dependency(..) => None,
+            Self::Copies => Some(Key::COPY_FOR),
+            Self::Pools
+            | Self::Claims
+            | Self::Quotas
+            | Self::Leftovers
+            | Self::Namespaces
+            | Self::Originals(_)
+            | Self::Dependency(..) => None,
         }
     }
 }

@@ -77,7 +77,7 @@ impl Table {
         self.groups.get(scope).map(BTreeMap::values).unwrap_or_default()
     }
 
-    pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
+    pub fn scopes(&self) -> impl DoubleEndedIterator<Item = &Scope> {
         self.groups.keys()
     }
 
@@ -253,8 +253,9 @@ impl Table {
             None => self.records.remove(id),
         };
         for group in old.iter().flat_map(|old| old.scopes()) {
+            let name = group.name_of(id);
             if let Entry::Occupied(mut filed) = self.groups.entry(group) {
-                filed.get_mut().remove(&id.name);
+                filed.get_mut().remove(&name);
                 if filed.get().is_empty() {
                     filed.remove();
                 }
@@ -262,7 +263,8 @@ impl Table {
         }
         if let Some(record) = &new {
             for group in record.scopes() {
-                self.groups.entry(group).or_default().insert(id.name.clone(), record.clone());
+                let name = group.name_of(id);
+                self.groups.entry(group).or_default().insert(name, record.clone());
             }
         }
         Change { old, new }

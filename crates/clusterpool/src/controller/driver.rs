@@ -177,6 +177,7 @@ impl<'a> Driver<'a> {
 
         if self.role.may_write() {
             self.send_requests();
+            self.metrics.tick();
             self.metrics.set_queue_depth(self.engine.queue_depth());
         }
         self.gates.retain(|source, _| !self.engine.may_list(source));

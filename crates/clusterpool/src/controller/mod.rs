@@ -84,9 +84,10 @@ impl Controller {
         }
     }
 
-    /// Watches and acts in one namespace only, so that a Role is enough.
+    /// Watches and acts in one namespace only, so that a Role is enough. It can then serve no pool's `claimsFrom`.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
         self.setup.transport.namespace = Some(namespace.into());
+        Arc::make_mut(&mut self.setup.config).is_confined = true;
         self
     }
 

@@ -17,7 +17,7 @@ use crate::{
     cache::{Failure, Source},
     engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
     error::{describe, shorten},
-    k8s::{Kind, Raw},
+    k8s::{Kind, Raw, strictly},
 };
 
 const FIELD_MANAGER: &str = "clusterpool";
@@ -56,7 +56,7 @@ impl Transport {
     pub async fn discover(&self, kind: &Kind) -> Result<ApiResource, Failure> {
         let failure = |message| Failure { message, not_installed: false };
         match self.served_as(kind, kind.api_version()).await.map_err(failure)? {
-            Some(served) if served.namespaced => {
+            Some(served) if served.namespaced || *kind == Kind::new("v1", "Namespace") => {
                 let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.name());
                 return Ok(ApiResource::from_gvk_with_plural(&gvk, &served.name));
             }
@@ -209,12 +209,4 @@ fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Reque
             builder.delete(name, &DeleteParams::background().preconditions(Preconditions { resource_version, uid }))
         }
     }
-}
-
-/// Without this the API server drops a misspelt field, and builds a cluster that nobody asked for.
-fn strictly(mut create: http::Request<Vec<u8>>) -> Result<http::Request<Vec<u8>>, BuildError> {
-    // `PostParams` has no such option. The query is never empty, since it names the field manager.
-    let uri = format!("{}&fieldValidation=Strict", create.uri()).parse::<http::Uri>();
-    *create.uri_mut() = uri.map_err(|error| BuildError::BuildRequest(error.into()))?;
-    Ok(create)
 }

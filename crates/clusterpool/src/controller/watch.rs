@@ -6,11 +6,11 @@
 use std::{collections::VecDeque, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use futures::{StreamExt, channel::oneshot, stream::BoxStream};
+use futures::{StreamExt, channel::oneshot, future::BoxFuture, stream::BoxStream};
 use kube::{
     Api,
     api::{ListParams, WatchEvent as Change, WatchParams},
-    core::ApiResource,
+    core::{ApiResource, ObjectList},
 };
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -53,12 +53,14 @@ pub(super) enum WatchItem {
     Trouble(String),
 }
 
+type Changes = BoxStream<'static, kube::Result<Change<Raw>>>;
+
 enum Stage {
     Discover,
     /// With the token of the next page, after the first.
     List(Api<Raw>, Option<oneshot::Receiver<()>>, Option<String>),
     Open(Api<Raw>),
-    Stream(Api<Raw>, BoxStream<'static, kube::Result<Change<Raw>>>, Instant),
+    Stream(Api<Raw>, Changes, Instant),
 }
 
 struct Watch {
@@ -137,12 +139,11 @@ impl Watch {
             Err(failure) => return self.undiscovered(failure),
         };
         self.missing_since = None;
-        let namespace = if let Source::Dependency(_, id) = &self.source { Some(&*id.namespace) } else { None };
-        let api = self.transport.api(&resource, namespace);
+        let api = self.transport.api(&resource, self.source.namespace());
         // With the right to list but not to watch, each try would otherwise cost a whole list.
         if self.is_forbidden
             && self.has_listed
-            && let Err(error) = self.transport.call(api.watch(&self.params, &self.version)).await
+            && let Err(error) = self.transport.call(self.watch(&api)).await
             && error.kind == ErrorKind::Status(403)
         {
             return self.restart(&error);
@@ -174,9 +175,35 @@ impl Watch {
         Stage::Discover
     }
 
-    fn list_params(&self, limit: u32, continue_token: Option<String>) -> ListParams {
+    /// Whether only metadata is asked for, so that no Secret's data reaches the controller.
+    fn is_shallow(&self) -> bool {
+        matches!(self.source, Source::Originals(_))
+    }
+
+    fn list(
+        &self,
+        api: &Api<Raw>,
+        limit: u32,
+        continue_token: Option<String>,
+    ) -> BoxFuture<'static, kube::Result<ObjectList<Raw>>> {
         let (label_selector, field_selector) = (self.params.label_selector.clone(), self.params.field_selector.clone());
-        ListParams { label_selector, field_selector, limit: Some(limit), continue_token, ..ListParams::default() }
+        let params =
+            ListParams { label_selector, field_selector, limit: Some(limit), continue_token, ..ListParams::default() };
+        let (builder, client) = (kube::core::Request::new(api.resource_url()), self.transport.client.clone());
+        let request = if self.is_shallow() { builder.list_metadata(&params) } else { builder.list(&params) };
+        Box::pin(async move { client.request(request.map_err(kube::Error::BuildRequest)?).await })
+    }
+
+    fn watch(&self, api: &Api<Raw>) -> BoxFuture<'static, kube::Result<Changes>> {
+        let (builder, client) = (kube::core::Request::new(api.resource_url()), self.transport.client.clone());
+        let request = if self.is_shallow() {
+            builder.watch_metadata(&self.params, &self.version)
+        } else {
+            builder.watch(&self.params, &self.version)
+        };
+        Box::pin(
+            async move { Ok(client.request_events::<Raw>(request.map_err(kube::Error::BuildRequest)?).await?.boxed()) },
+        )
     }
 
     async fn list_page(&mut self, api: Api<Raw>, gate: Option<oneshot::Receiver<()>>, token: Option<String>) -> Stage {
@@ -186,7 +213,7 @@ impl Watch {
         let is_hurried = !self.is_essential() && self.failures < PATIENCE;
         let timeout = if is_hurried { SHORT_WAIT.min(self.transport.timeout) } else { self.transport.timeout };
         let (transport, started) = (Transport { timeout, ..self.transport.clone() }, Instant::now());
-        let page = match transport.call(api.list(&self.list_params(PAGE_SIZE, token))).await {
+        let page = match transport.call(self.list(&api, PAGE_SIZE, token)).await {
             Ok(page) => page,
             Err(error) => {
                 if is_hurried && started.elapsed() >= timeout {
@@ -207,10 +234,10 @@ impl Watch {
     }
 
     async fn open(&mut self, api: Api<Raw>) -> Stage {
-        match self.transport.call(api.watch(&self.params, &self.version)).await {
+        match self.transport.call(self.watch(&api)).await {
             Ok(changes) => {
                 (self.is_forbidden, self.refused_since) = (false, None);
-                Stage::Stream(api, changes.boxed(), Instant::now())
+                Stage::Stream(api, changes, Instant::now())
             }
             // The server is there, but busy. A list would only add to that.
             Err(error) if matches!(error.kind, ErrorKind::Status(429 | 500)) => {
@@ -222,12 +249,7 @@ impl Watch {
         }
     }
 
-    async fn follow(
-        &mut self,
-        api: Api<Raw>,
-        mut changes: BoxStream<'static, kube::Result<Change<Raw>>>,
-        opened: Instant,
-    ) -> Stage {
+    async fn follow(&mut self, api: Api<Raw>, mut changes: Changes, opened: Instant) -> Stage {
         let next = timeout_at(opened + self.length + self.transport.timeout, changes.next()).await;
         if opened.elapsed() >= STEADY
             || matches!(next, Ok(Some(Ok(Change::Added(_) | Change::Modified(_) | Change::Deleted(_)))))
@@ -256,7 +278,7 @@ impl Watch {
 
     /// The watch ended early: a proxy cut it, or the server restarted. Only a server that has gone back needs a list.
     async fn resume_if_unbroken(&mut self, api: Api<Raw>) -> Stage {
-        let latest = match self.transport.call(api.list(&self.list_params(1, None))).await {
+        let latest = match self.transport.call(self.list(&api, 1, None)).await {
             Ok(page) => page.metadata.resource_version.unwrap_or_default(),
             Err(error) => return self.restart(&error),
         };

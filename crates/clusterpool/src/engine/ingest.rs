@@ -98,21 +98,28 @@ impl Engine {
         self.vetter.changed(old, new, &mut self.outputs);
         match source {
             Source::Quotas => self.quota_changed(&record.id.namespace, old, new, now),
-            Source::Dependency(..) => self.touch_users(source),
+            Source::Dependency(..) | Source::Namespaces | Source::Originals(_) => self.touch_users(source),
+            Source::Claims => old.into_iter().chain(new).for_each(|claim| self.touch_for_claim(claim)),
             _ => old.into_iter().chain(new).flat_map(Record::scopes).for_each(|scope| self.queue.touch(&scope)),
         }
-        if let Some(old) = old.filter(|old| old.scope.pool().is_some()) {
+        if let Some(made) = record.as_grant().filter(|_| matches!(record.scope, Scope::Guests { .. }))
+            && let Some(claim) = self.index.get(&Source::Claims, &record.scope.claim_id(&made.grant.claim)).cloned()
+        {
+            self.touch_for_claim(&claim);
+        }
+        if let Some(old) = old.filter(|old| old.scope.pool().is_some() && self.index.admits(old)) {
             let state = self.scopes.entry(old.scope.clone()).or_default();
             state.history.member_changed(old, new, now);
             if new.is_none_or(|new| new.uid != old.uid)
                 && matches!(source, Source::Members(_) | Source::Claims | Source::Companions(_))
             {
-                state.retries.forget(source, &old.id.name);
+                state.retries.forget(source, &old.scope.name_of(&old.id));
             }
             state.was_deleting |= old.as_pool().is_some_and(|pool| pool.deleting);
         }
         if *source == Source::Pools {
             self.reroute(&record.id);
+            self.touch_guests(&record.id, old, new);
             let is_suspended =
                 |record: Option<&Record>| record.and_then(Record::as_pool).is_some_and(|pool| pool.suspended);
             if is_suspended(new) && !is_suspended(old) {
@@ -130,10 +137,34 @@ impl Engine {
         }
     }
 
+    /// A pool is not planned for a guest that it does not admit.
+    fn touch_for_claim(&mut self, claim: &Record) {
+        let is_admitted = self.index.admits(claim);
+        claim.scopes().filter(|scope| is_admitted || scope.pool().is_none()).for_each(|scope| self.queue.touch(&scope));
+    }
+
+    /// Which guests a pool admits depends on its spec and its labels.
+    fn touch_guests(&mut self, pool: &Id, old: Option<&Record>, new: Option<&Record>) {
+        let [old, new] = [old, new].map(|record| {
+            let pool = record?.as_pool()?;
+            Some((&record?.uid, pool.generation, &pool.labels, pool.deleting))
+        });
+        if old != new {
+            let is_guests = |scope: &&Scope| matches!(scope, Scope::Guests { pools, .. } if *pools == pool.namespace);
+            self.index
+                .scopes(&Source::Claims)
+                .rev()
+                .take_while(|scope| matches!(scope, Scope::Guests { .. }))
+                .filter(is_guests)
+                .for_each(|scope| self.queue.touch(scope));
+        }
+    }
+
     /// Only for what a watch or a reply shows. A claim that a list lacks may have been restored in the gap.
     pub(super) fn note_if_claim_ended(&mut self, Change { old, new }: &Change) {
         if let (Some(old), None) = (old, new)
             && old.as_claim().is_some()
+            && self.index.admits(old)
         {
             self.scopes.entry(old.scope.clone()).or_default().history.claim_ended(&old.uid);
         }
@@ -143,6 +174,7 @@ impl Engine {
     fn make_way_for_claim(&mut self, change: &Change) {
         if let (None, Some(record)) = (&change.old, &change.new)
             && record.as_claim().is_some()
+            && self.index.admits(record)
         {
             self.dispatcher.drop_waiting(&record.scope, |task| task.lane != Lane::Urgent);
             self.revisit(&record.scope);

@@ -4,6 +4,7 @@
 //! planned again when that pass ends, so every plan sees the outcome of the one before. A write that is slow or has
 //! failed leaves the pass, and `plan` hears of it as a hindrance.
 
+mod copies;
 mod creates;
 mod dispatch;
 mod history;
@@ -30,7 +31,7 @@ mod write;
 pub(crate) use self::{
     dispatch::Ticket,
     ingest::WatchEvent,
-    output::{Output, Report},
+    output::{Output, Report, Usage},
     state::Engine,
     task::Purpose,
     visit::{Job, Visit, VisitReport, VisitTicket},

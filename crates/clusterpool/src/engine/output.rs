@@ -1,7 +1,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
-use clusterpool_core::{Counts, Plan, Refusal, Scarcity, Scope as Visibility, Standing, Time, vetting::Step};
+use clusterpool_core::{
+    Counts, Observed, Plan, Refusal, Scarcity, Scope as Visibility, Standing, State, Time, Wait, vetting::Step,
+};
 
 use super::{
     request::{Request, RequestError},
@@ -21,6 +23,8 @@ pub(crate) enum Output {
     Unwatch(Source),
     Planned(Id, Box<Report>),
     PoolGone(Id),
+    /// By the namespace of the claims.
+    Teams(Id, BTreeMap<Arc<str>, Usage>),
     /// A write took effect.
     Wrote {
         scope: Scope,
@@ -109,5 +113,28 @@ impl Report {
             target: (scope == Visibility::Everything).then_some(plan.target),
             throttled: plan.status.throttled.clone(),
         }
+    }
+}
+
+/// What one namespace has of a pool, and asks of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Usage {
+    pub held: u32,
+    pub pending: u32,
+}
+
+impl Usage {
+    pub fn by_namespace(pool: &Id, observed: &Observed<'_>, plan: &Plan<'_>) -> BTreeMap<Arc<str>, Self> {
+        let mut usage: BTreeMap<&str, Self> = BTreeMap::new();
+        let members = observed.members.iter().filter(|member| member.state != State::Deleting);
+        for mark in members.filter_map(|member| member.mark.as_ref()) {
+            usage.entry(mark.team().unwrap_or(&pool.namespace)).or_default().held += 1;
+        }
+        for (claim, standing) in &plan.standings {
+            if matches!(standing, Standing::Pending { wait, .. } if *wait != Wait::NoSuchPool) {
+                usage.entry(claim.team().unwrap_or(&pool.namespace)).or_default().pending += 1;
+            }
+        }
+        usage.into_iter().map(|(namespace, usage)| (namespace.into(), usage)).collect()
     }
 }

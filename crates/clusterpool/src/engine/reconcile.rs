@@ -9,7 +9,7 @@ use clusterpool_core::{
 use kube::core::SelectorExt;
 
 use super::{
-    output::{Output, Report},
+    output::{Output, Report, Usage},
     pass::Pass,
     request::RequestError,
     scope_state::{PlannedSpec, ScopeState},
@@ -23,6 +23,7 @@ use crate::{
     Config,
     cache::{PlanInputs, PoolRecord, Routing, Scope, Source},
     k8s::Key,
+    spec::Consent,
 };
 
 /// How long selector claims avoid a pool after it last could not build.
@@ -135,7 +136,7 @@ impl Engine {
         }
 
         let routing = match scope {
-            Scope::Pool(_) => Routing::default(),
+            Scope::Pool(_) | Scope::Guests { .. } => Routing::default(),
             Scope::Namespace(namespace) => Routing::new(&self.index, namespace, self.selector.as_ref(), &*self, now),
         };
         state.note_turned_away(&self.index, scope);
@@ -160,6 +161,12 @@ impl Engine {
         observed.api_regained = self.claims_listed.max(state.api_lost);
         observed.claims.retain(|claim| !routing.left_to_others.contains(claim.name.as_str()));
         let plan = plan(policy, &observed, now);
+        if let Some(id) =
+            scope.pool().filter(|_| pool.is_some_and(|pool| !pool.consents().is_empty()) || state.had_guests)
+        {
+            state.had_guests = true;
+            self.outputs.push(Output::Teams(id.clone(), Usage::by_namespace(id, &observed, &plan)));
+        }
         self.vetter.follow(scope, &plan, &hindrances, &mut self.outputs);
 
         let mut pacing = state.pacing;
@@ -220,7 +227,7 @@ impl Engine {
                 pass.tasks.iter().map(|task| &task.subject).chain(in_flight).chain(&pass.held).collect();
             let is_bound = |claim: &str| {
                 self.index
-                    .get(&Source::Claims, &scope.id_of(claim))
+                    .get(&Source::Claims, &scope.claim_id(claim))
                     .and_then(|record| record.as_claim()?.claim.pairing())
                     .is_some()
             };
@@ -278,13 +285,20 @@ impl Engine {
                 .map(|_| Source::AlertRules)
                 .into_iter()
                 .collect(),
+            Scope::Guests { .. } => BTreeSet::new(),
             Scope::Namespace(_) if self.index.group(&Source::Claims, scope).next().is_none() => BTreeSet::new(),
             // A pool whose members are not yet listed would look empty to a selector claim.
             Scope::Namespace(namespace) => self
                 .index
                 .pools_in(namespace)
                 .filter(|(_, pool)| self.serves(pool))
-                .filter_map(|(_, pool)| pool.member_source())
+                .flat_map(|(_, pool)| {
+                    [
+                        pool.member_source(),
+                        pool.consents().iter().any(Consent::reads_labels).then_some(Source::Namespaces),
+                    ]
+                })
+                .flatten()
                 .collect(),
         }
     }
@@ -345,6 +359,7 @@ impl ScopeState {
             self.strays.recall(&pool.strays);
         }
         self.was_deleting = pool.deleting;
+        self.had_guests |= !pool.consents().is_empty();
         let finalizer = self.retries.last_error(&Subject::new(Source::Pools, id.name.clone(), Intent::Finalizer));
         policy.problems.extend(
             finalizer

@@ -39,6 +39,8 @@ pub(super) struct ScopeState {
     pub memory_is_unstored: bool,
     /// What the last plan had learned of an autoscaled pool's claims. The status holds an earlier copy.
     pub demand: Option<Box<Demand>>,
+    /// The pool has admitted other namespaces, so it has metrics by namespace.
+    pub had_guests: bool,
     /// The pool was being deleted when it was last seen.
     pub was_deleting: bool,
     /// Until when selector claims should avoid the pool. A refusal lapses as soon as they leave it.
@@ -87,9 +89,10 @@ impl ScopeState {
 
     /// The controller of another kind of pool may serve a claim that we can't, and then has the last word.
     pub fn note_turned_away(&mut self, index: &Index, scope: &Scope) {
-        let lacks_pool = scope.pool().is_some_and(|id| index.pool(id).is_none());
-        let claims =
-            index.group(&Source::Claims, scope).take_while(|_| lacks_pool).filter_map(|record| record.as_claim());
+        let is_guests = matches!(scope, Scope::Guests { .. });
+        let lacks_pool = is_guests || scope.pool().is_some_and(|id| index.pool(id).is_none());
+        let claims = index.group(&Source::Claims, scope).take_while(|_| lacks_pool);
+        let claims = claims.filter(|record| index.admits(record) != is_guests).filter_map(|record| record.as_claim());
         let told =
             claims.filter(|stored| stored.is_told_no_such_pool() || self.turned_away.contains(&stored.claim.uid));
         self.turned_away = told.map(|stored| stored.claim.uid.clone()).collect();

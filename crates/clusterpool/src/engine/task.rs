@@ -118,13 +118,15 @@ pub(super) enum Expect {
     Acceptable,
     /// This resourceVersion, or no object at all.
     Unchanged(Option<Box<str>>),
+    /// A Secret with this key, whose value goes into the next step.
+    Key(String),
 }
 
 impl Expect {
     fn is_met_by(&self, record: Option<&Record>) -> bool {
         match self {
             Self::Uid(uid) => record.is_none_or(|record| Some(&record.uid) == uid.as_ref()),
-            Self::Acceptable => true,
+            Self::Acceptable | Self::Key(_) => true,
             Self::Unchanged(version) => record.map(|record| &record.resource_version) == version.as_ref(),
         }
     }
@@ -162,6 +164,12 @@ impl Step {
 impl Task {
     pub fn about(mut self, intent: Intent) -> Self {
         self.subject.intent = intent;
+        self
+    }
+
+    /// For a task about a claim, which `plan` may know by a longer name than its own.
+    pub fn named(mut self, claim: &str) -> Self {
+        self.subject.name = claim.into();
         self
     }
 

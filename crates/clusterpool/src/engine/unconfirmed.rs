@@ -48,7 +48,7 @@ impl UnconfirmedWrite {
     }
 
     pub fn read_subject(&self) -> Subject {
-        Subject::new(self.request.source.clone(), self.request.id.name.clone(), Intent::Confirm)
+        Subject::new(self.request.source.clone(), self.request.id.to_string(), Intent::Confirm)
     }
 
     pub fn read(&self) -> Task {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clusterpool_core::{Member, State, Time};
 
 use super::{
+    copies,
     pruned::Pruned,
     request::{ErrorKind, Reply, Request, RequestError, Verb},
     state::Engine,
@@ -49,6 +50,7 @@ impl Engine {
         };
         let record = self.file(exchange, raw.as_ref())?;
         self.check_for_leftover(&exchange.step.request, raw.as_ref())?;
+        copies::fill(&exchange.step, &mut exchange.task, raw.as_ref(), &self.reader.config.domain)?;
         self.check_for_stray(exchange, raw.as_ref())?;
         if let Some(raw) = &raw {
             self.discard_if_spoilt(exchange, raw);

@@ -28,6 +28,18 @@ impl Key {
     pub const VERSION: Self = Self("version");
     /// On a member or grant: the claim's name.
     pub const CLAIM: Self = Self("claim");
+    /// On a member, in place of `CLAIM`: a claim in another namespace, as `NAMESPACE/NAME`.
+    pub const CLAIM_REF: Self = Self("claim-ref");
+    /// Beside `CLAIM_REF`: when the pool's maximum lifetime ends the claim.
+    pub const CLAIM_ENDS: Self = Self("claim-ends");
+    /// Label on a copy of a kubeconfig: the pool of its member.
+    pub const COPY_FOR: Self = Self("copy-for");
+    /// On a copy, and on a grant beside it: that pool's namespace.
+    pub const POOL_NAMESPACE: Self = Self("pool-namespace");
+    /// On a copy: the Secret, key and resourceVersion that it was made from.
+    pub const COPY_OF: Self = Self("copy-of");
+    /// On a copy: a digest of its data as it was written.
+    pub const COPY_DIGEST: Self = Self("copy-digest");
     /// Label on a member or grant: the claim's UID.
     pub const CLAIM_UID: Self = Self("claim-uid");
     /// On a claim or companion: the member's name.

@@ -6,6 +6,7 @@ mod keys;
 mod kind;
 pub(crate) mod names;
 mod raw;
+mod strict;
 mod time;
 
 pub(crate) use self::{
@@ -14,5 +15,6 @@ pub(crate) use self::{
     keys::{Domain, Key, STOCK_DOMAIN},
     kind::Kind,
     raw::Raw,
+    strict::strictly,
     time::{from_api_time, to_api_time},
 };

@@ -53,6 +53,10 @@ pub(crate) fn is_path_segment(name: &str) -> bool {
     (1..=253).contains(&name.len()) && !matches!(name, "." | "..") && !name.contains(['/', '%'])
 }
 
+pub(crate) fn is_namespace(name: &str) -> bool {
+    name.len() <= 63 && !name.contains('.') && is_dns_subdomain(name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,10 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use prometheus::{Gauge, GaugeVec, Histogram, HistogramOpts, IntCounterVec, Registry};
 
-use super::{pool::PoolMetrics, registration::Registration, steps::StepMetrics};
+use super::{pool::PoolMetrics, registration::Registration, steps::StepMetrics, teams::TeamMetrics};
 use crate::{
     cache::{Scope, Source},
-    engine::{Engine, Output, request::ErrorKind},
+    engine::{Engine, Output, Purpose, request::ErrorKind},
 };
 
 const RECONCILE_BUCKETS: &[f64] = &[0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5];
@@ -15,6 +15,7 @@ const RECONCILE_BUCKETS: &[f64] = &[0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.
 pub(crate) struct Metrics {
     pools: PoolMetrics,
     steps: StepMetrics,
+    teams: TeamMetrics,
     quota_used: GaugeVec,
     quota_hard: GaugeVec,
     errors: IntCounterVec,
@@ -34,6 +35,7 @@ impl Metrics {
         let metrics = Self {
             pools: PoolMetrics::register(registry, prefix)?,
             steps: StepMetrics::register(registry, prefix)?,
+            teams: TeamMetrics::register(registry, prefix)?,
             quota_used: new.make(("quota_used", "Use of a ResourceQuota in a namespace that has pools."), quota)?,
             quota_hard: new.make(("quota_hard", "Limit of a ResourceQuota in a namespace that has pools."), quota)?,
             errors: new
@@ -57,12 +59,18 @@ impl Metrics {
         self.queue_depth.set(0.0);
         self.pools.forget_all();
         self.steps.forget_all();
+        self.teams.forget_all();
         self.quota_used.reset();
         self.quota_hard.reset();
     }
 
     pub fn reconciled(&self, took: Duration) {
         self.reconcile.observe(took.as_secs_f64());
+    }
+
+    /// Moves on the counters of time, which no plan may do for hours.
+    pub fn tick(&mut self) {
+        self.teams.tick();
     }
 
     pub fn set_queue_depth(&self, depth: usize) {
@@ -79,7 +87,9 @@ impl Metrics {
             Output::PoolGone(pool) => {
                 self.pools.forget(pool);
                 self.steps.forget(pool);
+                self.teams.forget(pool);
             }
+            Output::Teams(pool, usage) => self.teams.planned(pool, usage),
             Output::Vets(Scope::Pool(pool)) => self.steps.start(pool),
             Output::StepEnded { pool: Scope::Pool(pool), step, took } => self.steps.ended(pool, *step, *took),
             Output::StepFailed { pool: Scope::Pool(pool), step, .. } => self.steps.failed(pool, *step),
@@ -93,7 +103,12 @@ impl Metrics {
                 };
                 self.errors.with_label_values(&[cause]).inc();
             }
-            Output::Wrote { scope: Scope::Pool(pool), purpose, .. } => self.pools.count(pool, purpose),
+            Output::Wrote { scope: Scope::Pool(pool), purpose, request } => {
+                self.pools.count(pool, purpose);
+                if let Purpose::Bound { waiting_since, .. } = purpose {
+                    self.teams.bound(pool, &request.id.namespace, *waiting_since);
+                }
+            }
             Output::Provisioned { pool, created } => self.pools.provisioned(pool, *created),
             Output::Refused { pool, refusal } => self.pools.refused(pool, refusal),
             _ => {}

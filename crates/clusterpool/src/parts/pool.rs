@@ -40,7 +40,7 @@ impl<P: PoolKind + Serialize> Parts<P> {
     /// Reads a pool, and all its members. Objects that belong to no pool, or to another, are passed over.
     ///
     /// A spec that can't be used is no error: the plan then says `Valid=False`. So it does for companions,
-    /// dependencies, an inventory, addons, checks and alerts, which only the controller serves.
+    /// dependencies, an inventory, addons, checks, teams and alerts, which only the controller serves.
     ///
     /// # Errors
     /// If an object's metadata can't be read, or its kind is not in the configuration.
@@ -53,11 +53,13 @@ impl<P: PoolKind + Serialize> Parts<P> {
             && !(spec.companions.is_empty()
                 && spec.depends_on.is_empty()
                 && compiled.chores.is_empty()
+                && spec.claims_from.is_empty()
+                && spec.claim_labels.is_empty()
                 && spec.inventory.is_empty()
                 && spec.alerts.is_none())
         {
             policy.problems = vec![
-                "companions, dependsOn, inventory, addons, checks and alerts need clusterpool's own controller".into(),
+                "companions, dependsOn, inventory, addons, checks, claimsFrom, claimLabels and alerts need clusterpool's own controller".into(),
             ];
         }
         Ok(Pool { config: &self.config, shared: &self.shared, id, index, members, policy, memory, demand, now })

@@ -44,7 +44,13 @@ pub(super) async fn open(
         Err(_) => return Err(fail(Blame::Access, &format!("can't be read: no answer within {LONGEST_READ:?}"))),
     };
     // Its author could otherwise send the controller to any address.
-    if secret.metadata.labels.iter().flatten().any(|(label, _)| Key::MADE_FOR.is_in_any_domain(label)) {
+    if secret
+        .metadata
+        .labels
+        .iter()
+        .flatten()
+        .any(|(label, _)| Key::MADE_FOR.is_in_any_domain(label) || Key::COPY_FOR.is_in_any_domain(label))
+    {
         return Err(fail(Blame::Access, "was made by a pool, so it is not used"));
     }
     let bytes = secret.data.unwrap_or_default().remove(key).filter(|bytes| !bytes.0.is_empty());

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     placeholder::{Placeholder, Values, expand, used_in},
-    vetting,
+    teams, vetting,
 };
 use crate::{
     Config,
@@ -48,7 +48,7 @@ pub(super) fn problems(
     .chain([at("companions".into(), companion_names(config, pool, spec))])
     .chain(dependencies.map(|(check, index)| at(format!("dependsOn[{index}]"), check)))
     .flatten()
-    .chain(vetting::problems(config, spec).into_iter().map(shorten))
+    .chain(vetting::problems(config, spec).into_iter().chain(teams::problems(config, spec)).map(shorten))
     .collect()
 }
 

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::{
     check,
     placeholder::{Placeholder, Values, expand, used_in},
-    sizing, vetting,
+    sizing,
+    teams::{self, Consent},
+    vetting,
 };
 use crate::{
     Config,
@@ -34,6 +36,8 @@ pub(crate) struct Compiled {
     pub companion_kinds: Vec<Kind>,
     /// The dependencies that are allowed, then the addons.
     pub dependencies: Vec<Needed>,
+    /// The entries of `claimsFrom` that can be used.
+    pub consents: Vec<Consent>,
     /// What each new member must pass.
     pub chores: Vec<Chore>,
     /// Unset if the checks can't be used.
@@ -123,6 +127,7 @@ impl Compiled {
                 })
                 .chain(addons.map(|(kind, name)| Needed { kind, name, is_tracked: true, is_addon: true }))
                 .collect(),
+            consents: teams::consents(config, &spec),
             chores: vetting::chores(&spec),
             rules: vetting::rules(config, &spec),
             last_version: Mutex::new((Vec::new(), policy.version.clone())),

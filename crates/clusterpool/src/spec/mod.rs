@@ -6,10 +6,12 @@ mod compile;
 mod manifests;
 mod placeholder;
 mod sizing;
+mod teams;
 mod vetting;
 
 pub(crate) use self::{
     alerts::{alert_rules, object_only_labels},
     compile::{Compiled, Needed, Rendered, Tracked, allows_companion_kind},
     manifests::{Manifest, in_order, read_manifests},
+    teams::Consent,
 };

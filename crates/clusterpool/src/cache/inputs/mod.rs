@@ -1,5 +1,7 @@
 //! Gathers what `plan` needs for one pool.
 
+mod guests;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -56,6 +58,10 @@ impl<'a> PlanInputs<'a> {
             promised_slots: Vec::new(),
             grants: Vec::new(),
         };
+        if matches!(scope, Scope::Guests { .. }) {
+            inputs.read_unadmitted(index, scope);
+            return inputs;
+        }
         let Some((id, pool)) = scope.pool().and_then(|id| Some((id, index.pool(id)?))) else {
             inputs.read_orphans(index, config, scope);
             return inputs;
@@ -82,6 +88,7 @@ impl<'a> PlanInputs<'a> {
             }
             _ => inputs.policy.scope = Visibility::PendingClaims,
         }
+        inputs.read_guests(index, config, scope, pool);
         inputs
     }
 
@@ -129,8 +136,13 @@ impl<'a> PlanInputs<'a> {
         if self.policy.slots == Slots::None {
             return;
         }
-        let named =
-            self.observed.claims.iter().filter_map(|claim| claim.pairing()).map(|pairing| pairing.member.as_str());
+        let named = self
+            .observed
+            .claims
+            .iter()
+            .filter(|claim| !claim.is_guest)
+            .filter_map(|claim| claim.pairing())
+            .map(|pairing| pairing.member.as_str());
         let absent: BTreeSet<&str> = named.filter(|name| index.get(members, &pool.sibling(name)).is_none()).collect();
         if absent.is_empty() {
             return;
@@ -266,11 +278,14 @@ fn is_served_in(index: &Index, scope: &Scope, record: &Record) -> bool {
         let mut members = index.member_sources().filter_map(|source| index.get(source, &id)?.as_member());
         members.any(|stored| stored.member.mark.as_ref().is_some_and(|mark| mark.claim == claim.name))
     };
-    record.scope == *scope && record.as_claim().is_some_and(|stored| !stored.is_foreign || holds_ours(&stored.claim))
+    record.scope == *scope
+        && record.as_claim().is_some_and(|stored| {
+            if stored.claim.is_guest { index.admits(record) } else { !stored.is_foreign || holds_ours(&stored.claim) }
+        })
 }
 
 fn moved_claim<'a>(index: &'a Index, pool: &Scope, member: &Member) -> Option<&'a Claim> {
-    let record = index.get(&Source::Claims, &pool.id_of(&member.mark.as_ref()?.claim))?;
+    let record = index.get(&Source::Claims, &pool.claim_id(&member.mark.as_ref()?.claim))?;
     record.as_claim().filter(|_| !is_served_in(index, pool, record)).map(|record| &record.claim)
 }
 
@@ -281,7 +296,7 @@ fn named_members<'a>(index: &'a Index, pool: &Scope, members: &Source) -> Vec<&'
     let claims = index
         .group(&Source::Claims, pool)
         .chain(index.group(&Source::Claims, &Scope::Namespace(pool.namespace().clone())));
-    for claim in claims.filter_map(|record| Some(&record.as_claim()?.claim)) {
+    for claim in claims.filter_map(|record| Some(&record.as_claim()?.claim)).filter(|claim| !claim.is_guest) {
         for pairing in claim.shown.iter().chain(claim.named.iter().filter(|named| claim.shown.as_ref() != Some(named)))
         {
             if let Some(record) = index.get(members, &pool.id_of(&pairing.member))

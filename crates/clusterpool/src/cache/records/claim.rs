@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use clusterpool_core::{Claim, Deadline, Pairing, Wait, conditions};
 use kube::core::Selector;
 use serde::Deserialize;
@@ -8,16 +10,19 @@ use crate::{
     api::{ClaimPhase, ClaimTerms, ClusterClaimSpec, ClusterClaimStatus, Duration, Subject},
     config::ClaimApi,
     error::{guard, shorten},
-    k8s::Key,
+    k8s::{Key, names::is_namespace},
 };
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct ClaimRecord {
     pub claim: Claim,
+    /// Set if its pool is in another namespace.
+    pub pool_namespace: Option<String>,
     /// Unset while a claim with a selector waits to be given to a pool.
     pub pool: Option<String>,
     pub selector: Option<Selector>,
     pub subjects: Vec<Subject>,
+    pub labels: BTreeMap<String, String>,
     pub generation: Option<i64>,
     /// With our own conditions only.
     pub status: ClusterClaimStatus,
@@ -42,6 +47,7 @@ struct Asked {
     spec: Result<ClusterClaimSpec, String>,
     /// Known even of some claims whose spec can't be read.
     pool: Option<String>,
+    pool_namespace: Option<String>,
     terms: Option<Box<ClaimTerms>>,
     is_edited: bool,
 }
@@ -54,10 +60,16 @@ impl Asked {
         let servable = spec.as_ref().ok().filter(|spec| selector(spec).is_ok());
         let terms = first.or_else(|| servable.map(|spec| Box::new(ClaimTerms::of(spec))));
         if let (Ok(spec), Some(terms)) = (&mut spec, terms.as_deref().cloned()) {
-            (spec.pool_name, spec.pool_selector, spec.subjects) =
-                (terms.pool_name, terms.pool_selector, terms.subjects);
+            (spec.pool_namespace, spec.pool_name, spec.pool_selector, spec.subjects) =
+                (terms.pool_namespace, terms.pool_name, terms.pool_selector, terms.subjects);
         }
-        Self { spec, pool: terms.as_ref().and_then(|terms| terms.pool_name.clone()), terms, is_edited }
+        Self {
+            spec,
+            pool_namespace: terms.as_ref().and_then(|terms| terms.pool_namespace.clone()),
+            pool: terms.as_ref().and_then(|terms| terms.pool_name.clone()),
+            terms,
+            is_edited,
+        }
     }
 }
 
@@ -66,7 +78,7 @@ impl ClaimRecord {
     pub(super) fn read(reading: &Reading<'_>, previous: Option<&Self>, claims: &ClaimApi) -> Self {
         let Parts { spec: raw_spec, status } = serde_json::from_str(reading.raw.json()).unwrap_or_default();
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
-        let Asked { spec, pool, terms, is_edited } = match claims {
+        let Asked { spec, pool, pool_namespace, terms, is_edited } = match claims {
             ClaimApi::Own { read, .. } => {
                 let first = ClaimTerms::deserialize(&status["terms"]).ok().map(Box::new);
                 Asked::within_terms(guard(|| read(reading.raw.json())), first.or_else(|| previous?.terms.clone()))
@@ -74,6 +86,7 @@ impl ClaimRecord {
             ClaimApi::Stock | ClaimApi::None => Asked {
                 spec: serde_path_to_error::deserialize(&raw_spec).map_err(|error| format!("spec.{error}")),
                 pool: text(&raw_spec["poolName"]),
+                pool_namespace: text(&raw_spec["poolNamespace"]),
                 terms: None,
                 is_edited: false,
             },
@@ -81,7 +94,13 @@ impl ClaimRecord {
         let selector = spec.as_ref().map_err(Clone::clone).and_then(selector);
         let spec = spec.unwrap_or_default();
 
-        let mut claim = Claim::new(&*reading.id.name, reading.uid(), reading.created());
+        let pool_namespace = pool_namespace.filter(|pools| is_namespace(pools) && *pools != *reading.id.namespace);
+        let name = match pool_namespace {
+            Some(_) => format!("{}/{}", reading.id.namespace, reading.id.name),
+            None => reading.id.name.to_string(),
+        };
+        let mut claim = Claim::new(name, reading.uid(), reading.created());
+        claim.is_guest = pool_namespace.is_some();
         claim.priority = spec.priority.unwrap_or_default();
         claim.lifetime = spec.lifetime.map(Into::into);
         claim.pending_timeout = spec.pending_timeout.map(Into::into);
@@ -108,7 +127,9 @@ impl ClaimRecord {
         Self {
             pool: pool.or(settled_pool).or(reading.annotation(Key::POOL).map(Into::into)),
             selector: selector.ok().flatten(),
+            pool_namespace,
             subjects: spec.subjects,
+            labels: reading.raw.meta.labels.clone().unwrap_or_default(),
             generation: reading.raw.meta.generation,
             status,
             foreign_conditions,
@@ -135,6 +156,9 @@ impl ClaimRecord {
 fn selector(spec: &ClusterClaimSpec) -> Result<Option<Selector>, String> {
     if spec.pool_name.is_some() == spec.pool_selector.is_some() {
         return Err("set exactly one of spec.poolName and spec.poolSelector".into());
+    }
+    if let Some(namespace) = spec.pool_namespace.as_ref().filter(|namespace| !is_namespace(namespace)) {
+        return Err(format!("spec.poolNamespace: {namespace:?} is not a namespace's name"));
     }
     spec.pool_selector
         .clone()

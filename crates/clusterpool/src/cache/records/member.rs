@@ -1,3 +1,5 @@
+use std::{collections::BTreeSet, sync::Arc};
+
 use clusterpool_core::{
     Mark, Member, Slot, State, Time,
     vetting::{Chore, Stage, Step, Verdict},
@@ -5,9 +7,8 @@ use clusterpool_core::{
 
 use super::reading::Reading;
 use crate::{
-    Observation,
+    Config, Observation,
     api::SecretKeyRef,
-    config::ClaimApi,
     embed::DynMemberKind,
     error::shorten,
     k8s::{Key, from_api_time},
@@ -27,6 +28,8 @@ pub(crate) struct MemberRecord {
     pub chores: Box<[Chore]>,
     /// Its provisioner shows it ready and awake, and it is complete.
     pub is_running: bool,
+    /// The keys of its labels, but for ours. Unset if it has none.
+    pub label_keys: Option<Arc<BTreeSet<String>>>,
 }
 
 impl MemberRecord {
@@ -34,7 +37,7 @@ impl MemberRecord {
         reading: &Reading<'_>,
         previous: Option<&Self>,
         member_kind: &DynMemberKind,
-        claims: &ClaimApi,
+        config: &Config,
         is_live: bool,
     ) -> Self {
         let observed = (member_kind.observe)(reading.raw.json());
@@ -42,7 +45,7 @@ impl MemberRecord {
         let observed = observed.unwrap_or_else(|cause| Observation::provisioning().message(cause));
         let recorded = reading.annotation(Key::PROVEN).map(|proven| proven == "true");
         // A member that has had a holder never returns to the pool, even if something strips its mark.
-        let mark = mark(reading, claims).map(Box::new).or_else(|| previous?.member.mark.clone());
+        let mark = mark(reading, config).map(Box::new).or_else(|| previous?.member.mark.clone());
         let chores = reading.annotation(Key::PREPARING).filter(|_| mark.is_none()).map(Chore::parse_list);
         let reported = if reading.raw.is_deleting() { State::Deleting } else { state(&observed, previous, recorded) };
         let state = if chores.is_some() && reported.is_provisioned() { State::Provisioning } else { reported };
@@ -108,6 +111,7 @@ impl MemberRecord {
                 && member.mark.is_none()
                 && !member.retiring
                 && state != State::Deleting,
+            label_keys: None,
             chores: chores.unwrap_or_default().into(),
             is_running: reported == State::Ready && !member.incomplete,
             was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
@@ -129,13 +133,16 @@ fn state(observed: &Observation, previous: Option<&MemberRecord>, proven: Option
 }
 
 /// Either half of a mark is enough to keep a member out of the pool.
-fn mark(reading: &Reading<'_>, claims: &ClaimApi) -> Option<Mark> {
-    let (claim, claim_uid) = (reading.annotation(Key::CLAIM), reading.label(Key::CLAIM_UID));
+fn mark(reading: &Reading<'_>, config: &Config) -> Option<Mark> {
+    let (claims, guest) = (&config.claims, reading.annotation(Key::CLAIM_REF));
+    let (claim, claim_uid) = (guest.or(reading.annotation(Key::CLAIM)), reading.label(Key::CLAIM_UID));
     claim.or(claim_uid)?;
     // A claim of another kind can't be looked for, so its absence must not release the member.
     let claim_uid = claim_uid.filter(|_| reading.annotation(Key::CLAIM_KIND) == claims.own_kind_name());
     let mut mark = Mark::new(claim.unwrap_or_default(), claim_uid.unwrap_or_default());
-    mark.external = !claims.exists();
+    mark.is_guest = guest.is_some();
+    mark.ceiling = reading.time(Key::CLAIM_ENDS);
+    mark.external = !claims.exists() || (mark.is_guest && !config.serves_guests());
     mark.token = reading.annotation(Key::TOKEN).map(Into::into);
     mark.bound_at = reading.time(Key::BOUND_AT);
     mark.restored = reading.annotation(Key::MEMBER_UID).is_some_and(|recorded| recorded != reading.uid());

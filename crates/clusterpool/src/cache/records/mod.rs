@@ -18,7 +18,7 @@ pub(crate) use self::{
     claim::ClaimRecord,
     companion::CompanionRecord,
     dependency::DependencyRecord,
-    grant::{GrantRecord, grant_name, secret_rules},
+    grant::{GrantRecord, copy_of, grant_name, secret_rules},
     member::MemberRecord,
     pool::PoolRecord,
     quota::QuotaLine,

@@ -1,4 +1,7 @@
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use clusterpool_core::{Time, Version};
 
@@ -9,7 +12,7 @@ use super::{
 use crate::{
     Config,
     cache::{Scope, Source},
-    k8s::{Key, Raw},
+    k8s::{Key, Raw, names::is_namespace},
 };
 
 /// Turns objects into records.
@@ -20,11 +23,13 @@ pub(crate) struct Reader {
     is_live: bool,
     /// Thousands of members share a few versions.
     versions: HashSet<Version>,
+    /// And a few sets of labels.
+    label_keys: Vec<Arc<BTreeSet<String>>>,
 }
 
 impl Reader {
     pub fn new(config: Arc<Config>, is_live: bool) -> Self {
-        Self { config, is_live, versions: HashSet::new() }
+        Self { config, is_live, versions: HashSet::new(), label_keys: Vec::new() }
     }
 
     /// `None` if the object is not ours: it lacks its source's label, or belongs to another kind of pool.
@@ -52,8 +57,12 @@ impl Reader {
                     is_foreign,
                     ..ClaimRecord::read(&reading, previous.and_then(Record::as_claim), &config.claims)
                 };
+                if let Some(pools) = &claim.pool_namespace {
+                    // Its pool can't be seen from here, and another controller may serve it.
+                    scope = Some(Scope::Namespace(pools.as_str().into())).filter(|_| config.serves_guests())?;
+                }
                 if let Some(pool) = &claim.pool {
-                    scope = Scope::Pool(id.sibling(pool));
+                    scope = Scope::Pool(scope.id_of(pool));
                 }
                 Body::Claim(Box::new(claim))
             }
@@ -62,14 +71,26 @@ impl Reader {
                     &reading,
                     previous.and_then(Record::as_member),
                     config.find_member_kind(kind)?,
-                    &config.claims,
+                    &config,
                     self.is_live,
                 );
                 record.member.version = reading.annotation(Key::VERSION).map(|text| self.shared_version(text));
+                record.label_keys = self.shared_label_keys(&reading);
                 Body::Member(record)
             }
             Source::Companions(kind) => Body::Companion(Box::new(CompanionRecord::read(&reading, kind))),
-            Source::Roles | Source::RoleBindings => Body::Grant(Box::new(GrantRecord::read(&reading)?)),
+            Source::Roles | Source::RoleBindings | Source::Copies => {
+                match reading.annotation(Key::POOL_NAMESPACE) {
+                    None if *source != Source::Copies => {}
+                    Some(pools) if config.serves_guests() && is_namespace(pools) && pools != &*id.namespace => {
+                        scope = Scope::Guests { pools: pools.into(), team: id.namespace.clone() };
+                    }
+                    _ => return None,
+                }
+                Body::Grant(Box::new(GrantRecord::read(&reading, &scope)?))
+            }
+            Source::Namespaces => Body::Namespace(raw.meta.labels.clone().unwrap_or_default()),
+            Source::Originals(_) => Body::Original,
             Source::AlertRules => {
                 Body::AlertRule(AlertRuleRecord::of(&serde_json::from_str(raw.json()).ok()?, &config.domain))
             }
@@ -79,6 +100,19 @@ impl Reader {
         };
         let resource_version = raw.meta.resource_version.as_deref().unwrap_or_default().into();
         Some(Record { uid: reading.uid().into(), id, resource_version, scope, body })
+    }
+
+    fn shared_label_keys(&mut self, reading: &Reading<'_>) -> Option<Arc<BTreeSet<String>>> {
+        let labels = reading.raw.meta.labels.iter().flat_map(|labels| labels.keys());
+        let keys = labels.filter(|key| !reading.domain.owns(key));
+        keys.clone().next()?;
+        if let Some(known) = self.label_keys.iter().find(|known| known.iter().eq(keys.clone())) {
+            return Some(known.clone());
+        }
+        if self.label_keys.len() >= 64 {
+            self.label_keys.clear();
+        }
+        Some(self.label_keys.push_mut(Arc::new(keys.cloned().collect())).clone())
     }
 
     fn shared_version(&mut self, text: &str) -> Version {

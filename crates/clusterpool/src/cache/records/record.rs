@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     fmt,
     hash::{Hash, Hasher},
 };
@@ -28,6 +29,10 @@ pub(crate) enum Body {
     AlertRule(AlertRuleRecord),
     Quota(Vec<QuotaLine>),
     Dependency(DependencyRecord),
+    /// Its labels.
+    Namespace(BTreeMap<String, String>),
+    /// Only its resourceVersion matters.
+    Original,
 }
 
 impl Record {
@@ -55,10 +60,18 @@ impl Record {
         if let Body::Quota(lines) = &self.body { lines } else { &[] }
     }
 
-    /// Where it is filed: under its scope and, for a claim that may still move, under its namespace too.
+    /// Where it is filed: under its scope; a claim that may still move, under its pool's namespace too; and a guest or
+    /// its member, with its team.
     pub fn scopes(&self) -> impl Iterator<Item = Scope> {
         let may_move = self.scope.pool().is_some() && self.as_claim().is_some_and(ClaimRecord::may_move);
-        std::iter::once(self.scope.clone()).chain(may_move.then(|| Scope::namespace_of(&self.id)))
+        let team = match &self.body {
+            Body::Claim(stored) => stored.claim.team(),
+            Body::Member(stored) => stored.member.mark.as_ref().and_then(|mark| mark.team()),
+            _ => None,
+        };
+        std::iter::once(self.scope.clone())
+            .chain(may_move.then(|| Scope::Namespace(self.scope.namespace().clone())))
+            .chain(team.map(|team| self.scope.guests_from(team)))
     }
 
     /// Whether a plan would come out the same with either.
@@ -71,6 +84,7 @@ impl Record {
             (Body::AlertRule(a), Body::AlertRule(b)) => a == b,
             (Body::Quota(a), Body::Quota(b)) => a == b,
             (Body::Dependency(a), Body::Dependency(b)) => a == b,
+            (Body::Namespace(a), Body::Namespace(b)) => a == b,
             // Pools are few, so every change to one is taken to matter.
             _ => false,
         };

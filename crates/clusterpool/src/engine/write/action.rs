@@ -17,7 +17,7 @@ use crate::{
 impl Writer<'_> {
     pub fn task_for(&mut self, action: &Action<'_>) -> Built {
         let claim_named =
-            |name: &str| Some(&self.index.get(&Source::Claims, &self.scope.id_of(name))?.as_claim()?.claim);
+            |name: &str| Some(&self.index.get(&Source::Claims, &self.scope.claim_id(name))?.as_claim()?.claim);
         match action.veto(claim_named) {
             Some(veto) => Err(Skip::Waiting(veto.to_string())),
             None => handle_action(action, TaskFor(self)),
@@ -39,7 +39,7 @@ impl HandleAction for TaskFor<'_, '_> {
     }
 
     fn grant(self, member: &Member, claim: &Claim) -> Built {
-        self.0.grant(member, claim)
+        if claim.is_guest { self.0.supply(member, claim) } else { self.0.grant(member, claim) }
     }
 
     fn revoke(self, grant: &Grant) -> Built {
@@ -47,10 +47,17 @@ impl HandleAction for TaskFor<'_, '_> {
     }
 
     fn expire(self, claim: &Claim, reason: ExpireReason) -> Built {
-        let request = Request::on(Source::Claims, self.0.claim(claim)?.0, Verb::Delete);
-        let task = Task::new(Lane::Urgent, request, Purpose::Expired(reason));
+        let mut request = Request::on(Source::Claims, self.0.claim(claim)?.0, Verb::Delete);
+        // A guest's owner could otherwise keep it for ever, by writing to it faster than we can delete it.
+        let is_final = reason == ExpireReason::Maximum;
+        request.resource_version.take_if(|_| is_final);
+        let task = Task::new(Lane::Urgent, request, Purpose::Expired(reason)).named(&claim.name);
         // The read finds out whether the API has been away, before a delete can be queued behind the outage.
-        Ok(if claim.renewal.is_some() { self.0.if_unchanged(task, Source::Claims, &claim.name) } else { task })
+        Ok(if claim.renewal.is_some() && !is_final {
+            self.0.if_unchanged(task, Source::Claims, &claim.name)
+        } else {
+            task
+        })
     }
 
     fn create(self, slot: Option<&str>) -> Built {

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use clusterpool_core::{Binding, Claim, Mark, Member, Write};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Built, Skip, Writer, claim_status::show};
 use crate::{
     MemberContext,
     bodies::{self, timestamp},
-    cache::{Record, Source},
+    cache::{ClaimRecord, MemberRecord, Record, Source},
     engine::{
         request::{Request, Verb},
         task::{Intent, Lane, Purpose, Subject, Task},
     },
     k8s::Key,
+    spec::Compiled,
 };
 
 impl Writer<'_> {
@@ -27,7 +28,8 @@ impl Writer<'_> {
         }
         let own_patch = if member.mark.is_none() && claim.shown.is_none() {
             let context = MemberContext::of(self.scope.namespace(), self.pool_name()?, member);
-            (self.member_kind()?.bind_patch)(&binding, &context).map_err(Skip::Unbuildable)?
+            let own = (self.member_kind()?.bind_patch)(&binding, &context).map_err(Skip::Unbuildable)?;
+            self.with_claim_labels(own, built, stored)
         } else {
             None
         };
@@ -47,12 +49,16 @@ impl Writer<'_> {
             },
             Some(_) => Purpose::Routine("RepairBinding"),
         };
-        let task = Task::empty(
-            Lane::Urgent,
-            Subject::new(Source::Claims, claim_record.id.name.clone(), Intent::Write(Write::Bind)),
-        )
-        .then(self.mark(member, &binding.mark(), own_patch)?, Purpose::Marked)
-        .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
+        let mut mark = binding.mark();
+        (mark.is_guest, mark.ceiling) = (claim.is_guest, member.mark.as_ref().and_then(|mark| mark.ceiling));
+        let task =
+            Task::empty(Lane::Urgent, Subject::new(Source::Claims, claim.name.as_str(), Intent::Write(Write::Bind)))
+                .then(self.mark(member, mark, own_patch)?, Purpose::Marked)
+                .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
+        if claim.is_guest {
+            // The next plan shows the member, and with it whether the copy was made.
+            return self.copy(task, claim_record, built);
+        }
         if claim.shown.is_some() {
             return Ok(task);
         }
@@ -63,16 +69,40 @@ impl Writer<'_> {
 
     pub(super) fn restore(&self, member: &Member, claim: &Claim) -> Built {
         let mut mark = member.mark.as_deref().cloned().ok_or_else(|| Skip::missing("the mark"))?;
+        let only_its_ceiling_moves = mark.claim_uid == claim.uid && !mark.restored;
         mark.claim_uid.clone_from(&claim.uid);
-        let request = self.mark(member, &mark, None)?;
+        let request = self.mark(member, mark, None)?;
         let task = Task::new(Lane::Urgent, request, Purpose::Routine("Restore")).about(Intent::Write(Write::Update));
         // A lagging watch may show a claim that has since been replaced.
-        Ok(self.if_unchanged(task, Source::Claims, &claim.name))
+        Ok(if only_its_ceiling_moves { task } else { self.if_unchanged(task, Source::Claims, &claim.name) })
     }
 
-    fn mark(&self, member: &Member, mark: &Mark, own_patch: Option<Value>) -> Built<Request> {
-        let patch = bodies::mark(self.config, mark, &self.member(member)?.0.uid, own_patch);
+    fn mark(&self, member: &Member, mut mark: Mark, own_patch: Option<Value>) -> Built<Request> {
+        mark.ceiling = self.policy.ceiling(&mark, self.now).filter(|_| mark.is_guest);
+        let patch = bodies::mark(self.config, &mark, &self.member(member)?.0.uid, own_patch);
         self.on_member(member, Verb::Patch(patch.map_err(Skip::Unbuildable)?))
+    }
+
+    /// Adds the claim's labels that the pool asks for, but none that is ours, the template's, the member's or the kind's.
+    fn with_claim_labels(&self, mut patch: Option<Value>, member: &MemberRecord, claim: &ClaimRecord) -> Option<Value> {
+        let Ok(Compiled { spec, .. }) = self.compiled() else { return patch };
+        let is_free = |key: &&String| {
+            !self.config.domain.owns(key)
+                && spec.template["metadata"]["labels"][key].is_null()
+                && member.label_keys.as_ref().is_none_or(|keys| !keys.contains(*key))
+        };
+        for (key, value) in spec.claim_labels.iter().filter(is_free).filter_map(|key| claim.labels.get_key_value(key)) {
+            // A kind's patch of another shape is refused with the mark.
+            let metadata = patch
+                .get_or_insert_with(|| json!({}))
+                .as_object_mut()
+                .map(|it| it.entry("metadata").or_insert(json!({})));
+            let labels = metadata.and_then(Value::as_object_mut).map(|it| it.entry("labels").or_insert(json!({})));
+            if let Some(labels) = labels.and_then(Value::as_object_mut) {
+                labels.entry(key).or_insert(value.as_str().into());
+            }
+        }
+        patch
     }
 
     /// Gives selector claims to pools.
@@ -81,6 +111,7 @@ impl Writer<'_> {
             let kind = pool.as_ref().map(|_| self.config.pool_kind_name());
             let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref()), (Key::POOL_KIND, kind)]));
             Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Purpose::Routine("ChoosePool"))
+                .named(&self.scope.name_of(&claim.id))
         };
         moves.into_iter().map(task).collect()
     }

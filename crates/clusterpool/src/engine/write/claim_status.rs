@@ -6,9 +6,9 @@ use clusterpool_core::{
 
 use super::{Built, Skip, Writer, grants::grant_subject};
 use crate::{
-    api::{ClaimPhase, ClusterClaimStatus},
+    api::{ClaimPhase, ClusterClaimStatus, SecretKeyRef},
     bodies::{timed, with_foreign_conditions},
-    cache::{ClaimRecord, Record, Source},
+    cache::{ClaimRecord, Record, Scope, Source},
     engine::{
         request::{Request, Verb},
         task::{Intent, Lane, Purpose, Subject, Task},
@@ -51,6 +51,9 @@ impl HandleStanding for Tell<'_, '_> {
         let named = stored.claim.named.as_ref().unwrap_or(pairing);
         let task =
             Task::new(Lane::Urgent, show(record, &writer.lost_status(stored, &named.member, expires))?, Purpose::Lost);
+        if matches!(writer.scope, Scope::Guests { .. }) {
+            return Ok(task);
+        }
         Ok(writer.if_unchanged(task, writer.members()?, &pairing.member))
     }
 }
@@ -71,7 +74,9 @@ impl Writer<'_> {
     /// Writes a claim's standing, if its status says otherwise.
     pub fn tell(&self, claim: &Claim, standing: &Standing<'_>) -> Built {
         let (record, stored) = self.claim(claim)?;
-        Ok(handle_standing(standing, Tell { writer: self, record, stored })?.about(Intent::ClaimStatus))
+        Ok(handle_standing(standing, Tell { writer: self, record, stored })?
+            .about(Intent::ClaimStatus)
+            .named(&claim.name))
     }
 
     fn claim_status(&self, stored: &ClaimRecord, phase: ClaimPhase, ready: &Condition) -> ClusterClaimStatus {
@@ -98,14 +103,29 @@ impl Writer<'_> {
         expires: Option<Time>,
         granted: bool,
     ) -> Built<ClusterClaimStatus> {
-        let kubeconfig = self.member(member)?.1.kubeconfig.clone();
-        let access = if granted {
-            Access::Granted
-        } else if kubeconfig.is_none() {
-            Access::NoSecret
-        } else {
-            self.state.retries.last_error(&grant_subject(&stored.claim.uid)).map_or(Access::Pending, Access::Refused)
+        let held = self.member(member)?.1;
+        let refusal = self.state.retries.last_error(&grant_subject(&stored.claim.uid));
+        let supply = stored
+            .claim
+            .is_guest
+            .then(|| self.claim(&stored.claim))
+            .transpose()?
+            .map(|(claim, _)| self.index.supply(claim, held));
+        let access = match (&supply, refusal) {
+            _ if granted => Access::Granted,
+            _ if held.kubeconfig.is_none() => Access::NoSecret,
+            (_, Some(refusal)) => Access::Refused(refusal),
+            // A job goes on with the old copy for the moment that it takes to write the new.
+            (Some(supply), None) if supply.is_usable => Access::Granted,
+            (Some(supply), None) if supply.copy.is_none() => {
+                Access::Refused("waiting for the member's kubeconfig Secret, to copy it")
+            }
+            _ => Access::Pending,
         };
+        let kubeconfig = held.kubeconfig.clone().and_then(|original| match supply {
+            None => Some(original),
+            Some(supply) => supply.copy.map(|copy| SecretKeyRef { name: copy.id.name.to_string(), key: original.key }),
+        });
         Ok(ClusterClaimStatus {
             member: Some(member.name.clone()),
             token: token.map(Into::into),
@@ -119,8 +139,16 @@ impl Writer<'_> {
     fn pending_status(&self, stored: &ClaimRecord, wait: Wait, place: usize) -> ClusterClaimStatus {
         let message = match (wait, &stored.pool) {
             (Wait::ClaimInvalid, _) => format!("{wait}: {}", stored.claim.problem.as_deref().unwrap_or_default()),
+            (Wait::NoSuchPool, pool) if let Some(pools) = &stored.pool_namespace => {
+                let wanted = pool
+                    .as_ref()
+                    .filter(|_| stored.selector.is_none())
+                    .map_or("that matches the selector".into(), |pool| format!("named {pool}"));
+                format!("namespace {pools} has no pool {wanted} whose claimsFrom admits this namespace")
+            }
             (Wait::NoSuchPool, Some(pool)) => format!("{wait}: {pool}"),
             (Wait::NoSuchPool, None) => format!("{wait}: none matches the selector"),
+            _ if place == 0 => wait.to_string(),
             _ if place > LAST_EXACT_PLACE => format!("{wait}; beyond place {LAST_EXACT_PLACE} in the queue"),
             _ => format!("{wait}; place {place} in the queue"),
         };

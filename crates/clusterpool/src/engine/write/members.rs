@@ -128,6 +128,9 @@ impl Writer<'_> {
 
         // The claim of a duplicate still exists, and its status already rules this member out.
         let Some(mark) = member.mark.as_ref().filter(|_| reason != DeleteReason::Duplicate) else { return Ok(task) };
+        if mark.ceiling.is_some_and(|ceiling| ceiling <= self.now) {
+            return Ok(task);
+        }
         // The read also catches a namesake that the watch has yet to show, which may be the claim restored.
         Ok(self.if_no_other_claim(task, &mark.claim))
     }

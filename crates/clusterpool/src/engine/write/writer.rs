@@ -95,7 +95,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn claim(&self, claim: &Claim) -> Built<(&'a Record, &'a ClaimRecord)> {
-        let record = self.index.get(&Source::Claims, &self.scope.id_of(&claim.name));
+        let record = self.index.get(&Source::Claims, &self.scope.claim_id(&claim.name));
         record.and_then(|record| Some((&**record, record.as_claim()?))).ok_or_else(|| Skip::missing(&claim.name))
     }
 
@@ -105,14 +105,14 @@ impl<'a> Writer<'a> {
 
     /// Makes a task wait for a live read that shows the named object just as the index does.
     pub(super) fn if_unchanged(&self, task: Task, source: Source, name: &str) -> Task {
-        let id = self.scope.id_of(name);
+        let id = if source == Source::Claims { self.scope.claim_id(name) } else { self.scope.id_of(name) };
         let version = self.index.get(&source, &id).map(|record| record.resource_version.clone());
         task.only_if(source, id, Expect::Unchanged(version))
     }
 
     /// Makes a task wait for a live read that shows no claim of this name, or the one that the index has.
     pub(super) fn if_no_other_claim(&self, task: Task, name: &str) -> Task {
-        let id = self.scope.id_of(name);
+        let id = self.scope.claim_id(name);
         let uid = self.index.get(&Source::Claims, &id).map(|record| record.uid.clone());
         task.only_if(Source::Claims, id, Expect::Uid(uid))
     }

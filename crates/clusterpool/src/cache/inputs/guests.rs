@@ -1,0 +1,88 @@
+//! What `plan` needs to know of claims from other namespaces.
+
+use std::collections::BTreeMap;
+
+use clusterpool_core::{Allowance, Scope as Visibility};
+
+use super::PlanInputs;
+use crate::{
+    Config,
+    cache::{Index, PoolRecord, Record, Scope, Source},
+    spec::Consent,
+};
+
+impl<'a> PlanInputs<'a> {
+    /// For a pool: its guests' allowances and copies, and the watches that those rest on.
+    pub(super) fn read_guests(&mut self, index: &'a Index, config: &Config, scope: &'a Scope, pool: &PoolRecord) {
+        let consents = pool.consents();
+        if !config.serves_guests() || (consents.is_empty() && !self.observed.claims.iter().any(|claim| claim.is_guest))
+        {
+            return;
+        }
+        let labels = consents.iter().any(Consent::reads_labels).then_some(Source::Namespaces);
+        let needed = [Source::Copies, Source::Originals(scope.namespace().clone())].into_iter().chain(labels);
+        let failure = needed.clone().find_map(|source| index.failure(&source)).filter(|_| !consents.is_empty());
+        self.policy.problems.extend(failure.map(|failure| format!("claimsFrom: {}", failure.message)));
+        self.sources.extend(needed);
+
+        let mut teams: Vec<_> = self.observed.claims.iter().filter_map(|claim| claim.team()).collect();
+        teams.dedup();
+        for team in teams {
+            if let Some(&Consent { max_claims, max_priority, .. }) = index.consent(pool, team) {
+                self.observed
+                    .allowances
+                    .insert(team, Allowance { max_claims, max_priority, is_servable: failure.is_none() });
+            }
+            for held in index.held_by(scope, team) {
+                let claim =
+                    held.member.mark.as_ref().and_then(|mark| index.get(&Source::Claims, &scope.claim_id(&mark.claim)));
+                let is_shown = |claim: &&std::sync::Arc<Record>| {
+                    claim
+                        .as_claim()
+                        .and_then(|stored| stored.claim.named.as_ref())
+                        .is_some_and(|named| named.names(&held.member))
+                };
+                if let Some(claim) = claim.filter(is_shown) {
+                    let supply = index.supply(claim, held);
+                    self.observed
+                        .supplied_guests
+                        .extend((supply.is_usable && !supply.needs_copying).then_some(&*claim.uid));
+                }
+            }
+        }
+    }
+
+    /// For a team: its claims that no pool admits, and what was made for claims that have ended.
+    pub(super) fn read_unadmitted(&mut self, index: &'a Index, scope: &'a Scope) {
+        self.policy.scope = Visibility::NoPool;
+        let pools = || index.pools_in(scope.namespace()).map(|(_, pool)| pool);
+        let mut claims = index.group(&Source::Claims, scope).peekable();
+        if claims.peek().is_some() && pools().any(|pool| pool.consents().iter().any(Consent::reads_labels)) {
+            self.sources.push(Source::Namespaces);
+        }
+        for record in claims.filter(|record| !index.admits(record)) {
+            let Some(stored) = record.as_claim().filter(|stored| !stored.is_foreign) else { continue };
+            // It may hold a member after all, if those are not listed yet.
+            let members = stored.claim.pairing().and_then(|_| index.pool(record.scope.pool()?)?.member_source());
+            let is_known = members.as_ref().is_none_or(|members| index.is_synced(members));
+            self.sources.extend(members.filter(|members| !self.sources.contains(members)));
+            let is_being_routed =
+                stored.may_move() && pools().any(|pool| !pool.deleting && index.selects(stored, pool));
+            if is_known && !is_being_routed {
+                self.observed.claims.push(&stored.claim);
+            }
+        }
+
+        let made = [Source::Copies, Source::Roles, Source::RoleBindings]
+            .into_iter()
+            .flat_map(|source| index.group(&source, scope));
+        let mut ended = BTreeMap::new();
+        for grant in made.filter_map(|record| record.as_grant()).filter(|made| !made.deleting).map(|made| &made.grant) {
+            let claim = index.get(&Source::Claims, &scope.claim_id(&grant.claim)).and_then(|record| record.as_claim());
+            if !claim.is_some_and(|stored| grant.is_for(&stored.claim)) {
+                ended.insert(&grant.claim_uid, grant.clone());
+            }
+        }
+        self.grants = ended.into_values().collect();
+    }
+}
