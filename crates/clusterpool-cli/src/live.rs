@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api,
     api::{DynamicObject, ListParams},
@@ -15,6 +16,8 @@ use crate::connection::Connection;
 
 /// The kinds that give a claim's subjects their access.
 pub const GRANT_KINDS: [&str; 2] = ["Role", "RoleBinding"];
+
+const EVERY_NAMESPACE: &str = "";
 
 pub struct Live<'a> {
     pub connection: &'a Connection,
@@ -31,7 +34,12 @@ pub struct Made {
 
 impl Live<'_> {
     fn api(&self, resource: &ApiResource) -> Api<DynamicObject> {
-        Api::namespaced_with(self.connection.client.clone(), self.namespace, resource)
+        let client = self.connection.client.clone();
+        if self.namespace == EVERY_NAMESPACE {
+            Api::all_with(client, resource)
+        } else {
+            Api::namespaced_with(client, self.namespace, resource)
+        }
     }
 
     pub async fn pool(&self, name: &str) -> anyhow::Result<Option<Value>> {
@@ -43,14 +51,25 @@ impl Live<'_> {
         let name = crate::args::object_name(pool["metadata"]["name"].as_str().unwrap_or_default())
             .map_err(anyhow::Error::msg)?;
         let domain = &self.connection.domain;
-        let mut objects = self.list(&domain.claims(), ListParams::default()).await?;
-        objects.retain(|claim| {
-            claim["spec"]["poolName"] == name || claim["metadata"]["annotations"][format!("{domain}/pool")] == name
+        let members = ListParams::default().labels(&format!("{domain}/pool={name}"));
+        let mut objects = self.list_like(&pool["spec"]["template"], members).await?;
+        let claim_ref = format!("{domain}/claim-ref");
+        let has_guests = pool["spec"]["claimsFrom"].is_array()
+            || objects.iter().any(|member| member["metadata"]["annotations"][&claim_ref].is_string());
+        // Without the claims of other namespaces, their members would look released.
+        let wider = Live { namespace: if has_guests { EVERY_NAMESPACE } else { self.namespace }, ..*self };
+        let mut claims = wider.list(&domain.claims(), ListParams::default()).await?;
+        claims.retain(|claim| {
+            let place = claim["spec"]["poolNamespace"].as_str().or(claim["metadata"]["namespace"].as_str());
+            place == Some(self.namespace)
+                && (claim["spec"]["poolName"] == name
+                    || claim["metadata"]["annotations"][format!("{domain}/pool")] == name)
         });
-        objects.extend(
-            self.list_like(&pool["spec"]["template"], ListParams::default().labels(&format!("{domain}/pool={name}")))
-                .await?,
-        );
+        objects.extend(claims);
+        let entries = pool["spec"]["claimsFrom"].as_array().into_iter().flatten();
+        if entries.into_iter().any(|entry| entry["namespaceSelector"].is_object()) {
+            objects.extend(wider.list(&ApiResource::erase::<Namespace>(&()), ListParams::default()).await?);
+        }
         Ok(objects)
     }
 

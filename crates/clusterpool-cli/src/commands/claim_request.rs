@@ -23,9 +23,12 @@ const LAST_CHANCE: time::Duration = time::Duration::from_secs(3);
 /// What to claim.
 #[derive(clap::Args)]
 pub struct Request {
-    /// The pool
-    #[arg(value_parser = object_name, required_unless_present = "selector")]
-    pool: Option<String>,
+    /// The pool, as NAME or NAMESPACE/NAME
+    #[arg(value_parser = pool, required_unless_present = "selector")]
+    pool: Option<(Option<String>, String)>,
+    /// Where the pool is, or where the selector looks [default: the claim's namespace]
+    #[arg(long, value_name = "NAMESPACE", value_parser = object_name)]
+    pool_namespace: Option<String>,
     /// Take from any pool whose labels match, in place of POOL
     #[arg(short = 'l', long, value_parser = crate::args::selector::parse, conflicts_with = "pool")]
     selector: Option<LabelSelector>,
@@ -41,6 +44,11 @@ pub struct Request {
     /// Give up waiting after this long, and delete the claim if this command made it
     #[arg(long, value_name = "DURATION", default_value = "2h")]
     pub timeout: Duration,
+}
+
+fn pool(text: &str) -> Result<(Option<String>, String), String> {
+    let (namespace, name) = text.split_once('/').map_or((None, text), |(namespace, name)| (Some(namespace), name));
+    Ok((namespace.map(object_name).transpose()?, object_name(name)?))
 }
 
 fn subject(text: &str) -> Result<Subject, &'static str> {
@@ -68,7 +76,15 @@ impl Request {
         signals: &mut Signals,
     ) -> anyhow::Result<ControlFlow<ExitCode, Claim>> {
         let mut spec = ClusterClaimSpec::default();
-        (spec.pool_name, spec.pool_selector) = (self.pool.clone(), self.selector.clone());
+        let (namespace, name) = self.pool.clone().unzip();
+        spec.pool_namespace = match (namespace.flatten(), self.pool_namespace.clone()) {
+            (Some(one), Some(other)) if one != other => {
+                anyhow::bail!("POOL is in namespace {one}, but --pool-namespace says {other}")
+            }
+            // Left out for the claim's own, so that this also works under older CRDs.
+            (one, other) => one.or(other).filter(|namespace| *namespace != connection.namespace),
+        };
+        (spec.pool_name, spec.pool_selector) = (name, self.selector.clone());
         (spec.lifetime, spec.priority, spec.subjects) = (lifetime, self.priority, self.subjects.clone());
         // The controller cleans up if this process is killed while it waits. The margin lets our own timeout speak first.
         spec.pending_timeout = Some((time::Duration::from(self.timeout) + time::Duration::from_secs(5)).into());

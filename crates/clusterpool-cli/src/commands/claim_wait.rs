@@ -91,7 +91,12 @@ impl<'a> Waiter<'a> {
 
     /// `None` if the pool is valid, or this user may not read it.
     async fn problem_of_pool(&self, status: &ClusterClaimStatus) -> Option<String> {
-        let pool = self.connection.call(self.connection.pools().get(status.pool.as_ref()?)).await.ok()?.status?;
+        let pool = self
+            .connection
+            .call(self.connection.pools_in(self.claim.pool_namespace()).get(status.pool.as_ref()?))
+            .await
+            .ok()?
+            .status?;
         pool.condition(conditions::VALID).filter(|valid| valid.status == "False").map(|valid| plain(&valid.message))
     }
 

@@ -142,7 +142,9 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
     let objects = live.members_and_claims(&pool).await?;
     let claim_row = |claim: &Value| {
         let message = &claim["status"]["conditions"][0]["message"];
-        json!({"name": identity(claim).name, "phase": claim["status"]["phase"], "message": message})
+        let Identity { namespace, name, .. } = identity(claim);
+        let name = if namespace == live.namespace { name.to_owned() } else { format!("{namespace}/{name}") };
+        json!({"name": name, "phase": claim["status"]["phase"], "message": message})
     };
     let claims: Vec<_> = objects.iter().filter(|object| object["kind"] == "ClusterClaim").map(claim_row).collect();
 

@@ -73,7 +73,11 @@ impl Connection {
     }
 
     pub fn pools(&self) -> Api<Pool> {
-        Api::namespaced_with(self.client.clone(), &self.namespace, &self.domain.pools())
+        self.pools_in(&self.namespace)
+    }
+
+    pub fn pools_in(&self, namespace: &str) -> Api<Pool> {
+        Api::namespaced_with(self.client.clone(), namespace, &self.domain.pools())
     }
 
     pub fn claims(&self) -> Claims {

@@ -22,16 +22,27 @@ pub struct Claim {
     pub(super) store: Store,
     pub(super) name: String,
     pub(super) uid: Option<String>,
+    pool_namespace: String,
 }
 
 impl Claim {
     pub(super) fn new(store: &Store, stored: Stored) -> Self {
-        Self { store: store.clone(), name: stored.metadata.name.unwrap_or_default(), uid: stored.metadata.uid }
+        Self {
+            store: store.clone(),
+            name: stored.metadata.name.unwrap_or_default(),
+            uid: stored.metadata.uid,
+            pool_namespace: stored.spec.pool_namespace.unwrap_or_else(|| store.namespace.clone()),
+        }
     }
 
     /// The ClusterClaim's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The namespace of its pool.
+    pub fn pool_namespace(&self) -> &str {
+        &self.pool_namespace
     }
 
     /// The claim as it is now, and the API server's time. Fails if it is gone or lost.

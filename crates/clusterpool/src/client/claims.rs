@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::{Client, ResourceExt, api::PostParams, core::ApiResource};
+use kube::{Client, ResourceExt, core::ApiResource};
 
 use super::{
     claim::Claim,
@@ -21,7 +21,7 @@ use crate::{
 const REQUEST_ID: &str = "request-id";
 const LOOKS_AFTER_A_LOST_REPLY: usize = 10;
 
-/// The claims of one namespace.
+/// The claims of one namespace. Their pools may be [in another](ClusterClaimSpec::with_pool_namespace).
 ///
 /// No method has a deadline, so wrap calls in `tokio::time::timeout`. Dropping a [`Claim`] does not release it:
 /// give it a lifetime, so that a crash can't leak a cluster. [`Claim::keep_alive`] lets that lifetime be short.
@@ -119,7 +119,7 @@ impl Claims {
         let mut annotations = BTreeMap::from([(self.store.key(REQUEST_ID), id.clone())]);
         annotations.extend(self.renewal.map(|lifetime| (self.store.key(RENEWAL), lifetime.to_string())));
         claim.metadata.annotations = Some(annotations);
-        let stored = match self.store.api().create(&PostParams::default(), &claim).await.map_err(ClaimError::from) {
+        let stored = match self.store.create(&claim).await {
             // kube sends a create again after a 504, so even a name that is taken may be ours.
             Err(error) if error.leaves_doubt() || error.code() == Some(409) => {
                 self.made_by(&id, name).await.ok_or(error)?

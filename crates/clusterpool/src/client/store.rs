@@ -5,12 +5,15 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use kube::{
     Api, Client, Resource,
-    api::GetParams,
+    api::{GetParams, PostParams},
     core::{ApiResource, Object, Status},
 };
 
 use super::{error::ClaimError, plugin::AllowedPlugin};
-use crate::api::{ClusterClaimSpec, ClusterClaimStatus};
+use crate::{
+    api::{ClusterClaimSpec, ClusterClaimStatus},
+    k8s::strictly,
+};
 
 pub(super) type Stored = Object<ClusterClaimSpec, ClusterClaimStatus>;
 
@@ -36,6 +39,14 @@ impl Store {
     /// An annotation's key in the claims' domain.
     pub fn key(&self, suffix: &str) -> String {
         format!("{}/{suffix}", self.resource.group)
+    }
+
+    /// An older CRD would drop `poolNamespace` in silence, and a local pool of that name would serve the claim.
+    pub async fn create(&self, claim: &Stored) -> Result<Stored, ClaimError> {
+        let body = serde_json::to_vec(claim).map_err(kube::Error::SerdeError)?;
+        let request = kube::core::Request::new(self.api().resource_url()).create(&PostParams::default(), body);
+        let request = if claim.spec.pool_namespace.is_some() { request.and_then(strictly) } else { request };
+        Ok(self.client.request(request.map_err(kube::Error::BuildRequest)?).await?)
     }
 
     /// The claim, and the time by the API server's clock, since a runner's own may be hours out.

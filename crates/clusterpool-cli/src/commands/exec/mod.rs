@@ -29,7 +29,7 @@ pub struct Args {
     request: Request,
     /// Use this claim in place of a new one, and neither renew nor release it
     #[arg(long, value_name = "NAME", value_parser = object_name)]
-    #[arg(conflicts_with_all = ["pool", "selector", "name", "priority", "subjects", "lifetime", "keep_on_failure"])]
+    #[arg(conflicts_with_all = ["pool", "pool_namespace", "selector", "name", "priority", "subjects", "lifetime", "keep_on_failure"])]
     claim: Option<String>,
     /// Renewed while the command runs. If this process is killed, the cluster is freed within this long
     #[arg(long, value_name = "DURATION", default_value = "2m")]
@@ -99,7 +99,7 @@ async fn use_cluster(
         if args.claim.is_some() {
             upkeep::warn_of_expiry(claim, &status);
         } else {
-            upkeep::warn_of_maximum(connection, &status).await;
+            upkeep::warn_of_maximum(connection, claim, &status).await;
         }
         anyhow::Ok(kubeconfig)
     };

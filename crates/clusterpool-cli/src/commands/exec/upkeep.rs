@@ -10,9 +10,9 @@ use crate::{connection::Connection, kubeconfig_file::KubeconfigFile, terminal::n
 const POLL: Duration = Duration::from_secs(5);
 
 /// Needs the right to read the pool. Without it, renewal warns once it meets the maximum.
-pub async fn warn_of_maximum(connection: &Connection, status: &ClusterClaimStatus) {
+pub async fn warn_of_maximum(connection: &Connection, claim: &Claim, status: &ClusterClaimStatus) {
     let Some(name) = &status.pool else { return };
-    let Ok(pool) = connection.call(connection.pools().get(name)).await else { return };
+    let Ok(pool) = connection.call(connection.pools_in(claim.pool_namespace()).get(name)).await else { return };
     if let Some(maximum) = pool.spec.claim_lifetime.and_then(|lifetime| lifetime.maximum) {
         note(&format!(
             "warning: pool {name} has a maximum lifetime of {maximum}, and then deletes the cluster even if the command \
