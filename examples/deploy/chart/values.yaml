@@ -39,6 +39,9 @@ subjects: true
 # Let the controller connect to members, for addons, readinessChecks and healthCheck. It gets `get` on Secrets, for
 # their kubeconfigs, and `list` and `watch` on ConfigMaps and Secrets, for addons.
 memberAccess: false
+# For pools with claimsFrom: Secrets in every namespace, to copy kubeconfigs there, and the labels of namespaces. It also
+# makes the ClusterRole NAMESPACE:NAME:claimer, to bind in each team's namespace. It can't go with singleNamespace.
+claimsFrom: false
 # For pools with spec.alerts: PrometheusRules.
 alerts: true
 

@@ -48,6 +48,11 @@ rules:
 {{- include "clusterpool.rule" (list "" "secrets" "get list watch") }}
 {{- include "clusterpool.rule" (list "" "configmaps" "list watch") }}
 {{- end }}
+{{- if .Values.claimsFrom }}
+{{- if .Values.singleNamespace }}{{ fail "claimsFrom needs a controller that sees every namespace, so unset singleNamespace" }}{{ end }}
+{{- include "clusterpool.rule" (list "" "secrets" $manage) }}
+{{- include "clusterpool.rule" (list "" "namespaces" "list watch") }}
+{{- end }}
 {{- if .Values.alerts }}
 {{- include "clusterpool.rule" (list "monitoring.coreos.com" "prometheusrules" $manage) }}
 {{- end }}

@@ -21,3 +21,13 @@ rules:
 {{- end }}
 {{- end }}
 {{- end }}
+{{- if .Values.claimsFrom }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ printf "%s:%s:claimer" .Release.Namespace (include "clusterpool.name" .) | quote }}
+  labels: {{- include "clusterpool.labels" . | nindent 4 }}
+rules:
+{{- include "clusterpool.rule" (list "clusterpool.rs" "clusterclaims" "get list watch create update patch delete") }}
+{{- end }}
