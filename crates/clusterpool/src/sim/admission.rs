@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
-    server::Objects,
+    server::{Objects, key_name},
     world::Fate,
 };
 use crate::engine::request::{Request, Verb};
@@ -67,7 +67,7 @@ impl Rule {
         let verb = if matches!(request.verb, Verb::DryRun(_)) { "create" } else { request.verb.as_str() };
         self.verb == verb
             && self.kind == kind_of(&request.source)
-            && self.name.as_ref().is_none_or(|name| *name == request.id.name)
+            && self.name.as_ref().is_none_or(|name| *name == key_name(&request.id))
     }
 
     /// Any write, or the read that confirms it, to one object or to all of a kind.

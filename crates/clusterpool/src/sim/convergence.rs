@@ -67,6 +67,7 @@ impl World {
 
 pub fn check_converged(server: &Objects) -> Verdict {
     check_no_leaks(server)?;
+    super::guests::check_settled(server)?;
     server.of(POOL).try_for_each(|pool| check_pool(server, &Census::new(server, pool.name()).unwrap()))
 }
 
@@ -76,7 +77,7 @@ fn check_no_leaks(server: &Objects) -> Verdict {
     for member in server.of(MEMBER) {
         let is_held =
             claim_of(member).is_some_and(|claim| claim.status("token").is_none_or(|token| token == member.uid()));
-        let is_pooled = member.tag("claim").is_none()
+        let is_pooled = member.holder().is_none()
             && member.tag("incomplete").or(member.tag("preparing")).is_none()
             && member.status("phase") != Some("Failed");
         require(!is_leaving(member) && (is_held || is_pooled), || leaked(member))?;
@@ -102,7 +103,9 @@ fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
     let is_taken = |slot: &Value| {
         let member = slot_member_name("clusterpool.rs", census.pool.name(), slot["name"].as_str().unwrap());
         server.get(MEMBER, &member).is_some()
-            || server.of(CLAIM).any(|claim| claim.status("member").or(claim.tag("member")) == Some(&member))
+            || server
+                .of(CLAIM)
+                .any(|claim| claim.team().is_none() && claim.status("member").or(claim.tag("member")) == Some(&member))
     };
     let is_full = census.spec("maxSize").as_i64().is_some_and(|most| length(&census.members) >= most)
         || slots.is_some_and(|slots| slots.iter().all(is_taken));

@@ -14,6 +14,9 @@ pub const CLAIM: &str = "ClusterClaim";
 pub const MEMBER: &str = "Box";
 pub const COMPANION: &str = "ConfigMap";
 pub const ADDON: &str = "Addon";
+pub const ORIGINAL: &str = "Secret";
+pub const COPY: &str = "Copy";
+pub const NAMESPACE: &str = "Namespace";
 pub const QUOTA: &str = "ResourceQuota";
 pub const GRANTS: [&str; 2] = ["Role", "RoleBinding"];
 pub const NO_ROOM: &str = "0/3 nodes are available: 3 Insufficient cpu";
@@ -37,6 +40,9 @@ pub fn kind_of(source: &Source) -> &'static str {
         Source::Roles => GRANTS[0],
         Source::RoleBindings => GRANTS[1],
         Source::Quotas => QUOTA,
+        Source::Originals(_) => ORIGINAL,
+        Source::Copies => COPY,
+        Source::Namespaces => NAMESPACE,
         Source::Dependency(..) => ADDON,
         _ => "Other",
     }

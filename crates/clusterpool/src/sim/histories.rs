@@ -13,7 +13,8 @@ use serde_json::json;
 use super::{
     admission::Rule,
     convergence::check_converged,
-    fixtures::{ADDON, CLAIM, COMPANION, MEMBER, NO_ROOM, POOL, draw_edit, draw_spec},
+    fixtures::{ADDON, CLAIM, COMPANION, COPY, MEMBER, NAMESPACE, NO_ROOM, ORIGINAL, POOL, draw_edit, draw_spec},
+    guests,
     inside::{addon, draw_vetting},
     judge::{Verdict, require},
     server::Stored,
@@ -60,7 +61,11 @@ impl History {
     fn controller_move(&mut self, world: &World) -> Option<Move> {
         let which = self.rng.usize(..world.nodes.len());
         let node = &world.nodes[which];
-        let watches = node.watches.keys().zip(self.haste[which]).filter(|(source, _)| node.can_deliver(source));
+        let watches = node
+            .watches
+            .keys()
+            .zip(self.haste[which].into_iter().cycle())
+            .filter(|(source, _)| node.can_deliver(source));
         let mut options: Vec<_> =
             watches.map(|(source, haste)| (haste, Move::Deliver(which, source.clone()))).collect();
         for (index, flight) in node.flights.iter().enumerate() {
@@ -108,7 +113,11 @@ impl History {
                 }
                 spec["lifetime"] = json!((self.rng.u8(..8) == 0).then_some("30s"));
                 spec["subjects"] = json!((self.rng.u8(..6) == 0).then(|| [json!({"kind": "User", "name": "u"})]));
-                Move::claim(&format!("c{}", self.rng.u8(..4)), &spec)
+                let mut name = format!("c{}", self.rng.u8(..4));
+                if has_guests(world) && self.rng.u8(..5) > 0 {
+                    name = guests::draw_guest(&mut self.rng, &name, &mut spec);
+                }
+                Move::claim(&name, &spec)
             }
             7..=10 => Move::Delete(CLAIM, self.any(world, CLAIM)?.key.1.clone()),
             11 => {
@@ -182,7 +191,43 @@ impl History {
         }
     }
 
+    /// Forgeries, consent that comes and goes, a maximum that moves, and kubeconfigs that change.
+    fn guest_move(&mut self, world: &World) -> Option<Move> {
+        let pool = self.any(world, POOL)?.key.1.clone();
+        Some(match self.rng.u8(..16) {
+            0 => Move::Patch(POOL, pool, json!({"spec": {"claimsFrom": self.rng.bool().then(guests::claims_from)}})),
+            1 => Move::Patch(
+                NAMESPACE,
+                "/b".into(),
+                json!({"metadata": {"labels": {"ci": self.rng.choice(["yes", "no"])}}}),
+            ),
+            2 => Move::Patch(
+                POOL,
+                pool,
+                json!({"spec": {"claimLifetime": {"maximum": self.rng.choice([None, Some("20s"), Some("2h")])?}}}),
+            ),
+            3 => Move::Patch(ORIGINAL, "access".into(), guests::original(&self.rng.u16(1000..9999).to_string())),
+            4 => Move::Patch(
+                COPY,
+                self.any(world, COPY)?.key.1.clone(),
+                json!({"data": {"config": "bWluZQ==", "more": "bWluZQ=="}}),
+            ),
+            5..10 => {
+                let claim = self
+                    .any(world, CLAIM)
+                    .filter(|claim| claim.team().is_some() && claim.value["spec"]["poolName"].is_string())?;
+                let member = self.any(world, MEMBER)?;
+                let (patch, status) = guests::draw_forgery(&mut self.rng, &member);
+                Move::Forge(claim.key.1.clone(), patch, status)
+            }
+            _ => self.user_move(world)?,
+        })
+    }
+
     fn draw(&mut self, world: &World) -> Option<Move> {
+        if has_guests(world) && self.rng.u8(..12) == 0 {
+            return self.guest_move(world);
+        }
         if let Some(step) = self.target_move(world) {
             return Some(step);
         }
@@ -212,10 +257,15 @@ impl History {
     }
 }
 
+fn has_guests(world: &World) -> bool {
+    world.server.get(ORIGINAL, "access").is_some()
+}
+
 /// Filling a pool with no faults teaches little, so this many histories in a row go on from one start.
 const SHARING_A_START: u64 = 8;
 
-/// One or two pools, most often already full. A quarter of them have addons, late companions or checks.
+/// One or two pools, most often already full. A quarter of them have addons, late companions or checks, and another
+/// quarter have guests.
 fn start(seed: u64, history: &mut History) -> Result<World, String> {
     let rng = &mut Rng::with_seed(!(seed / SHARING_A_START));
     let mut world = World::new(if rng.u8(..3) == 0 { 2 } else { 1 });
@@ -223,8 +273,17 @@ fn start(seed: u64, history: &mut History) -> Result<World, String> {
     if vets {
         history.make(&mut world, &Move::Create(ADDON, addon(0)))?;
     }
+    if (seed / SHARING_A_START) % 4 == 1 {
+        history.make(&mut world, &Move::Create(ORIGINAL, guests::original("0000")))?;
+        for (name, ci) in [("a", "no"), ("b", "yes"), ("c", "no")] {
+            history.make(&mut world, &Move::Create(NAMESPACE, guests::namespace(name, ci)))?;
+        }
+    }
     for name in &["p", "q"][..=usize::from(rng.u8(..8) == 0)] {
         let mut spec = draw_spec(rng);
+        if has_guests(&world) {
+            spec["claimsFrom"] = guests::claims_from();
+        }
         if vets {
             json_patch::merge(&mut spec, &draw_vetting(rng));
         }
@@ -272,7 +331,11 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
         let left: Vec<_> = world
             .server
             .all()
-            .filter(|stored| !stored.is_gone && stored.key.0 != ADDON)
+            .filter(|stored| {
+                !stored.is_gone
+                    && ![ADDON, NAMESPACE, ORIGINAL].contains(&stored.key.0)
+                    && stored.tag("forger").is_none()
+            })
             .map(|stored| &stored.key)
             .collect();
         require(left.is_empty(), || format!("promise 6: {left:?} outlive their pool"))?;

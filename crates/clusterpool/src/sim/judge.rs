@@ -9,6 +9,7 @@ use clusterpool_core::Time;
 use serde_json::Value;
 
 use super::{
+    consent::{cap, room},
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
     server::{Objects, Stored},
     targets::{allowed_targets, is_between_windows},
@@ -53,6 +54,10 @@ impl Judge {
         self.doubted.insert(uid.into());
     }
 
+    pub fn has_given_up(&self, member: &str) -> bool {
+        self.given_up.contains(member)
+    }
+
     pub fn was_shown(&self, uid: &str) -> bool {
         self.shown.contains_key(uid)
     }
@@ -62,12 +67,14 @@ impl Judge {
     }
 
     /// Promises 1, 2 and 5, for a write by any controller. `server` already shows the write.
-    pub fn check_safety(&mut self, server: &Objects, new: &Stored) -> Verdict {
+    pub fn check_safety(&mut self, server: &Objects, new: &Stored, now: Time) -> Verdict {
         match new.key.0 {
             MEMBER if new.raw.is_deleting() => {
                 let holder =
                     server.of(CLAIM).find(|claim| self.shown.get(new.uid()).is_some_and(|uid| uid == claim.uid()));
-                require(holder.is_none(), || format!("promise 1: {} was deleted while its claim exists", new.name()))
+                require(holder.is_none_or(|claim| has_forfeited(claim, new, now)), || {
+                    format!("promise 1: {} was deleted while its claim exists", new.name())
+                })
             }
             MEMBER => {
                 let shares =
@@ -96,7 +103,8 @@ impl Judge {
         let holder = self.shown.entry(member.into()).or_insert(uid.into());
         require(holder == uid, || format!("promise 2: {member} was shown to a second claim"))?;
         let shown_to_it = self.shown.values().filter(|holder| *holder == uid).count();
-        require(shown_to_it == 1, || format!("promise 2: {uid} was shown a second member"))?;
+        // A guest that wipes its own status is as good as a new claim.
+        require(shown_to_it == 1 || is_forger(claim), || format!("promise 2: {uid} was shown a second member"))?;
 
         // A user may have deleted it since it was marked, but no controller may have.
         let Some(stored) = server.of(MEMBER).find(|stored| stored.uid() == member) else { return Ok(()) };
@@ -111,9 +119,22 @@ impl Judge {
     }
 }
 
+fn is_forger(claim: &Stored) -> bool {
+    claim.tag("forger").is_some()
+}
+
+/// The exceptions to promise 1 for guests. A forger can also choose between two members that are both marked for it.
+fn has_forfeited(claim: &Stored, member: &Stored, now: Time) -> bool {
+    let is_overdue = member.tag("claim-ends").is_some_and(|end| end.parse::<Time>().unwrap() <= now);
+    claim.team().is_some()
+        && (claim.raw.is_deleting() || is_overdue || (is_forger(claim) && claim.tag("member") != Some(member.name())))
+}
+
 /// A marked member may be shown at any moment, so a controller may delete one only if that can no longer happen.
-pub fn check_marked_delete(server: &Objects, member: &Stored) -> Verdict {
-    let claim = server.of(CLAIM).find(|claim| Some(claim.uid()) == member.tag("claim-uid"));
+pub fn check_marked_delete(server: &Objects, member: &Stored, now: Time) -> Verdict {
+    let claim = server
+        .of(CLAIM)
+        .find(|claim| Some(claim.uid()) == member.tag("claim-uid") && !has_forfeited(claim, member, now));
     let holds_another = |claim: &&Arc<Stored>| claim.status("token").is_some_and(|token| token != member.uid());
     require(claim.as_ref().is_none_or(holds_another), || {
         format!("promise 1: {} was deleted while marked for a claim", member.name())
@@ -147,7 +168,10 @@ pub struct Census<'a> {
     pub pool: &'a Stored,
     pub members: Vec<&'a Stored>,
     pub unclaimed: Vec<&'a Stored>,
+    /// Claims with no member, within their namespaces' caps.
     pub waiting: i64,
+    /// The same, if members whose delete has failed take up none of a cap.
+    may_wait: i64,
     target: i64,
 }
 
@@ -169,20 +193,31 @@ impl<'a> Census<'a> {
             objects.of(MEMBER).filter(|member| member.tag("pool") == Some(name)).map(|member| &**member).collect();
         let waits = |claim: &&Arc<Stored>| {
             (claim.value["spec"]["poolName"] == name || claim.tag("pool") == Some(name))
+                && !claim.raw.is_deleting()
                 && claim.tag("member").or(claim.status("member")).is_none()
                 && !members
                     .iter()
                     .any(|member| member.tag("claim-uid") == Some(claim.uid()) && !member.raw.is_deleting())
         };
         let pool = objects.get(POOL, name)?;
+        let mut by_team = BTreeMap::new();
+        for claim in objects.of(CLAIM).filter(waits) {
+            *by_team.entry(claim.team()).or_insert(0) += 1;
+        }
+        let within_room =
+            |(team, claims): (Option<&str>, i64)| team.map_or(claims, |team| claims.min(room(objects, pool, team)));
         Some(Self {
             pool,
+            may_wait: by_team
+                .iter()
+                .map(|(team, claims)| team.map_or(*claims, |team| (*claims).min(cap(objects, pool, team))))
+                .sum(),
             target: pool.value["status"]["targetSize"].as_i64().or(pool.value["spec"]["size"].as_i64()).unwrap(),
-            waiting: length(objects.of(CLAIM).filter(waits)),
+            waiting: by_team.into_iter().map(within_room).sum(),
             unclaimed: members
                 .iter()
                 .copied()
-                .filter(|member| member.tag("claim").or(member.tag("claim-uid")).is_none() && !is_leaving(member))
+                .filter(|member| member.holder().or(member.tag("claim-uid")).is_none() && !is_leaving(member))
                 .collect(),
             members,
         })
@@ -256,9 +291,10 @@ impl Judge {
                 require(total <= cap("maxSize"), || format!("promise 3: {name} is past maxSize"))?;
                 let may_be_written_off =
                     |member: &&&Stored| member.tag("incomplete").is_some() || self.given_up.contains(member.name());
-                let written_off = length(census.unclaimed.iter().filter(may_be_written_off))
-                    .min((census.size() + census.waiting).max(1));
-                let lacks = length(&census.unclaimed) + creating - written_off < census.size() + census.waiting + surge;
+                let waiting = if self.given_up.is_empty() { census.waiting } else { census.may_wait };
+                let written_off =
+                    length(census.unclaimed.iter().filter(may_be_written_off)).min((census.size() + waiting).max(1));
+                let lacks = length(&census.unclaimed) + creating - written_off < census.size() + waiting + surge;
                 require(lacks, || format!("promise 3: {name} was created, though the pool lacks none"))?;
                 within_budget()
             }
@@ -272,7 +308,7 @@ impl Judge {
                     && may_have_timed_out(old, now);
                 let is_probed = !census.spec("readinessChecks").is_null() || !census.spec("healthCheck").is_null();
                 let may_be_unfit = self.doubted.contains(old.uid()) || (is_probed && may_have_timed_out(old, now));
-                let costs = old.tag("claim").is_none()
+                let costs = old.holder().is_none()
                     && !may_be_unfit
                     && is_available(old)
                     && old.tag("proven") != Some("false")

@@ -2,9 +2,11 @@
 
 mod admission;
 mod conformity;
+mod consent;
 mod convergence;
 mod exhaustive;
 mod fixtures;
+mod guests;
 mod histories;
 mod inside;
 mod judge;

@@ -12,7 +12,7 @@ use super::{
     fixtures::{CONFIG, kind_of},
     inside::Call,
     judge::Basis,
-    server::{Objects, Stored},
+    server::{Objects, Stored, key_name},
 };
 use crate::{
     cache::Source,
@@ -103,7 +103,7 @@ impl Node {
     /// Does what the driver does after every step.
     pub fn pump(&mut self, now: Time) {
         while let Some((ticket, request)) = self.engine.next_request(now) {
-            let key = (kind_of(&request.source), request.id.name.clone());
+            let key = (kind_of(&request.source), key_name(&request.id));
             let knew = self.known.as_ref().and_then(|known| known.latest(&key)).cloned();
             self.flights.push(Flight { ticket, request, sent_at: now, knew, reply: None, news: None });
         }

@@ -1,4 +1,4 @@
-//! A model of the API server, in one namespace. `conformity` checks it against the real one.
+//! A model of the API server. `conformity` checks it against the real one.
 
 use std::{
     collections::BTreeMap,
@@ -11,11 +11,17 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::request::{ErrorKind, Reply, Request, RequestError, Verb},
-    k8s::{Raw, drop_nulls, from_api_time, to_api_time},
+    k8s::{Id, Raw, drop_nulls, from_api_time, to_api_time},
 };
 
-/// A kind and a name.
+/// A kind and a name, which is `NAMESPACE/NAME` outside the namespace of the pools.
 pub type Key = (&'static str, Arc<str>);
+
+pub const HOME: &str = "team";
+
+pub fn key_name(id: &Id) -> Arc<str> {
+    if &*id.namespace == HOME { id.name.clone() } else { format!("{}/{}", id.namespace, id.name).into() }
+}
 
 /// One state of one object.
 #[derive(Debug)]
@@ -54,6 +60,16 @@ impl Stored {
         tags.into_iter()
             .find(|(key, _)| key.strip_prefix("clusterpool.rs/") == Some(name))
             .map(|(_, value)| value.as_str())
+    }
+
+    /// For a member: the claim that it is marked for, as the claim's key has it.
+    pub fn holder(&self) -> Option<&str> {
+        self.tag("claim").or(self.tag("claim-ref"))
+    }
+
+    /// For a claim from another namespace: that namespace.
+    pub fn team(&self) -> Option<&str> {
+        self.key.1.split_once('/').map(|(team, _)| team)
     }
 
     pub fn created(&self) -> Time {
@@ -107,7 +123,7 @@ impl Objects {
                 None,
             );
         }
-        let key = (kind, request.id.name.clone());
+        let key = (kind, key_name(&request.id));
         let serial = self.0.get(&key).map_or(0, |stored| stored.serial) + 1;
         let stored = self.0.get(&key).filter(|stored| !stored.is_gone).cloned();
         let mut body = request.body().unwrap_or_default();
@@ -118,7 +134,8 @@ impl Objects {
                 body.as_object_mut().unwrap().remove("status");
                 drop_nulls(&mut body);
                 let metadata = &mut body["metadata"];
-                metadata["uid"] = format!("{}-{}-{serial}", &kind[kind.len() - 1..], key.1).into();
+                metadata["uid"] = format!("{}-{}-{serial}", &kind[kind.len() - 1..], key.1.replace('/', ".")).into();
+                metadata["name"] = (*request.id.name).into();
                 (metadata["namespace"], metadata["generation"]) = ((*request.id.namespace).into(), 1.into());
                 metadata["creationTimestamp"] = json!(to_api_time(now));
                 (body, false)

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::{
     admission::Loss,
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
+    guests,
     inside::Insides,
     judge::{Judge, Verdict, check_marked_delete, length, require},
     node::Node,
-    server::{Objects, Stored},
+    server::{HOME, Objects, Stored, key_name},
 };
 use crate::{
     cache::Source,
@@ -55,6 +56,8 @@ pub enum Move {
     Create(&'static str, Value),
     Patch(&'static str, Arc<str>, Value),
     Report(Arc<str>, Value),
+    /// A team writes its own claim's metadata, then its status.
+    Forge(Arc<str>, Value, Value),
     /// A companion gets this condition.
     Conclude(Arc<str>, &'static str),
     Delete(&'static str, Arc<str>),
@@ -169,6 +172,10 @@ impl World {
                 }
                 self.nodes[*node].hear(call, report, now);
             }
+            Move::Forge(claim, patch, status) => {
+                self.write(CLAIM, claim, Verb::Patch(patch.clone()));
+                self.write(CLAIM, claim, Verb::PatchStatus(status.clone()));
+            }
             Move::Conclude(name, condition) => {
                 let status = json!({"conditions": [{"type": condition, "status": "True", "message": "so it went"}]});
                 self.write(COMPANION, name, Verb::PatchStatus(status));
@@ -190,7 +197,8 @@ impl World {
     }
 
     pub fn write(&mut self, kind: &'static str, name: &str, verb: Verb) {
-        self.apply(kind, &Request::new(Source::Pools, Id::new("team", name), verb));
+        let (namespace, name) = name.split_once('/').unwrap_or((HOME, name));
+        self.apply(kind, &Request::new(Source::Pools, Id::new(namespace, name), verb));
     }
 
     fn apply(&mut self, kind: &'static str, request: &Request) -> (Reply, Option<Arc<Stored>>) {
@@ -205,9 +213,9 @@ impl World {
     fn serve(&mut self, node: usize, flight: usize, fate: Fate) -> Verdict {
         let failed = |kind| Reply::Failed(RequestError::new(kind, format!("{fate:?}")));
         let request = self.nodes[node].flights[flight].request.clone();
-        let key = (kind_of(&request.source), request.id.name.clone());
+        let key = (kind_of(&request.source), key_name(&request.id));
         let was_deleting = self.server.latest(&key).is_some_and(|stored| stored.raw.is_deleting() && !stored.is_gone);
-        let was_marked = self.server.latest(&key).is_some_and(|it| it.tag("claim").or(it.tag("claim-uid")).is_some());
+        let was_marked = self.server.latest(&key).is_some_and(|it| it.holder().or(it.tag("claim-uid")).is_some());
         let (reply, change) = match fate {
             Fate::Answered => self.apply(key.0, &request),
             Fate::ReplyLost => (failed(ErrorKind::NoAnswer), self.apply(key.0, &request).1),
@@ -245,12 +253,14 @@ impl World {
         }
         let Some(new) = change.filter(|_| !was_deleting) else { return Ok(()) };
 
-        self.judge.check_safety(&self.server, &new)?;
+        self.judge.check_safety(&self.server, &new, self.now)?;
+        guests::check_told(&self.server, &new)?;
         if key.0 == MEMBER && !was_marked && new.tag("claim-uid").is_some() && !self.judge.was_shown(new.uid()) {
             self.insides.check_marked(&self.server, &new, &node.passed)?;
+            guests::check_marked(&self.server, &new, node.known.is_some(), &self.judge)?;
         }
         if key.0 == MEMBER && new.raw.is_deleting() {
-            check_marked_delete(&self.server, &new)?;
+            check_marked_delete(&self.server, &new, self.now)?;
         }
         if key.0 == MEMBER {
             let is_overdue = node.engine.is_overdue(&request);
@@ -292,7 +302,7 @@ impl World {
             "controller {node}: {} {} {} ({fate:?}) {body}",
             request.verb.as_str(),
             kind_of(&request.source),
-            request.id.name
+            key_name(&request.id)
         )
     }
 }

@@ -5,6 +5,7 @@ mod loops;
 mod refusals;
 mod routing;
 mod sizing;
+mod teams;
 mod timers;
 mod vetting;
 mod writes;

@@ -1,0 +1,199 @@
+//! Claims from other namespaces.
+
+use serde_json::{Value, json};
+
+use crate::{
+    engine::{Output, request::Verb},
+    sim::{
+        admission::Rule,
+        fixtures::{CLAIM, COPY, MEMBER, NAMESPACE, ORIGINAL, POOL, kind_of},
+        guests::{namespace, original},
+        server::HOME,
+        stage::Stage,
+        world::Move,
+    },
+};
+
+/// The pool `p`, full, which admits `x` and `y` on the given terms.
+fn shared(size: u32, terms: &Value, fields: &Value) -> Stage {
+    let (mut entry, mut fields) = (json!({"namespaces": ["x", "y"]}), fields.clone());
+    json_patch::merge(&mut entry, terms);
+    fields["claimsFrom"] = json!([entry]);
+    let mut stage = Stage::warm(size, &fields);
+    stage.make(&Move::Create(ORIGINAL, original("0000")));
+    stage.run(1);
+    stage.requests.clear();
+    stage.outputs.clear();
+    stage
+}
+
+fn claim(stage: &mut Stage, name: &str, fields: &Value) {
+    let mut spec = json!({"poolNamespace": HOME, "poolName": "p"});
+    json_patch::merge(&mut spec, fields);
+    stage.make(&Move::claim(name, &spec));
+}
+
+fn ready(stage: &Stage, claim: &str) -> String {
+    stage.condition(CLAIM, claim, "Ready")
+}
+
+#[test]
+fn a_bind_from_outside_takes_two_more_requests() {
+    let mut stage = shared(2, &json!({}), &json!({"maxSize": 2}));
+    let mut requests_for = |name: &str| {
+        stage.requests.clear();
+        claim(&mut stage, name, &json!({}));
+        stage.run(2);
+        assert!(ready(&stage, name).starts_with("Bound"));
+        stage.requests.iter().filter(|(_, request)| kind_of(&request.source) != POOL).count()
+    };
+    assert_eq!([requests_for("local"), requests_for("x/job")], [3, 5]);
+}
+
+#[test]
+fn teams_take_turns_at_a_single_member() {
+    let mut stage = shared(1, &json!({}), &json!({"maxSize": 1}));
+    for name in ["x/0", "x/1", "x/2", "x/3", "y/0", "y/1", "own"] {
+        claim(&mut stage, name, &json!({}));
+        stage.run(1);
+    }
+    let mut order = Vec::new();
+    while let Some(holder) = stage.oldest_first()[0].holder().map(str::to_owned) {
+        stage.make(&Move::Delete(CLAIM, holder.as_str().into()));
+        order.push(holder);
+        stage.run(2);
+    }
+    assert_eq!(order, ["x/0", "y/0", "own", "x/1", "y/1", "x/2", "x/3"]);
+}
+
+#[test]
+fn a_priority_is_lowered_to_the_maximum() {
+    let mut stage = shared(1, &json!({"maxPriority": 5}), &json!({"maxSize": 1}));
+    for (name, priority) in [("first", 0), ("x/greedy", 100), ("urgent", 6), ("plain", 4)] {
+        claim(&mut stage, name, &json!({"priority": priority}));
+        stage.run(1);
+    }
+    for (name, place) in [("urgent", 1), ("x/greedy", 2), ("plain", 3)] {
+        assert!(ready(&stage, name).contains(&format!("place {place} ")), "{}", ready(&stage, name));
+    }
+}
+
+#[test]
+fn a_claim_over_its_cap_causes_no_build_no_wake_and_no_growth() {
+    let mut stage = shared(
+        2,
+        &json!({"maxClaims": 0}),
+        &json!({"runningCount": 0, "autoscale": {"servedAtOnce": "95%", "limit": 40}}),
+    );
+    for number in 0..10 {
+        claim(&mut stage, &format!("x/{number}"), &json!({}));
+    }
+    stage.run(600);
+    assert!(ready(&stage, "x/9").starts_with("MaxClaimsReached"));
+    assert_eq!((stage.creates(), stage.wrote("Resume"), stage.pool("p")["targetSize"].clone()), (0, 0, json!(2)));
+}
+
+#[test]
+fn a_mark_that_hangs_counts_against_the_cap_though_its_claim_has_gone() {
+    let mut stage = shared(2, &json!({"maxClaims": 1}), &json!({}));
+    stage.rule(Rule::new("patch", MEMBER, None).only(stage.oldest_first()[0].name()));
+    claim(&mut stage, "x/first", &json!({}));
+    stage.run(1);
+    stage.make(&Move::Delete(CLAIM, "x/first".into()));
+    claim(&mut stage, "x/second", &json!({}));
+    stage.run(5);
+    assert!(ready(&stage, "x/second").starts_with("MaxClaimsReached"));
+    stage.mend();
+    stage.run(5);
+    assert!(ready(&stage, "x/second").starts_with("Bound"));
+}
+
+#[test]
+fn a_selector_goes_where_its_team_has_room_and_consent() {
+    let mut stage = shared(2, &json!({"maxClaims": 1}), &json!({}));
+    stage.add_pool("closed", 2, &json!({}));
+    stage.add_pool(
+        "q",
+        1,
+        &json!({"claimsFrom": [{"namespaceSelector": {"matchLabels": {"ci": "yes"}}, "maxClaims": 1}]}),
+    );
+    stage.make(&Move::Create(NAMESPACE, namespace("x", "yes")));
+    stage.run(2);
+    for name in ["x/0", "x/1", "x/2", "z/0"] {
+        claim(&mut stage, name, &json!({"poolName": null, "poolSelector": {"matchLabels": {"any": "yes"}}}));
+    }
+    stage.run(3);
+    assert_eq!(["x/0", "x/1"].map(|name| stage.get(CLAIM, name)["status"]["pool"].clone()), ["p", "q"]);
+    assert!(ready(&stage, "x/1").starts_with("Bound") && ready(&stage, "x/2").starts_with("MaxClaimsReached"));
+    assert!(
+        ready(&stage, "z/0").starts_with("NoSuchPool") && stage.get(CLAIM, "z/0")["metadata"]["annotations"].is_null()
+    );
+}
+
+#[test]
+fn a_namespace_with_no_consent_never_has_the_pool_planned() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "z/job", &json!({}));
+    stage.run(2);
+    assert!(ready(&stage, "z/job").starts_with("NoSuchPool"));
+    stage.make(&Move::Delete(CLAIM, "z/job".into()));
+    stage.run(2);
+    assert!(!stage.outputs.iter().any(|output| matches!(output, Output::Planned(..))));
+}
+
+#[test]
+fn a_lowered_maximum_counts_from_the_edit_across_a_restart_whatever_the_team_writes() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "x/job", &json!({}));
+    stage.skip(1000);
+    let member = stage.member_of("x/job").unwrap();
+    stage.edit(&json!({"claimLifetime": {"maximum": "100s"}}));
+    for _ in 0..3 {
+        stage.run(30);
+        assert!(!stage.get(MEMBER, &member).is_null());
+        let annotations = json!({"clusterpool.rs/bound-at": "2100-01-01T00:00:00Z", "clusterpool.rs/renewal": "100h", "clusterpool.rs/member": null});
+        let metadata = json!({"metadata": {"annotations": annotations, "finalizers": ["example.com/keep"]}});
+        stage.make(&Move::Forge(
+            "x/job".into(),
+            metadata,
+            json!({"member": null, "expiresAt": "2100-01-01T00:00:00Z"}),
+        ));
+        stage.restart();
+    }
+    stage.run(11);
+    assert!(stage.get(MEMBER, &member).is_null() && stage.world.server.of(COPY).next().is_none());
+    let delete =
+        stage.requests.iter().find(|(_, sent)| kind_of(&sent.source) == CLAIM && matches!(sent.verb, Verb::Delete));
+    assert_eq!(delete.unwrap().1.resource_version, None, "a team that keeps writing could make it conflict");
+}
+
+#[test]
+fn a_guest_that_is_restored_takes_its_member_back() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "x/job", &json!({}));
+    stage.run(2);
+    let (member, backup) = (stage.member_of("x/job"), stage.get(CLAIM, "x/job"));
+    stage.make(&Move::Delete(CLAIM, "x/job".into()));
+    let metadata = json!({"name": "x/job", "annotations": backup["metadata"]["annotations"]});
+    stage.make(&Move::Create(CLAIM, json!({"metadata": metadata, "spec": backup["spec"]})));
+    // The judge knows nothing of restores.
+    stage.world.judge = crate::sim::judge::Judge::default();
+    stage.restart();
+    stage.run(2);
+    assert!(ready(&stage, "x/job").starts_with("Bound"));
+    assert_eq!((stage.member_of("x/job"), stage.world.server.of(COPY).count()), (member, 1));
+}
+
+#[test]
+fn a_guest_whose_member_goes_after_consent_was_withdrawn_is_told_so() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "x/job", &json!({}));
+    stage.run(2);
+    stage.edit(&json!({"claimsFrom": null}));
+    stage.restart();
+    stage.run(2);
+    assert!(ready(&stage, "x/job").starts_with("Bound"));
+    stage.make(&Move::Delete(MEMBER, stage.member_of("x/job").unwrap()));
+    stage.run(2);
+    assert!(ready(&stage, "x/job").starts_with("MemberLost") && stage.world.server.of(COPY).next().is_none());
+}
