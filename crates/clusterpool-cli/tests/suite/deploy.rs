@@ -96,6 +96,8 @@ async fn the_chart_keeps_a_numeric_tag_whole_and_adds_to_kubernetes_own_roles() 
     let least = "subjects: false, companionKinds: [], dependencyKinds: []";
     assert!(!render(&format!("{{{least}}}")).await.ok().contains("secrets"));
     let with_access = render(&format!("{{{least}, memberAccess: true}}")).await.ok();
+    assert!(!with_access.contains("namespaces") && !with_access.contains("claimer"));
+    render("{claimsFrom: true, singleNamespace: true}").await.fails_with("unset singleNamespace");
     assert!(with_access.contains("secrets") && with_access.contains("memberAccess: true"));
     assert!(render("aggregateRoles: {adminWritesPools: true}").await.ok().contains("aggregate-to-admin"));
     assert!(!render("singleNamespace: true").await.ok().contains("ClusterRole"));

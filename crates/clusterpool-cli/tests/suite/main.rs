@@ -27,3 +27,4 @@ mod replicas;
 mod rollout_command;
 mod signals;
 mod simulate;
+mod teams;
