@@ -53,6 +53,8 @@ fn yaml(text: &str) -> anyhow::Result<Vec<Value>> {
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED_VALUES },
+        // Otherwise a long run of comment lines is refused.
+        emit_comments: false,
         // kubectl reads 0644 as octal.
         legacy_octal_numbers: true,
         // The lines around an error may be a Secret's.

@@ -49,7 +49,7 @@ async fn served(member: &mut MemberApi, manifest: &Manifest, kind: &Kind, is_new
 async fn apply_one(member: &MemberApi, manifest: &Manifest, resource: &Resource) -> Result<(), Setback> {
     let Manifest { kind, namespace, name, text, origin, is_secret, .. } = manifest;
     let path = resource.path(kind, namespace.as_deref(), Some(name));
-    let request = Request::patch(format!("{path}?fieldManager=clusterpool&force=true&fieldValidation=Strict"))
+    let request = Request::patch(format!("{path}?fieldManager=clusterpool&force=true"))
         .header(CONTENT_TYPE, "application/apply-patch+yaml")
         .header(ACCEPT, METADATA)
         .body(text.as_bytes().to_vec());

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::k8s::{Kind, names::is_path_segment};
 
@@ -50,7 +50,7 @@ pub(crate) fn read_manifests(source: &str, bytes: &[u8], is_secret: bool) -> Res
         return Err(format!("{source} is not UTF-8 text"));
     }
     let mut manifests = Vec::new();
-    for (line, document) in documents(&text) {
+    for (line, document) in documents(&text).into_iter().flat_map(values_in) {
         let origin = format!("{source}, line {line}");
         let unreadable = |error: serde_saphyr::Error| {
             let line = line + error.location().map_or(0, |place| place.line().saturating_sub(1));
@@ -61,8 +61,16 @@ pub(crate) fn read_manifests(source: &str, bytes: &[u8], is_secret: bool) -> Res
         let is_list = head.kind.ends_with("List") && head.metadata.as_ref().is_none_or(|meta| meta.name.is_none());
         if is_list {
             let list: Value = parse(document).map_err(unreadable)?;
-            for (index, item) in list["items"].as_array().into_iter().flatten().enumerate() {
-                let head = Head::deserialize(item).unwrap_or_default();
+            let Some(items) = list["items"].as_array() else {
+                return Err(format!("{origin}: it needs either a metadata.name or, as a list, items"));
+            };
+            for (index, mut item) in items.iter().cloned().enumerate() {
+                // The items of a typed list, such as a ConfigMapList, may leave out their kind.
+                if let Some(fields) = item.as_object_mut().filter(|fields| !fields.contains_key("kind")) {
+                    fields.insert("kind".into(), head.kind.strip_suffix("List").into());
+                    fields.entry("apiVersion").or_insert(head.api_version.as_str().into());
+                }
+                let head = Head::deserialize(&item).unwrap_or_default();
                 manifests.push(Manifest::new(head, &item.to_string(), format!("{origin}, item {index}"), is_secret)?);
             }
         } else {
@@ -75,12 +83,25 @@ pub(crate) fn read_manifests(source: &str, bytes: &[u8], is_secret: bool) -> Res
     Ok(manifests)
 }
 
+/// As lenient as kubectl, since the member is the judge of a manifest.
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
-    // kubectl reads 0644 as octal. A snippet would quote the lines around an error.
-    serde_saphyr::from_str_with_options(
-        text,
-        serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false },
-    )
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        emit_comments: false,
+        legacy_octal_numbers: true,
+        reject_non_finite_typeless_float: false,
+        // The lines around an error may be a Secret's.
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_with_options(text, options)
+}
+
+/// JSON objects one after another, as `jq` prints them. Anything else is one document.
+fn values_in((line, document): (u64, &str)) -> Vec<(u64, &str)> {
+    let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(document).into_iter().collect();
+    let values = values.ok().filter(|values| values.len() > 1);
+    values.map_or(vec![(line, document)], |values| values.into_iter().map(|value| (line, value.get())).collect())
 }
 
 /// Splits where kubectl does: at lines that start with `---`. Gives each part's first line, from 1.
@@ -156,7 +177,9 @@ pub(crate) fn in_order<'a>(manifests: impl Iterator<Item = &'a Manifest> + Clone
     let mut placed: Vec<_> = manifests.enumerate().collect();
     placed.sort_by_cached_key(|&(place, manifest)| {
         let crd = kinds.get(&(manifest.kind.group(), manifest.kind.name()));
-        let namespace = manifest.namespace.as_deref().and_then(|name| namespaces.get(name));
+        // A CRD has no namespace, whatever it says.
+        let namespace =
+            manifest.namespace.as_deref().filter(|_| manifest.defines.is_none()).and_then(|name| namespaces.get(name));
         crd.max(namespace).filter(|needed| **needed > place).map_or((place, false), |needed| (*needed, true))
     });
     placed.into_iter().map(|(_, manifest)| manifest.clone()).collect()
@@ -197,12 +220,38 @@ mod tests {
             clean.replace('\n', "\r\n").into_bytes(),
             format!("\u{feff}{}\u{feff}---\n{}", map("a"), map("b")).into_bytes(),
             utf16,
+            format!("{}\n{}", json("a"), json("b")).into_bytes(),
+            b"{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a}}, {metadata: {name: b}}]}".to_vec(),
             format!("{:#}\n---\n{}", json("a"), json("b")).into_bytes(),
             serde_json::json!({"apiVersion": "v1", "kind": "List", "items": [json("a"), json("b")]})
                 .to_string()
                 .into_bytes(),
         ] {
             assert_eq!(names(&read_manifests("", &bytes, false).unwrap()), ["a", "b"]);
+        }
+    }
+
+    #[test]
+    fn what_kubectl_applies_is_read() {
+        let aliases = (0..150).map(|number| format!("  k{number}: *text\n")).collect::<Vec<_>>().concat();
+        for rest in [
+            format!("data:\n{}  k: v\n", "  # a comment\n".repeat(100)),
+            "  labels: {app: a, app: b}\n".into(),
+            "data: {commit: 123e456}\n".into(),
+            format!("data:\n  k: &text v\n{aliases}"),
+        ] {
+            assert_eq!(read(&(map("a") + &rest)).map(|manifests| manifests.len()), Ok(1), "{rest}");
+        }
+    }
+
+    #[test]
+    fn a_list_with_no_items_is_never_passed_over() {
+        for bad in [
+            "{apiVersion: v1, kind: List, item: []}",
+            "{kind: List, items: {}}",
+            "{apiVersion: a.io/v1, kind: AllowList}",
+        ] {
+            assert!(read(bad).unwrap_err().contains("items"));
         }
     }
 
@@ -221,7 +270,7 @@ mod tests {
     #[test]
     fn an_object_follows_its_crd_and_its_namespace() {
         let text = "{apiVersion: x.io/v1, kind: Toy, metadata: {name: toy, namespace: play}}\n---\n\
-            {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd}, spec: {group: x.io, names: {kind: Toy}, versions: [{name: v1, served: true}]}}\n---\n\
+            {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd, namespace: play}, spec: {group: x.io, names: {kind: Toy}, versions: [{name: v1, served: true}]}}\n---\n\
             {apiVersion: v1, kind: Namespace, metadata: {name: play}}\n---\n";
         let manifests = read(&format!("{text}{}", map("last"))).unwrap();
         assert_eq!(names(&in_order(manifests.iter())), ["crd", "play", "toy", "last"]);
