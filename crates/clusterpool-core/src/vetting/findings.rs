@@ -24,6 +24,8 @@ pub enum Blame {
 pub struct Setback {
     pub blame: Blame,
     pub message: String,
+    /// Setbacks on one topic are the same, whatever their words: a server names any one of several bad fields.
+    pub topic: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -59,11 +61,21 @@ impl Findings {
         (self.passed, self.failure, self.has_slept) = (Some(now), None, false);
     }
 
-    pub fn failed(&mut self, setback: Setback, now: Time) {
-        let (first, tries, strikes) = self.failure.take().map_or((now, 0, 0), |it| (it.first, it.tries, it.strikes));
+    /// Returns the words to show.
+    pub fn failed(&mut self, mut setback: Setback, now: Time) -> &str {
+        let (first, tries, strikes) = self.failure.as_ref().map_or((now, 0, 0), |it| (it.first, it.tries, it.strikes));
+        if let Some(earlier) =
+            self.failure.take().filter(|it| it.setback.topic.is_some() && it.setback.topic == setback.topic)
+        {
+            setback = earlier.setback;
+        }
         let strikes = strikes.saturating_add((setback.blame == Blame::Member).into());
-        self.failure = Some(Failure { setback, first, last: now, tries: tries.saturating_add(1), strikes });
         self.passed = None;
+        &self
+            .failure
+            .insert(Failure { setback, first, last: now, tries: tries.saturating_add(1), strikes })
+            .setback
+            .message
     }
 
     /// What earlier probes showed no longer counts, as when the checks change.
@@ -113,6 +125,6 @@ impl Failure {
 
 impl Setback {
     pub fn new(blame: Blame, message: impl Into<String>) -> Self {
-        Self { blame, message: message.into() }
+        Self { blame, message: message.into(), topic: None }
     }
 }

@@ -79,6 +79,15 @@ fn only_the_members_own_failures_count_toward_the_threshold() {
 }
 
 #[test]
+fn one_fault_keeps_its_first_words() {
+    let mut findings = Findings::default();
+    let mut words = |message, topic: &str| {
+        findings.failed(Setback { topic: Some(topic.into()), ..Setback::new(Blame::Addon, message) }, at(0)).to_owned()
+    };
+    assert_eq!([words("foo", "a"), words("bar", "a"), words("baz", "b")], ["foo", "foo", "baz"]);
+}
+
+#[test]
 fn a_member_that_has_slept_is_waking_until_it_passes() {
     let (ready, mut findings) = (member(State::Ready), Findings::default());
     findings.stopped(true);

@@ -57,9 +57,9 @@ async fn apply_one(member: &MemberApi, manifest: &Manifest, resource: &Resource)
     if answer.status.is_success() {
         return Ok(());
     }
-    // A field that the kind lacks is a 500.
+    // A field that the kind lacks is a 500, and a UID that was exported with the object is a 409.
     let blame =
-        if matches!(answer.status.as_u16(), 401 | 408 | 409 | 429 | 502..=504) { Blame::Member } else { Blame::Addon };
+        if matches!(answer.status.as_u16(), 401 | 408 | 429 | 502..=504) { Blame::Member } else { Blame::Addon };
     let message = if *is_secret {
         format!(
             "addon {origin} is refused with {}; the server's words are left out, since they may quote a Secret",
@@ -68,5 +68,5 @@ async fn apply_one(member: &MemberApi, manifest: &Manifest, resource: &Resource)
     } else {
         format!("addon {origin}: {} {name} is refused: {}", kind.name(), member.words(&answer))
     };
-    Err(Setback::new(blame, message))
+    Err(Setback { topic: Some(format!("{origin} {}", answer.status)), ..Setback::new(blame, message) })
 }

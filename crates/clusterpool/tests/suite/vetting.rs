@@ -143,6 +143,13 @@ async fn a_refused_manifest_is_named_without_a_secrets_words_and_starts_no_loop(
 }
 
 #[tokio::test]
+async fn a_manifest_that_was_exported_with_its_uid_blocks_its_member() {
+    let rig = Rig::new().await;
+    rig.addon(CONFIG_MAP, json!({"a": rig.manifest("exported, uid: from-elsewhere", "")})).await;
+    rig.team.says("ci", "Progressing", "PreparationBlocked", "uid").await;
+}
+
+#[tokio::test]
 async fn a_missing_right_is_named_and_condemns_no_member() {
     let (rig, members) = Rig::probed(2, 1).await;
     let Rig { team, insides, controller, _provisioner } = rig;

@@ -143,8 +143,8 @@ impl Vetter {
                 dossier.last_cause = None;
             }
             (Err(setback), _) => {
-                dossier.note_failure(desk, member, step, &setback.message);
-                dossier.findings.failed(setback, now);
+                let cause = dossier.findings.failed(setback, now).to_owned();
+                dossier.note_failure(desk, member, step, &cause);
             }
         }
         let routine = rules.next_probe(&dossier.findings).filter(|_| had_passed && !*has_pending_claims);
