@@ -286,7 +286,9 @@ impl<'p> Assessor<'p> {
             let holds_rollout = outdated && member.proven == Some(true);
             // A throttle that comes with an error is the cause of a failed attempt, and may be long over.
             let is_waiting = member.throttle.is_some() && !member.has_error && !holds_rollout;
-            member.unreadable || member.paused || member.is_blocked() || is_waiting
+            // A deferral waits for a stale member to fail, which a blocked one would never do.
+            let is_blocked = member.is_blocked() && !(outdated && self.policy.is_valid() && !member.is_proven());
+            member.unreadable || member.paused || is_blocked || is_waiting
         };
         let timeout = match member.state {
             State::Failed => None,

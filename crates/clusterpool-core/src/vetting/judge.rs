@@ -34,6 +34,8 @@ pub struct Case<'a> {
     pub obstacle: Option<&'a str>,
     /// The API server's refusal of its late companions.
     pub refusal: Option<&'a str>,
+    /// It was built from another version than the pool's, so its replacement may fare better.
+    pub is_outdated: bool,
     /// A member of its version that is no older has been proven.
     pub has_proven_peer: bool,
 }
@@ -71,7 +73,8 @@ impl Rules {
             None => self.judge_proven(case, findings),
             Some(_) => self.judge_unproven(case, findings),
         };
-        let is_blocked = ruling.member.as_ref().is_some_and(Member::is_blocked);
+        let may_time_out = case.is_outdated && !case.chores.is_empty();
+        let is_blocked = ruling.member.as_ref().is_some_and(Member::is_blocked) && !may_time_out;
         if std::mem::replace(&mut findings.was_blocked, is_blocked) {
             findings.excused = Some(now);
         }

@@ -23,6 +23,7 @@ fn case<'a>(member: &'a Member, chores: &'a [Chore]) -> Case<'a> {
         companions: const { &BTreeMap::new() },
         obstacle: None,
         refusal: None,
+        is_outdated: false,
         has_proven_peer: false,
     }
 }

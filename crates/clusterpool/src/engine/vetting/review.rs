@@ -168,6 +168,7 @@ impl PoolState {
         if !stored.is_running {
             dossier.findings.stopped(member.state == State::Standby);
         }
+        let is_outdated = policy.problems.is_empty() && member.version.as_ref() != Some(&policy.version);
         let making = || Subject::new(sitting.members.clone(), name.clone(), Intent::Write(Write::Complete));
         let case = Case {
             member,
@@ -181,6 +182,7 @@ impl PoolState {
                 .unwrap_or(const { &BTreeMap::new() }),
             obstacle,
             refusal: recipe.and_then(|_| sitting.state.retries.last_error(&making())),
+            is_outdated,
             has_proven_peer: member.version.as_ref().and_then(|it| grounds.newest_proven.get(it))
                 >= Some(&member.created),
         };

@@ -212,3 +212,19 @@ fn a_deleted_pool_drains_members_that_are_being_prepared() {
     assert!(stage.world.server.of(MEMBER).chain(stage.world.server.of(POOL)).next().is_none());
     assert!(stage.world.nodes[0].calls.is_empty());
 }
+
+#[test]
+fn a_blocked_member_is_replaced_after_a_deferred_edit_too() {
+    let (mut stage, spec) = with_addon(&json!({"provisionTimeout": "20s"}));
+    stage.answer(|call| match &call.visit.job {
+        Job::Apply { manifests, .. } if manifests[0].text.contains("\"edit\":0") => Some(Err(Blame::Addon)),
+        _ => Some(Ok(())),
+    });
+    stage.add_pool("p", 1, &spec);
+    stage.run(60);
+    let mut edit = addon(1);
+    edit["metadata"]["annotations"] = json!({"clusterpool.rs/deferred": "true"});
+    stage.make(&Move::Patch(ADDON, "base".into(), edit));
+    stage.run(30);
+    assert_eq!((stage.pool("p")["ready"].take(), stage.creates()), (json!(1), 2));
+}
