@@ -57,6 +57,11 @@ pub struct ReadinessCheck {
 }
 
 impl ReadinessCheck {
+    /// Names the check on members. It is stored, so it must not change.
+    pub(crate) fn digest(&self) -> String {
+        clusterpool_core::digest(&serde_json::json!(self))[..8].into()
+    }
+
     /// A check that at least one object of the kind exists.
     pub fn new(api_version: impl Into<String>, kind: impl Into<String>) -> Self {
         Self {

@@ -4,7 +4,7 @@ use chrono::SecondsFormat;
 use clusterpool_core::{Mark, Time, Version, vetting::Chore};
 use serde_json::{Value, json};
 
-use crate::{Config, MemberContext, embed::DynMemberKind, k8s::Key, spec::Compiled};
+use crate::{Config, MemberContext, api::ReadinessCheck, embed::DynMemberKind, k8s::Key, spec::Compiled};
 
 pub(crate) fn timestamp(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Millis, true)
@@ -20,6 +20,7 @@ pub(crate) fn new_member(
     (kind.build)(&mut member, context)
         .and_then(|()| check_built(&member, context))
         .map_err(|cause| format!("cannot build a member: {cause}"))?;
+    let checks = compiled.spec.readiness_checks.iter().map(ReadinessCheck::digest).collect::<Vec<_>>().join(",");
     config.domain.stamp(&mut member, "labels", [(Key::POOL, Some(context.pool))]);
     config.domain.stamp(
         &mut member,
@@ -28,6 +29,7 @@ pub(crate) fn new_member(
             (Key::POOL_KIND, Some(config.pool_kind_name())),
             (Key::VERSION, context.version.map(Version::as_str)),
             (Key::PROVEN, Some("false")),
+            (Key::CHECKS, Some(checks.as_str()).filter(|checks| !checks.is_empty())),
             (Key::PREPARING, Chore::write_list(&compiled.chores).as_deref()),
             (Key::SLOT, context.slot),
             (Key::SLOT_VALUES, context.slot.map(|slot| compiled.slot_digest(slot)).as_deref()),

@@ -28,11 +28,9 @@ pub(crate) struct Visit {
 #[derive(Debug, Clone)]
 pub(crate) enum Job {
     /// Earlier visits have applied the first `applied`.
-    Apply {
-        manifests: Arc<[Manifest]>,
-        applied: usize,
-    },
-    Probe(Arc<[ReadinessCheck]>),
+    Apply { manifests: Arc<[Manifest]>, applied: usize },
+    /// Each with its place in the spec.
+    Probe(Vec<(usize, ReadinessCheck)>),
 }
 
 #[derive(Debug, Clone)]

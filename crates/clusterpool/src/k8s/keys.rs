@@ -60,6 +60,8 @@ impl Key {
     pub const INCOMPLETE: Self = Self("incomplete");
     /// On a member, until it is proven: what is left of its addons, late companions and checks.
     pub const PREPARING: Self = Self("preparing");
+    /// On a member: the readiness checks that its pool had when it was made, as short digests with commas between.
+    pub const CHECKS: Self = Self("checks");
     /// On a companion that is late or awaited: its place in `spec.companions`.
     pub const PLACE: Self = Self("place");
     /// On a companion: the condition that its member waits for.

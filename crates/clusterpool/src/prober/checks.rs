@@ -32,9 +32,9 @@ struct Metadata {
     r#continue: Option<String>,
 }
 
-pub(super) async fn probe(member: &mut MemberApi, checks: &[ReadinessCheck]) -> Result<(), Setback> {
+pub(super) async fn probe(member: &mut MemberApi, checks: &[(usize, ReadinessCheck)]) -> Result<(), Setback> {
     member.require_readyz().await?;
-    for (index, check) in checks.iter().enumerate() {
+    for (index, check) in checks {
         let kind = Kind::new(&check.api_version, &check.kind);
         let lack = match member.discover(&kind).await? {
             None => Some(format!("the member does not serve {} in {}", check.kind, check.api_version)),

@@ -26,6 +26,8 @@ pub(crate) struct MemberRecord {
     pub lacks_proof: bool,
     /// What is left of its preparation. Until that is done it counts as provisioning, whatever its provisioner says.
     pub chores: Box<[Chore]>,
+    /// The digests of the readiness checks that it was built for.
+    pub built_for: Box<str>,
     /// Its provisioner shows it ready and awake, and it is complete.
     pub is_running: bool,
     /// The keys of its labels, but for ours. Unset if it has none.
@@ -112,6 +114,7 @@ impl MemberRecord {
                 && !member.retiring
                 && state != State::Deleting,
             label_keys: None,
+            built_for: reading.annotation(Key::CHECKS).unwrap_or_default().into(),
             chores: chores.unwrap_or_default().into(),
             is_running: reported == State::Ready && !member.incomplete,
             was_provisioned: state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),

@@ -39,6 +39,8 @@ pub(in crate::engine) struct Recipe {
 pub(super) struct Dossier {
     pub uid: Box<str>,
     pub is_proven: bool,
+    /// It faces only those of the pool's checks that it was built for.
+    pub is_spared_new_checks: bool,
     pub findings: Findings,
     /// How many of its addons' manifests have been applied.
     pub applied: usize,
@@ -80,6 +82,7 @@ impl Dossier {
         Self {
             uid: uid.into(),
             is_proven: false,
+            is_spared_new_checks: false,
             findings: Findings::default(),
             applied: 0,
             step: None,

@@ -14,6 +14,7 @@ use super::{
     rota::Rota,
 };
 use crate::{
+    api::ReadinessCheck,
     cache::{Index, Record, Scope},
     engine::{
         output::Output,
@@ -106,7 +107,12 @@ impl Vetter {
         let records = index.member_sources().filter_map(|source| index.get(source, &pool.id_of(&member)));
         let stored = records.filter(|record| record.uid == dossier.uid).find_map(|record| record.as_member())?;
         let job = match booking.errand {
-            Errand::Probe => Job::Probe(checks.clone()),
+            Errand::Probe => {
+                let applies = |check: &ReadinessCheck| {
+                    !dossier.is_spared_new_checks || stored.built_for.contains(&check.digest())
+                };
+                Job::Probe(checks.iter().cloned().enumerate().filter(|(_, check)| applies(check)).collect())
+            }
             Errand::ApplyAddons => {
                 let manifests = recipes.get(stored.member.version.as_ref()?)?.manifests.clone();
                 Job::Apply { manifests, applied: dossier.applied }

@@ -228,3 +228,28 @@ fn a_blocked_member_is_replaced_after_a_deferred_edit_too() {
     stage.run(30);
     assert_eq!((stage.pool("p")["ready"].take(), stage.creates()), (json!(1), 2));
 }
+
+#[test]
+fn a_check_that_comes_with_its_addon_spares_the_members_that_lack_it() {
+    let mut stage = Stage::warm(
+        2,
+        &json!({"readinessChecks": checks(), "healthCheck": {"interval": "1s"}, "rollout": {"paused": true}}),
+    );
+    stage.answer(|call| {
+        Some(if matches!(&call.visit.job, Job::Probe(checks) if checks.len() != 1) {
+            Err(Blame::Member)
+        } else {
+            Ok(())
+        })
+    });
+    let both = json!([checks()[0], {"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}]);
+    stage.edit(&json!({"addons": [{"kind": "ConfigMap", "name": "base"}], "readinessChecks": both}));
+    stage.run(20);
+    stage.make(&Move::Create(ADDON, addon(0)));
+    stage.restart();
+    stage.run(20);
+    assert_eq!(
+        (stage.pool("p")["ready"].take(), stage.pool("p")["stale"].take(), stage.creates()),
+        (json!(2), json!(2), 0)
+    );
+}
