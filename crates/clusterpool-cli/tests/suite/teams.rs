@@ -127,8 +127,7 @@ async fn jobs_run_side_by_side(service: &Service) {
         for forbidden in ["cpool", "cclaim", "secrets"] {
             runner.kubectl(&["get", forbidden, "-n", &service.pools.namespace]).await.fails_with("forbidden");
         }
-        let status =
-            service.pools.run(&["status", "jobs", "--config", test_data("config.yaml").to_str().unwrap()]).await.ok();
+        let status = service.pools.run(&["status", "jobs", "--config", &test_data("config.yaml")]).await.ok();
         assert!(status.contains(&format!("{}/job ", team.namespace)), "{status}");
         runner.run(&["release", "job"]).await.ok();
         team.count(SECRET, 0).await;

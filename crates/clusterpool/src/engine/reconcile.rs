@@ -161,10 +161,7 @@ impl Engine {
         observed.api_regained = self.claims_listed.max(state.api_lost);
         observed.claims.retain(|claim| !routing.left_to_others.contains(claim.name.as_str()));
         let plan = plan(policy, &observed, now);
-        if let Some(id) =
-            scope.pool().filter(|_| pool.is_some_and(|pool| !pool.consents().is_empty()) || state.had_guests)
-        {
-            state.had_guests = true;
+        if let Some(id) = scope.pool().filter(|_| state.had_guests) {
             self.outputs.push(Output::Teams(id.clone(), Usage::by_namespace(id, &observed, &plan)));
         }
         self.vetter.follow(scope, &plan, &hindrances, &mut self.outputs);

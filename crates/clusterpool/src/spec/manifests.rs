@@ -90,7 +90,7 @@ fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         emit_comments: false,
         legacy_octal_numbers: true,
-        reject_non_finite_typeless_float: false,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         // The lines around an error may be a Secret's.
         with_snippet: false,
     };

@@ -170,8 +170,8 @@ impl PoolState {
         }
         let is_outdated = policy.problems.is_empty() && member.version.as_ref() != Some(&policy.version);
         // A check may have come with an addon or a template that this member lacks, or that can't be read yet.
-        let is_spared =
-            member.version.as_ref() != Some(&policy.version) || (member.is_proven() && !policy.problems.is_empty());
+        let is_spared = member.version.as_ref().is_some_and(|version| *version != policy.version)
+            || (member.is_proven() && !policy.problems.is_empty());
         if std::mem::replace(&mut dossier.is_spared_new_checks, is_spared) && !is_spared && grounds.rules.probes {
             dossier.cancel(desk, name);
             dossier.findings.doubt();
