@@ -41,6 +41,8 @@ enum Rank {
     Asleep,
     Building,
     Room,
+    /// It has been failing, but a member is on its way. Leaving it for a full pool would get that member deleted unseen.
+    Trying,
     Full,
     CannotBuild(Outlook),
 }
@@ -99,6 +101,8 @@ impl Offer {
             Rank::Ready
         } else if has_one_among(self.asleep) {
             Rank::Asleep
+        } else if self.outlook == Outlook::Failing && has_one_among(self.asleep.saturating_add(self.building)) {
+            Rank::Trying
         } else if self.outlook != Outlook::Sound {
             Rank::CannotBuild(self.outlook)
         } else if has_one_among(self.asleep.saturating_add(self.building)) {

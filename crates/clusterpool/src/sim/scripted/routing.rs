@@ -74,3 +74,16 @@ fn two_shards_build_one_cluster_for_a_claim_and_pass_it_on_only_from_a_pool_that
     assert_eq!((stage.wrote("Fill"), stage.wrote("ChoosePool")), (1, 2));
     assert_eq!(stage.get(CLAIM, "c")["status"]["pool"], "q");
 }
+
+#[test]
+fn a_selector_stays_for_the_member_that_a_recovered_pool_tries_rather_than_wait_on_a_full_one() {
+    let mut stage = Stage::empty();
+    stage.add_pool("p", 0, &json!({"maxSize": 0}));
+    stage.add_pool("q", 0, &json!({}));
+    stage.provision(|member, _| member.status("phase").is_none().then(|| Move::Report(member.key.1.clone(), json!({"phase": "Failed"}))));
+    stage.make(&Move::claim("c", &json!({"poolSelector": {"matchLabels": {"any": "yes"}}})));
+    stage.run(3);
+    stage.build_in(20);
+    stage.run(700);
+    assert!(stage.member_of("c").is_some(), "{}", stage.pool("q"));
+}
