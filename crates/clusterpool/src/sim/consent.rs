@@ -13,7 +13,7 @@ pub fn cap(objects: &Objects, pool: &Stored, team: &str) -> i64 {
         objects.get(NAMESPACE, &format!("/{team}")).is_some_and(|it| it.value["metadata"]["labels"]["ci"] == "yes");
     let mut entries = pool.value["spec"]["claimsFrom"].as_array().into_iter().flatten();
     let entry = entries
-        .find(|entry| entry["namespaces"] == json!([team]) || (is_labelled && entry["namespaceSelector"].is_object()));
+        .find(|entry| entry["namespaces"].as_array().is_some_and(|names| names.contains(&json!(team))) || (is_labelled && entry["namespaceSelector"].is_object()));
     entry.map_or(0, |entry| entry["maxClaims"].as_i64().unwrap_or(i64::MAX))
 }
 
