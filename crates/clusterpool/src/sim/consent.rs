@@ -12,8 +12,10 @@ pub fn cap(objects: &Objects, pool: &Stored, team: &str) -> i64 {
     let is_labelled =
         objects.get(NAMESPACE, &format!("/{team}")).is_some_and(|it| it.value["metadata"]["labels"]["ci"] == "yes");
     let mut entries = pool.value["spec"]["claimsFrom"].as_array().into_iter().flatten();
-    let entry = entries
-        .find(|entry| entry["namespaces"].as_array().is_some_and(|names| names.contains(&json!(team))) || (is_labelled && entry["namespaceSelector"].is_object()));
+    let entry = entries.find(|entry| {
+        entry["namespaces"].as_array().is_some_and(|names| names.contains(&json!(team)))
+            || (is_labelled && entry["namespaceSelector"].is_object())
+    });
     entry.map_or(0, |entry| entry["maxClaims"].as_i64().unwrap_or(i64::MAX))
 }
 

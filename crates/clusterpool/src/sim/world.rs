@@ -253,7 +253,10 @@ impl World {
         }
         let Some(new) = change.filter(|_| !was_deleting) else { return Ok(()) };
 
-        self.judge.check_safety(&self.server, &new, self.now)?;
+        // Any other write to a claim leaves its status as it was, which may be as its team forged it.
+        if key.0 != CLAIM || matches!(request.verb, Verb::PatchStatus(_)) {
+            self.judge.check_safety(&self.server, &new, self.now)?;
+        }
         guests::check_told(&self.server, &new)?;
         if key.0 == MEMBER && !was_marked && new.tag("claim-uid").is_some() && !self.judge.was_shown(new.uid()) {
             self.insides.check_marked(&self.server, &new, &node.passed)?;

@@ -80,7 +80,9 @@ fn a_selector_stays_for_the_member_that_a_recovered_pool_tries_rather_than_wait_
     let mut stage = Stage::empty();
     stage.add_pool("p", 0, &json!({"maxSize": 0}));
     stage.add_pool("q", 0, &json!({}));
-    stage.provision(|member, _| member.status("phase").is_none().then(|| Move::Report(member.key.1.clone(), json!({"phase": "Failed"}))));
+    stage.provision(|member, _| {
+        member.status("phase").is_none().then(|| Move::Report(member.key.1.clone(), json!({"phase": "Failed"})))
+    });
     stage.make(&Move::claim("c", &json!({"poolSelector": {"matchLabels": {"any": "yes"}}})));
     stage.run(3);
     stage.build_in(20);
