@@ -100,11 +100,11 @@ impl Breaker {
         let backoff = match (stored, failure) {
             (None, None) => return Self::default(),
             (None, Some(failure)) => backoff_after(failure, 1, version, timer.now),
-            (Some(stored), Some(failure)) if failure.member.created > stored.newest_failure => {
+            (Some(stored), Some(failure)) if failure.member.created.timestamp() > stored.newest_failure.timestamp() => {
                 if stored.until <= timer.now {
                     backoff_after(failure, stored.failures.saturating_add(1), version, timer.now)
                 } else {
-                    Backoff { newest_failure: failure.member.created, ..stored }
+                    Backoff { newest_failure: failure.member.created.trunc_subsecs(0), ..stored }
                 }
             }
             (Some(stored), _) => stored,
@@ -165,9 +165,9 @@ fn backoff_after(
     Backoff {
         version: version.clone(),
         failures,
-        // Whole seconds, as it will be stored.
+        // Whole seconds, as they will be stored. No stale member is deleted while the stored memory differs.
         until: after(now, delay + delay * (noise % MOST_JITTER_PERCENT) / 100).round_subsecs(0),
-        newest_failure: failed.created,
+        newest_failure: failed.created.trunc_subsecs(0),
         message: format!("{} {what}{why}", failed.name),
     }
 }
@@ -253,5 +253,12 @@ mod tests {
         assert_eq!(pool.with_plan(|plan| plan.memory.backoff.clone()), None);
         pool.now = at(NOW + 1);
         assert_eq!(pool.actions(), ["create"]);
+    }
+
+    #[test]
+    fn a_backoff_has_only_what_a_status_can_store() {
+        let mut pool = Pool::new(1, &["m0 failed"]);
+        pool.member("m0").created = at(5) + std::time::Duration::from_millis(100);
+        assert_eq!(pool.with_plan(|plan| plan.memory.backoff.clone()).unwrap().newest_failure, at(5));
     }
 }
