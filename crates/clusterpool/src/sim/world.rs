@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     admission::Loss,
-    fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
+    fixtures::{CLAIM, COMPANION, COPY, MEMBER, POOL, kind_of},
     guests,
     inside::Insides,
     judge::{Judge, Verdict, check_marked_delete, length, require},
@@ -90,13 +90,18 @@ impl Move {
         Self::Create(CLAIM, json!({"metadata": {"name": name}, "spec": spec}))
     }
 
-    /// Deletes a companion whose owner is gone. The controller does too, but not for a kind that it no longer watches.
+    /// Deletes a companion or a copy whose owner is gone. The controller does too, but not for a kind that it no longer watches.
     pub fn collect_garbage(server: &Objects) -> Option<Self> {
         let exists = |uid: &str| server.of(MEMBER).chain(server.of(POOL)).any(|owner| owner.uid() == uid);
         let mut orphans = server
             .of(COMPANION)
             .filter(|companion| !companion.raw.meta.owner_references.iter().flatten().any(|owner| exists(&owner.uid)));
-        orphans.next().map(|orphan| Self::Delete(COMPANION, orphan.key.1.clone()))
+        let are_watched = server.of(POOL).any(|pool| pool.value["spec"]["claimsFrom"].is_array());
+        let mut copies = server.of(COPY).filter(|copy| {
+            !are_watched
+                && server.of(CLAIM).all(|claim| Some(claim.uid()) != copy.tag("claim-uid") || claim.raw.is_deleting())
+        });
+        orphans.next().or_else(|| copies.next()).map(|orphan| Self::Delete(orphan.key.0, orphan.key.1.clone()))
     }
 
     /// Completes a companion that is awaited.
