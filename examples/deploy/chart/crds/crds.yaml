@@ -145,6 +145,14 @@ spec:
                 required:
                 - limit
                 type: object
+              claimLabels:
+                description: >-
+                  Labels to copy from a claim to its member as it binds. None that the member has
+                  is overwritten.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
               claimLifetime:
                 description: How long claims may hold members.
                 nullable: true
@@ -170,6 +178,81 @@ spec:
                         self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                         duration('0s')
                 type: object
+              claimsFrom:
+                description: >-
+                  Other namespaces that may claim from the pool. The first entry that matches
+                  applies.
+                items:
+                  description: >-
+                    Namespaces that may claim from a pool, and on what terms. Set exactly one of
+                    namespaces and namespaceSelector.
+                  properties:
+                    maxClaims:
+                      description: How many members each of them may hold at once. Unset, there is no cap.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    maxPriority:
+                      description: A claim with a higher priority is served as if it had this one. Defaults to 0.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: -2147483648.0
+                      nullable: true
+                      type: integer
+                    namespaceSelector:
+                      description: Their labels. An empty selector matches every namespace.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    namespaces:
+                      description: Their names.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                maxItems: 256
+                type: array
               companions:
                 description: Objects made with each member.
                 items:
@@ -833,13 +916,21 @@ spec:
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                     duration('0s')
               poolName:
-                description: A pool in the claim's namespace. Immutable.
+                description: A pool in that namespace. Immutable.
+                maxLength: 63
+                minLength: 1
+                nullable: true
+                type: string
+              poolNamespace:
+                description: >-
+                  The namespace of the pool, whose claimsFrom must allow the claim's own.
+                  Defaults to the claim's. Immutable.
                 maxLength: 63
                 minLength: 1
                 nullable: true
                 type: string
               poolSelector:
-                description: Chooses among the namespace's pools by label, in place of poolName. Immutable.
+                description: Chooses among that namespace's pools by label, in place of poolName. Immutable.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -928,6 +1019,10 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of poolName and poolSelector
               rule: has(self.poolName) != has(self.poolSelector)
+            - message: poolNamespace is immutable
+              rule: >-
+                has(self.poolNamespace) == has(oldSelf.poolNamespace) &&
+                (!has(self.poolNamespace) || self.poolNamespace == oldSelf.poolNamespace)
             - message: poolName is immutable
               rule: >-
                 has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) ||
@@ -1037,6 +1132,10 @@ spec:
                 properties:
                   poolName:
                     description: The pool.
+                    nullable: true
+                    type: string
+                  poolNamespace:
+                    description: The pool's namespace.
                     nullable: true
                     type: string
                   poolSelector:
