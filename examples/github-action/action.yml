@@ -2,7 +2,7 @@ name: Claim a cluster
 description: Claims a cluster from a pool, exports KUBECONFIG, and releases it when the job ends. Needs clusterpool on PATH.
 inputs:
   pool:
-    description: The pool. Give this or selector.
+    description: The pool, as NAME or NAMESPACE/NAME. Give this or selector.
   selector:
     description: Take from any pool whose labels match, such as os=linux,arch=arm64.
   kubeconfig:
@@ -10,7 +10,7 @@ inputs:
   context:
     description: The kubeconfig's context.
   namespace:
-    description: The pool's namespace. The default is the context's.
+    description: The claim's namespace. The default is the context's.
   domain:
     description: An embedder's domain, for its pools. The default is CLUSTERPOOL_DOMAIN, or else clusterpool.rs.
   subjects:
