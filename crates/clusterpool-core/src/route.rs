@@ -95,13 +95,17 @@ impl Offer {
         Self { asleep, outlook, ..Self::new(pool, 0, asleep) }
     }
 
-    fn rank(&self) -> Rank {
+    /// `is_current` says that the claim is already with this pool.
+    fn rank(&self, is_current: bool) -> Rank {
         let has_one_among = |others: i64| self.ready.saturating_add(others) > 0;
         if has_one_among(0) {
             Rank::Ready
         } else if has_one_among(self.asleep) {
             Rank::Asleep
-        } else if self.outlook == Outlook::Failing && has_one_among(self.asleep.saturating_add(self.building)) {
+        } else if is_current
+            && self.outlook == Outlook::Failing
+            && has_one_among(self.asleep.saturating_add(self.building))
+        {
             Rank::Trying
         } else if self.outlook != Outlook::Sound {
             Rank::CannotBuild(self.outlook)
@@ -139,7 +143,10 @@ pub fn route<'a>(
     let mut moves = Vec::new();
     for (claim, current) in claims {
         let candidates = offers.iter_mut().filter(|offer| selects(claim, &offer.pool));
-        let best = candidates.min_by_key(|offer| (offer.rank(), Some(offer.pool.as_str()) != current));
+        let best = candidates.min_by_key(|offer| {
+            let is_current = Some(offer.pool.as_str()) == current;
+            (offer.rank(is_current), !is_current)
+        });
         let chosen = best.map(|offer| {
             offer.ready -= 1;
             offer.pool.as_str()
