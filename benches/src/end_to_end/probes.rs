@@ -45,27 +45,27 @@ pub async fn measure(rig: &Rig) -> Result<()> {
 
     let config = tempfile::NamedTempFile::new()?;
     std::fs::write(&config, "memberAccess: true")?;
-    let prober = rig.controller_with(&probed, &["--config".as_ref(), config.path().as_os_str()])?;
+    let checking = rig.controller_with(&probed, &["--config".as_ref(), config.path().as_os_str()])?;
     let other = rig.controller(&plain)?;
     until(async || Ok(probed.pools.get("ci").await?.data["status"]["provisioning"] == MEMBERS / 10)).await?;
-    prober.idle().await?;
+    checking.idle().await?;
     other.idle().await?;
 
     let version = async || probed.pools.get("ci").await?.resource_version().context("the pool has no version");
     let (before, requests) = (version().await?, rig.requests(&["clusters"]).await?);
-    let probes = insides.knocks(|_| true).len();
+    let earlier = insides.knocks(|_| true).len();
     tokio::time::sleep(INTERVAL * 2).await;
-    let probes = insides.knocks(|_| true).len() - probes;
+    let knocks = insides.knocks(|_| true).len() - earlier;
     let writes = rig.requests(&["clusters"]).await? - requests + f64::from(version().await? != before);
 
-    let [with_probes, without] = latencies([(&probed, &prober), (&plain, &other)]).await?;
+    let [with_probes, without] = latencies([(&probed, &checking), (&plain, &other)]).await?;
     row(
         "A claim, with health checks on 1,000 members, a tenth of which hang",
         with_probes,
         (without, "with none"),
         1.2,
     );
-    println!("| Writes to the pool and its members in {probes} probes | {writes} | | | {} |", verdict(writes, 0.0));
+    println!("| Writes to the pool and its members in {knocks} probes | {writes} | | | {} |", verdict(writes, 0.0));
     members_side.shutdown_background();
     Ok(())
 }

@@ -179,7 +179,9 @@ async fn a_stranger_learns_nothing_and_consent_ends_no_claim(service: &Service) 
     let pool = service.pools.get(POOL, "quiet").await;
     service.claim(&stranger, "after", "quiet", json!({})).await;
     told.push(stranger.told("after", "NoSuchPool", "").await["status"].take());
-    told.iter_mut().for_each(|status| _ = status["conditions"][0]["lastTransitionTime"].take());
+    for status in &mut told {
+        status["conditions"][0]["lastTransitionTime"].take();
+    }
     assert_eq!(told[0], told[1]);
     assert_eq!(service.pools.get(POOL, "quiet").await, pool);
 

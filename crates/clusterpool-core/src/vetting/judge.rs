@@ -168,7 +168,7 @@ fn at(case: &Case<'_>, step: Step, verdict: Verdict, message: Option<String>) ->
 fn failed_companion(case: &Case<'_>, chore: Chore) -> Option<String> {
     let Chore::Await(place) = chore else { return None };
     match case.companions.get(&place) {
-        Some(Outcome::Failed(cause)) => Some(cause.clone()),
+        Some(Outcome::Failed(words)) => Some(words.clone()),
         None if case.obstacle.is_none() && !case.member.incomplete && !case.chores.contains(&Chore::Make(place)) => {
             Some(format!("companions[{place}] was deleted before it was seen to finish"))
         }

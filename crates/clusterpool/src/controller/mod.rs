@@ -29,7 +29,7 @@ use crate::{Config, Error, k8s::names::is_dns_subdomain, metrics::Metrics};
 
 /// Keeps pools filled, serves their claims and replaces their stale members.
 ///
-/// It spawns no task and installs no logger, signal handler or global. It needs a Tokio runtime with timers.
+/// It spawns no task but those of its HTTP clients, and installs no logger, signal handler or global. It needs a Tokio runtime with timers.
 ///
 /// ```
 /// use clusterpool::{Config, Controller};

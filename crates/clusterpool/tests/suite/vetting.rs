@@ -212,7 +212,8 @@ async fn a_member_is_ready_only_once_enough_objects_have_the_condition() {
 
 #[tokio::test]
 async fn a_member_that_goes_bad_is_passed_over_and_replaced() {
-    let faults: [(fn(&Knock) -> Fault, &str); 4] = [
+    type Rule = fn(&Knock) -> Fault;
+    let faults: [(Rule, &str); 4] = [
         (|_| Fault::Hang, "does not answer within 5s"),
         (|knock| if knock.url == "/readyz" { Fault::None } else { Fault::Endless }, "longer than 8192 KiB"),
         (|knock| if knock.url.ends_with("marker") { Fault::Status(404) } else { Fault::None }, "marker is missing"),

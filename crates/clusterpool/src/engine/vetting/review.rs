@@ -199,9 +199,9 @@ impl PoolState {
         let step = stage.filter(|stage| stage.step != Step::Health && stage.verdict != Verdict::Unconfirmed);
         dossier.note_step(desk, step.map(|stage| stage.step), sitting.now);
         let has_just_failed = |judged: &&Member| judged.state == State::Failed && member.state != State::Failed;
-        let cause = ruling.member.as_ref().filter(has_just_failed).and_then(|judged| judged.message.as_deref());
-        if let Some(cause) = cause.filter(|cause| dossier.last_cause.as_deref() != Some(cause)) {
-            dossier.note_failure(desk, name, Step::Companions, cause);
+        let failure = ruling.member.as_ref().filter(has_just_failed).and_then(|judged| judged.message.as_deref());
+        if let Some(words) = failure.filter(|words| dossier.last_cause.as_deref() != Some(words)) {
+            dossier.note_failure(desk, name, Step::Companions, words);
         }
 
         let next = if policy.suspended || policy.deleting { Next::Nothing } else { ruling.next };
