@@ -81,6 +81,6 @@ pub use self::{
     companion::CompanionFit,
     hindrance::{Hindrance, Write},
     observed::{Departure, Stray},
-    route::route_within_caps,
+    route::{Share, route_among_teams},
     teams::Allowance,
 };

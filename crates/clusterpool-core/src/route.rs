@@ -1,8 +1,8 @@
 //! Gives each claim that has a selector to one pool.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
-use crate::{Claim, Collection, Member, Policy, Slots, State, Time};
+use crate::{Allowance, Claim, Collection, Member, Policy, Slots, State, Time};
 
 /// What one pool could do for another claim.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -134,23 +134,59 @@ impl Offer {
 /// assert_eq!(moves, [(&claim, Some("b".to_owned()))]);
 /// ```
 pub fn route<'a>(
+    offers: Vec<Offer>,
+    claims: Vec<(&'a Claim, Option<&str>)>,
+    selects: impl Fn(&Claim, &str) -> bool,
+) -> Vec<(&'a Claim, Option<String>)> {
+    route_among_teams(offers, claims, BTreeMap::new(), selects)
+}
+
+/// Where one namespace stands with one pool that admits it.
+#[derive(Debug, Clone, Copy)]
+pub struct Share {
+    /// The members that it holds there, and its claims that name the pool and wait.
+    pub taken: u32,
+    /// What the pool allows it.
+    pub allowance: Allowance,
+}
+
+impl Share {
+    fn has_room(&self) -> bool {
+        self.allowance.max_claims.is_none_or(|most| self.taken < most)
+    }
+}
+
+/// Like [`route`], but a guest goes only where its namespace has room, with no more priority than it is allowed, and in
+/// turn with other namespaces. `shares` is by namespace, then by pool.
+///
+/// A guest that has no room anywhere takes nothing from the offers. It gets a pool only to wait in.
+pub fn route_among_teams<'a>(
     mut offers: Vec<Offer>,
     mut claims: Vec<(&'a Claim, Option<&str>)>,
+    mut shares: BTreeMap<&str, BTreeMap<&str, Share>>,
     selects: impl Fn(&Claim, &str) -> bool,
 ) -> Vec<(&'a Claim, Option<String>)> {
     offers.sort_by(|a, b| a.pool.cmp(&b.pool));
     claims.sort_by_key(|(claim, _)| claim.queue_key());
+    if !shares.is_empty() {
+        take_turns(&mut claims, &shares, &selects);
+    }
     let mut moves = Vec::new();
     for (claim, current) in claims {
-        let candidates = offers.iter_mut().filter(|offer| selects(claim, &offer.pool));
-        let best = candidates.min_by_key(|offer| {
+        let mut shares = claim.team().and_then(|team| shares.get_mut(team));
+        let candidates = offers.iter_mut().filter(|offer| selects(claim, &offer.pool)).map(|offer| {
+            let is_capped =
+                shares.as_ref().and_then(|shares| shares.get(offer.pool.as_str())).is_some_and(|it| !it.has_room());
             let is_current = Some(offer.pool.as_str()) == current;
-            (offer.rank(is_current), !is_current)
+            ((is_capped, (!is_capped).then(|| offer.rank(is_current)), !is_current), offer)
         });
-        let chosen = best.map(|offer| {
-            offer.ready -= 1;
+        let chosen = candidates.min_by(|(one, _), (other, _)| one.cmp(other)).map(|((is_capped, ..), offer)| {
+            offer.ready -= i64::from(!is_capped);
             offer.pool.as_str()
         });
+        if let Some(share) = chosen.zip(shares.as_mut()).and_then(|(pool, shares)| shares.get_mut(pool)) {
+            share.taken += 1;
+        }
         if chosen != current {
             moves.push((claim, chosen.map(str::to_owned)));
         }
@@ -158,30 +194,27 @@ pub fn route<'a>(
     moves
 }
 
-/// Like [`route`], but a guest goes only where its namespace has room. `rooms` has that for each namespace and pool.
-///
-/// A guest that has no room anywhere takes nothing from the offers. It gets a pool only to wait in.
-#[doc(hidden)]
-pub fn route_within_caps<'a>(
-    offers: Vec<Offer>,
-    mut claims: Vec<(&'a Claim, Option<&str>)>,
-    rooms: &BTreeMap<&str, BTreeMap<&str, usize>>,
+/// Among equal priorities, the namespace that has the fewest members goes first.
+fn take_turns(
+    claims: &mut [(&Claim, Option<&str>)],
+    shares: &BTreeMap<&str, BTreeMap<&str, Share>>,
     selects: impl Fn(&Claim, &str) -> bool,
-) -> Vec<(&'a Claim, Option<String>)> {
-    claims.sort_by_key(|(claim, _)| claim.queue_key());
-    let mut left = rooms.clone();
-    let (within, beyond): (Vec<_>, Vec<_>) = claims.into_iter().partition(|(claim, _)| {
-        let Some(left) = claim.team().and_then(|team| left.get_mut(team)) else { return true };
-        let room = left.iter_mut().find(|(pool, room)| **room > 0 && selects(claim, pool));
-        room.map(|(_, room)| *room -= 1).is_some()
-    });
-    let is_placed = |(claim, pool): &(&Claim, Option<&str>)| pool.is_some_and(|pool| selects(claim, pool));
-    let mut moves = route(offers.clone(), beyond.into_iter().filter(|claim| !is_placed(claim)).collect(), &selects);
-    let has_room = |claim: &Claim, pool: &str| {
-        claim.team().is_none_or(|team| rooms.get(team).and_then(|it| it.get(pool)) > Some(&0))
+) {
+    let shares_of = |claim: &Claim| claim.team().and_then(|team| shares.get(team)).into_iter().flatten();
+    let priority = |claim: &Claim| {
+        let allowed =
+            shares_of(claim).filter(|(pool, _)| selects(claim, pool)).map(|(_, share)| share.allowance.max_priority);
+        Reverse(claim.priority.min(allowed.max().unwrap_or(i32::MAX)))
     };
-    moves.extend(route(offers, within, |claim, pool| has_room(claim, pool) && selects(claim, pool)));
-    moves
+    claims.sort_by_cached_key(|(claim, _)| (priority(claim), claim.created.timestamp(), &claim.name));
+    let (mut rounds, mut places) = (BTreeMap::new(), BTreeMap::new());
+    for (claim, _) in claims.iter() {
+        let taken = || shares_of(claim).map(|(_, share)| share.taken).sum::<u32>();
+        let round = rounds.entry((claim.team(), priority(claim))).or_insert_with(taken);
+        *round += 1;
+        places.insert(claim.name.as_str(), (priority(claim), *round));
+    }
+    claims.sort_by_key(|(claim, _)| places.get(claim.name.as_str()).copied());
 }
 
 #[cfg(test)]

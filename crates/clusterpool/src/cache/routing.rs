@@ -6,7 +6,9 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use clusterpool_core::{Claim, Member, Offer, Outlook, Policy, State, Time, conditions, reasons, route_within_caps};
+use clusterpool_core::{
+    Allowance, Claim, Member, Offer, Outlook, Policy, Share, State, Time, conditions, reasons, route_among_teams,
+};
 use kube::core::{Selector, SelectorExt};
 
 use super::{ClaimRecord, Index, PoolRecord, Record, Scope, Source};
@@ -94,13 +96,14 @@ impl<'a> Routing<'a> {
                 index.selects(stored, pool) && (is_ours(pool) || stored.pool.as_deref() == Some(name))
             })
         };
-        let mut rooms = BTreeMap::new();
+        let mut shares = BTreeMap::new();
         for team in waiting.iter().filter_map(|stored| stored.claim.team()) {
-            rooms.entry(team).or_insert_with(|| {
-                index.pools_in(namespace).map(|(pool, _)| (&*pool.id.name, room(index, pool, Some(team)))).collect()
+            shares.entry(team).or_insert_with(|| {
+                let pools = index.pools_in(namespace);
+                pools.filter_map(|(pool, _)| Some((&*pool.id.name, share(index, pool, team)?))).collect()
             });
         }
-        let moves = route_within_caps(offers, claims.collect(), &rooms, may_go);
+        let moves = route_among_teams(offers, claims.collect(), shares, may_go);
         routing.moves = moves.into_iter().filter_map(|(claim, pool)| Some((record(&claim.name)?, pool))).collect();
         routing
     }
@@ -130,18 +133,36 @@ impl<'a> Routing<'a> {
     }
 }
 
+/// `None` if the pool does not admit the team.
+fn share(index: &Index, pool: &Record, team: &str) -> Option<Share> {
+    let consent = index.consent(pool.as_pool()?, team)?;
+    let guests = index.group(&Source::Claims, &pool.scope.guests_from(team)).filter(|claim| claim.scope == pool.scope);
+    let queued = guests.filter_map(|record| record.as_claim()).filter(|stored| is_queued_by_name(stored)).count();
+    Some(Share {
+        taken: u32::try_from(held(index, pool, team) + queued).unwrap_or(u32::MAX),
+        allowance: Allowance { max_claims: consent.max_claims, max_priority: consent.max_priority, is_servable: true },
+    })
+}
+
+fn held(index: &Index, pool: &Record, team: &str) -> usize {
+    index.held_by(&pool.scope, team).filter(|held| held.member.state != State::Deleting).count()
+}
+
 /// How many more members the team may hold there. The pool's own namespace has no cap.
 fn room(index: &Index, pool: &Record, team: Option<&str>) -> usize {
     let Some(team) = team else { return usize::MAX };
     let Some(consent) = pool.as_pool().and_then(|pool| index.consent(pool, team)) else { return 0 };
-    let held = || index.held_by(&pool.scope, team).filter(|held| held.member.state != State::Deleting).count();
-    consent.max_claims.map_or(usize::MAX, |most| (most as usize).saturating_sub(held()))
+    consent.max_claims.map_or(usize::MAX, |most| (most as usize).saturating_sub(held(index, pool, team)))
+}
+
+fn is_queued_by_name(stored: &ClaimRecord) -> bool {
+    stored.selector.is_none() && stored.claim.pairing().is_none()
 }
 
 fn offer(index: &Index, record: &Record, pool: &PoolRecord, members: Vec<&Member>, now: Time) -> Offer {
     let claims = index.group(&Source::Claims, &record.scope).filter_map(|record| record.as_claim());
     let mut by_team = BTreeMap::new();
-    for stored in claims.filter(|stored| stored.selector.is_none() && stored.claim.pairing().is_none()) {
+    for stored in claims.filter(|stored| is_queued_by_name(stored)) {
         *by_team.entry(stored.claim.team()).or_default() += 1;
     }
     let queued: usize = by_team.into_iter().map(|(team, claims)| room(index, record, team).min(claims)).sum();

@@ -197,3 +197,49 @@ fn a_guest_whose_member_goes_after_consent_was_withdrawn_is_told_so() {
     stage.run(2);
     assert!(ready(&stage, "x/job").starts_with("MemberLost") && stage.world.server.of(COPY).next().is_none());
 }
+
+fn by_selector(priority: i32) -> Value {
+    json!({"poolName": null, "poolSelector": {"matchLabels": {"any": "yes"}}, "priority": priority})
+}
+
+/// `p` and `q`, whose members are built only when the test says so.
+fn two_slow_pools(size: u32, terms: &Value) -> Stage {
+    let mut stage = shared(0, terms, &json!({}));
+    stage.provision(|_, _| None);
+    let claims_from = stage.get(POOL, "p")["spec"]["claimsFrom"].take();
+    stage.add_pool("q", size, &json!({"claimsFrom": claims_from}));
+    stage.edit(&json!({"size": size}));
+    stage.run(1);
+    stage
+}
+
+fn finish_one_of_q(stage: &mut Stage) {
+    let members = stage.oldest_first();
+    let member = members.iter().find(|member| member.name().starts_with('q') && member.status("phase").is_none());
+    stage.report(&member.unwrap().key.1, json!({"phase": "Running"}));
+    stage.run(1);
+}
+
+#[test]
+fn selectors_keep_to_the_maximum_priority_and_take_turns() {
+    let mut stage = two_slow_pools(4, &json!({}));
+    let claims = [("x/0", 1000), ("x/1", 1000), ("y/0", 0), ("own", 1)];
+    for (name, priority) in claims {
+        claim(&mut stage, name, &by_selector(priority));
+        stage.run(1);
+    }
+    for next in ["own", "x/0", "y/0"] {
+        finish_one_of_q(&mut stage);
+        assert!(stage.member_of(next).is_some() && stage.member_of("x/1").is_none(), "{next}");
+    }
+}
+
+#[test]
+fn selectors_spread_over_the_pools_where_their_team_has_room() {
+    let mut stage = two_slow_pools(0, &json!({"maxClaims": 1}));
+    for name in ["x/0", "x/1"] {
+        claim(&mut stage, name, &by_selector(0));
+    }
+    stage.run(2);
+    assert!(["x/0", "x/1"].iter().all(|name| ready(&stage, name).starts_with("MemberProvisioning")));
+}
