@@ -152,8 +152,8 @@ impl Snapshot {
 
     fn route_claims(&mut self) {
         let namespaces = self.index.scopes(&Source::Claims).filter(|scope| matches!(scope, Scope::Namespace(_)));
-        let moves =
-            namespaces.flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &(), self.now).moves);
+        let moves = namespaces
+            .flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &(), &|_| false, self.now).moves);
         let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
         for (mut record, pool) in rerouted {
             record.scope = match &pool {

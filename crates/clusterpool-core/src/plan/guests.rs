@@ -5,7 +5,10 @@ use super::{
     expiry::{is_over, lifetime_is_over},
     marks::{Marks, takes_back},
 };
-use crate::{Action, Claim, ExpireReason, Mark, Member, Pairing, Scope, Standing, Write, time::Timer};
+use crate::{
+    Action, Claim, ExpireReason, Mark, Member, Pairing, Scope, Standing, Write,
+    time::{Timer, after},
+};
 
 #[derive(Default)]
 pub(super) struct Settled<'a> {
@@ -57,6 +60,11 @@ fn holding<'a>(
         return Settled::by(Action::Restore { member, claim });
     }
     if claim.named != Some(Pairing::new(&member.name, mark.token.clone())) {
+        let deadline =
+            claim.pending_timeout.filter(|_| claim.pairing().is_none()).map(|timeout| after(claim.created, timeout));
+        if !policy.suspended && is_over(deadline, timer) {
+            return Settled::by(Action::Expire { claim, reason: ExpireReason::PendingTimeout });
+        }
         let may_write =
             !policy.suspended && hindrances.is_due(Write::Bind, &claim.name) && !hindrances.is_busy(&member.name);
         let is_half_bound = !may_write && claim.shown.is_none();

@@ -44,7 +44,8 @@ pub(super) fn line_up<'a>(
         let is_counted = hindrances.is_in_flight(Write::Bind, &claim.name);
         let taken = taken.entry(team).or_default();
         if let Some(wait) = obstacle(allowance(claim), *taken).filter(|_| claim.is_guest && !is_counted) {
-            held_back.push((claim, wait));
+            let is_refused = wait == Wait::NoSuchPool && hindrances.has_failed(Write::Bind, &claim.name);
+            held_back.push((claim, if is_refused { Wait::BindRefused } else { wait }));
             continue;
         }
         *taken += u32::from(!is_counted);

@@ -23,6 +23,8 @@ pub(crate) struct Routing<'a> {
     pub moves: Vec<(&'a Arc<Record>, Option<String>)>,
     /// Claims with no pool, which another controller's pool matches.
     pub left_to_others: BTreeSet<&'a str>,
+    /// Guests that a pool would have, but that can't be given to it. No other scope answers them.
+    pub stuck_guests: Vec<&'a Claim>,
     /// When an offer will get better by itself.
     pub wake: Option<Time>,
 }
@@ -42,18 +44,22 @@ pub(crate) trait Hindsight {
 impl Hindsight for () {}
 
 impl<'a> Routing<'a> {
-    /// `shard` selects this controller's pools.
+    /// `shard` selects this controller's pools. A claim `is_stuck` while it waits to try a move again that has failed.
     pub fn new(
         index: &'a Index,
         namespace: &Arc<str>,
         shard: Option<&Selector>,
         hindsight: &impl Hindsight,
+        is_stuck: &dyn Fn(&str) -> bool,
         now: Time,
     ) -> Self {
         let (scope, mut routing) = (Scope::Namespace(namespace.clone()), Self::default());
         let record = |claim: &str| index.get(&Source::Claims, &scope.claim_id(claim));
         let waiting = index.group(&Source::Claims, &scope).filter_map(|record| record.as_claim());
-        let waiting: Vec<_> = waiting.filter(|claim| claim.may_move()).collect();
+        let (stuck, waiting): (Vec<_>, Vec<_>) =
+            waiting.filter(|stored| stored.may_move()).partition(|stored| is_stuck(&stored.claim.name));
+        let stuck = stuck.into_iter().filter(|stored| stored.claim.is_guest && stored.pool.is_none());
+        routing.stuck_guests = stuck.map(|stored| &stored.claim).collect();
         let is_ours = |pool: &PoolRecord| shard.is_none_or(|shard| shard.matches(&pool.labels));
 
         let (mut offers, mut marked_for) = (Vec::new(), BTreeSet::new());

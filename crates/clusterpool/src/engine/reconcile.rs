@@ -137,7 +137,12 @@ impl Engine {
 
         let routing = match scope {
             Scope::Pool(_) | Scope::Guests { .. } => Routing::default(),
-            Scope::Namespace(namespace) => Routing::new(&self.index, namespace, self.selector.as_ref(), &*self, now),
+            Scope::Namespace(namespace) => {
+                let is_stuck = |claim: &str| {
+                    !state.retries.allows(&Subject::new(Source::Claims, claim, Intent::Write(Write::Bind)), now)
+                };
+                Routing::new(&self.index, namespace, self.selector.as_ref(), &*self, &is_stuck, now)
+            }
         };
         state.note_turned_away(&self.index, scope);
         let hindrances = state.hindrances(self.dispatcher.overdue(scope), config);
@@ -160,6 +165,7 @@ impl Engine {
         state.add_to(&mut observed, &hindrances);
         observed.api_regained = self.claims_listed.max(state.api_lost);
         observed.claims.retain(|claim| !routing.left_to_others.contains(claim.name.as_str()));
+        observed.claims.extend(&routing.stuck_guests);
         let plan = plan(policy, &observed, now);
         if let Some(id) = scope.pool().filter(|_| state.had_guests) {
             self.outputs.push(Output::Teams(id.clone(), Usage::by_namespace(id, &observed, &plan)));

@@ -111,6 +111,7 @@ impl Writer<'_> {
             let kind = pool.as_ref().map(|_| self.config.pool_kind_name());
             let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref()), (Key::POOL_KIND, kind)]));
             Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Purpose::Routine("ChoosePool"))
+                .about(Intent::Write(Write::Bind))
                 .named(&self.scope.name_of(&claim.id))
         };
         moves.into_iter().map(task).collect()

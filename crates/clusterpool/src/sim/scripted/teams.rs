@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     engine::{Output, request::Verb},
     sim::{
-        admission::Rule,
+        admission::{DENIAL, Rule},
         fixtures::{CLAIM, COPY, MEMBER, NAMESPACE, ORIGINAL, POOL, kind_of},
         guests::{namespace, original},
         server::HOME,
@@ -242,4 +242,22 @@ fn selectors_spread_over_the_pools_where_their_team_has_room() {
     }
     stage.run(2);
     assert!(["x/0", "x/1"].iter().all(|name| ready(&stage, name).starts_with("MemberProvisioning")));
+}
+
+#[test]
+fn a_claim_that_cannot_be_written_to_holds_back_no_other_and_still_times_out() {
+    for mut spec in [by_selector(0), json!({})] {
+        let mut stage = shared(2, &json!({}), &json!({}));
+        stage.rule(Rule::denying("patch", CLAIM).only("x/stuck"));
+        spec["pendingTimeout"] = "60s".into();
+        claim(&mut stage, "x/stuck", &spec);
+        stage.run(10);
+        claim(&mut stage, "y/job", &by_selector(0));
+        claim(&mut stage, "unmatched", &json!({"poolName": null, "poolSelector": {"matchLabels": {"no": "such"}}}));
+        stage.run(2);
+        assert!(ready(&stage, "y/job").starts_with("Bound") && ready(&stage, "unmatched").starts_with("NoSuchPool"));
+        assert!(ready(&stage, "x/stuck").starts_with("BindRefused") && ready(&stage, "x/stuck").contains(DENIAL));
+        stage.run(60);
+        assert_eq!((stage.get(CLAIM, "x/stuck"), stage.pool("p")["claimed"].clone()), (Value::Null, json!(1)));
+    }
 }
