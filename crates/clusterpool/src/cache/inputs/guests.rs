@@ -64,7 +64,10 @@ impl<'a> PlanInputs<'a> {
             let Some(stored) = record.as_claim().filter(|stored| !stored.is_foreign) else { continue };
             // It may hold a member after all, if those are not listed yet.
             let members = stored.claim.pairing().and_then(|_| index.pool(record.scope.pool()?)?.member_source());
-            let is_known = members.as_ref().is_none_or(|members| index.is_synced(members));
+            let has_none = |members: &Source| {
+                index.is_synced(members) || index.failure(members).is_some_and(|it| it.not_installed)
+            };
+            let is_known = stored.claim.shown.is_none() || members.as_ref().is_none_or(has_none);
             self.sources.extend(members.filter(|members| !self.sources.contains(members)));
             let is_being_routed =
                 stored.may_move() && pools().any(|pool| !pool.deleting && index.selects(stored, pool));
