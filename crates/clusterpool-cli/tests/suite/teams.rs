@@ -241,6 +241,15 @@ async fn forgeries_gain_nothing(service: &Service) {
     let told = forger.told("job", "MemberLost", "").await;
     assert!(forger.get(SECRET, &format!("clusterclaim-{}", text(&told["metadata"]["uid"]))).await.is_null());
     forger.delete(CLAIM, "job").await;
+    service
+        .claim(
+            forger,
+            "wordy",
+            "jobs",
+            json!({"metadata": {"annotations": {"clusterpool.rs/member": "x".repeat(100_000)}}}),
+        )
+        .await;
+    forger.told("wordy", "MemberLost", "").await;
 
     service.open("short", 1, json!({}), json!({"claimLifetime": {"maximum": "5s"}})).await;
     service.claim(forger, "long", "short", json!({"metadata": {"finalizers": ["example.com/keep"]}})).await;

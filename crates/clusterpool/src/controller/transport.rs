@@ -121,10 +121,13 @@ impl Transport {
 
     /// Returns the reply, and any warning that came with it.
     pub async fn send(&self, resource: &ApiResource, request: &Request) -> (Reply, Option<String>) {
+        // Some names come from annotations that users can edit. No object has an invalid one.
+        if request.id.name.len() > LONGEST_NAME {
+            return (Reply::Gone, None);
+        }
         let mut http = match http_request(resource, request) {
-            Ok(http) if request.id.name.len() <= LONGEST_NAME => http,
-            // Some names come from annotations that users can edit. No object has an invalid one.
-            Ok(_) | Err(BuildError::Validation(_)) => return (Reply::Gone, None),
+            Ok(http) => http,
+            Err(BuildError::Validation(_)) => return (Reply::Gone, None),
             Err(error) => return (Reply::Failed(RequestError::not_sent(error.to_string())), None),
         };
         let tries = Tries::of(&mut http);
