@@ -68,6 +68,8 @@ pub(super) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
         }
     }
     if policy.scope.sees_members() || policy.scope == Scope::NoPool {
+        let leaving = observed.claims.iter().filter(|claim| claim.is_guest && claim.deleting && claim.shown.is_some());
+        ledger.standings.extend(leaving.map(|&claim| (claim, Standing::Lost { expires: None })));
         ledger.revoke_grants(pool);
     }
     if policy.scope.sees_members() {

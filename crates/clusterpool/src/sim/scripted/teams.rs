@@ -162,6 +162,7 @@ fn a_lowered_maximum_counts_from_the_edit_across_a_restart_whatever_the_team_wri
     }
     stage.run(11);
     assert!(stage.get(MEMBER, &member).is_null() && stage.world.server.of(COPY).next().is_none());
+    assert!(ready(&stage, "x/job").starts_with("MemberLost"));
     let delete =
         stage.requests.iter().find(|(_, sent)| kind_of(&sent.source) == CLAIM && matches!(sent.verb, Verb::Delete));
     assert_eq!(delete.unwrap().1.resource_version, None, "a team that keeps writing could make it conflict");
