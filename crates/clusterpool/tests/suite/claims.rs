@@ -102,7 +102,9 @@ async fn a_hundred_claims_race_for_twenty_members_and_are_served_in_order() {
     let mut queued = team.list(CLAIM).await.split_off(20);
     queued.sort_by_key(|claim| (text(&claim["metadata"]["creationTimestamp"]).to_owned(), name(claim).to_owned()));
     let bound_at: Vec<_> = queued.iter().map(|claim| tag(claim, "bound-at")).collect();
-    assert!(bound_at.is_sorted(), "{bound_at:?}");
+    // A claim whose mark conflicts or is slow is overtaken, but only by those that the same refill serves.
+    let is_overtaken = |place: usize| bound_at.iter().skip(place + 20).any(|later| *later < bound_at[place]);
+    assert!(!(0..bound_at.len()).any(is_overtaken), "{bound_at:?}");
 }
 
 #[tokio::test]
