@@ -3,10 +3,14 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use axum::serve::Listener;
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::{TlsAcceptor, rustls, server::TlsStream};
 
-pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
+/// Handshakes run side by side, so that a slow client holds back no other.
+pub(crate) struct TlsListener(TcpListener, TlsAcceptor, FuturesUnordered<Handshake>);
+
+type Handshake = BoxFuture<'static, Option<(TlsStream<TcpStream>, SocketAddr)>>;
 
 impl TlsListener {
     /// Also returns its certificate, in PEM.
@@ -17,7 +21,10 @@ impl TlsListener {
         let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
-        (Self(TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(config).into()), identity.cert.pem())
+        (
+            Self(TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(config).into(), FuturesUnordered::new()),
+            identity.cert.pem(),
+        )
     }
 }
 
@@ -27,10 +34,16 @@ impl Listener for TlsListener {
 
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
-            let (stream, address) = Listener::accept(&mut self.0).await;
-            _ = stream.set_nodelay(true);
-            if let Ok(stream) = self.1.accept(stream).await {
-                return (stream, address);
+            tokio::select! {
+                (stream, address) = Listener::accept(&mut self.0) => {
+                    _ = stream.set_nodelay(true);
+                    self.2.push(self.1.accept(stream).map(move |stream| Some((stream.ok()?, address))).boxed());
+                }
+                Some(done) = self.2.next() => {
+                    if let Some(accepted) = done {
+                        return accepted;
+                    }
+                }
             }
         }
     }
