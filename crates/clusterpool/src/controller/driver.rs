@@ -41,6 +41,8 @@ use crate::{
 
 /// How long planning, or taking in events, may keep the loop from everything else.
 const TIME_SLICE: Duration = Duration::from_millis(2);
+/// Tokio's timers are no finer.
+const SHORTEST_NAP: Duration = Duration::from_millis(1);
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -99,7 +101,11 @@ impl<'a> Driver<'a> {
             let has_more = self.work();
             // Capped, so that a step of the wall clock is noticed.
             let now = self.now();
-            let next_visit = self.engine.next_visit_at().filter(|_| self.role.may_write());
+            let next_visit = self
+                .engine
+                .next_visit_at()
+                .filter(|_| self.role.may_write())
+                .map(|due| due.max(now + self.visits.rest()));
             let wake = self.engine.next_wake().into_iter().chain(next_visit).min();
             let until_wake = wake.map(|wake| (wake - now).to_std().unwrap_or_default());
             let nap = until_wake.unwrap_or(Duration::MAX).min(Duration::from_secs(10));
@@ -209,7 +215,9 @@ impl<'a> Driver<'a> {
                 (ticket, reply, warning)
             }));
         }
-        while let Some(visit) = self.engine.next_visit(now) {
+        while self.visits.rest() < SHORTEST_NAP
+            && let Some(visit) = self.engine.next_visit(now)
+        {
             self.visits.start(visit);
         }
     }
