@@ -16,14 +16,15 @@ impl TlsListener {
     /// Also returns its certificate, in PEM.
     #[allow(deprecated, reason = "ring is the provider that kube builds")]
     pub async fn bind() -> (Self, String) {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = identity.signing_key.serialize_der().try_into().unwrap();
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let certificate = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().self_signed(&pair).unwrap();
+        let key = pair.serialize_der().try_into().unwrap();
         let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
+        let config = config.with_single_cert(vec![certificate.der().clone()], key).unwrap();
         (
             Self(TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(config).into(), FuturesUnordered::new()),
-            identity.cert.pem(),
+            certificate.pem(),
         )
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const MEMBERS: u32 = 1000;
-const INTERVAL: Duration = Duration::from_secs(10);
+const INTERVAL: Duration = Duration::from_secs(30);
 
 pub async fn measure(rig: &Rig) -> Result<()> {
     let (probed, plain) = (rig.space("probed").await?, rig.space("unprobed").await?);
@@ -54,7 +54,7 @@ pub async fn measure(rig: &Rig) -> Result<()> {
     let version = async || probed.pools.get("ci").await?.resource_version().context("the pool has no version");
     let (before, requests) = (version().await?, rig.requests(&["clusters"]).await?);
     let earlier = insides.knocks(|_| true).len();
-    tokio::time::sleep(INTERVAL * 2).await;
+    tokio::time::sleep(INTERVAL).await;
     let knocks = insides.knocks(|_| true).len() - earlier;
     let writes = rig.requests(&["clusters"]).await? - requests + f64::from(version().await? != before);
 
