@@ -81,6 +81,6 @@ pub use self::{
     companion::CompanionFit,
     hindrance::{Hindrance, Write},
     observed::{Departure, Stray},
-    route::{Share, route_among_teams},
+    route::{Seeker, Share, route_among_teams},
     teams::Allowance,
 };

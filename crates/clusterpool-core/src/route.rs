@@ -138,7 +138,9 @@ pub fn route<'a>(
     claims: Vec<(&'a Claim, Option<&str>)>,
     selects: impl Fn(&Claim, &str) -> bool,
 ) -> Vec<(&'a Claim, Option<String>)> {
-    route_among_teams(offers, claims, BTreeMap::new(), selects)
+    let seekers: Vec<_> =
+        claims.into_iter().zip(0..).map(|((claim, pool), group)| Seeker { claim, pool, group }).collect();
+    route_among_teams(offers, seekers.clone(), BTreeMap::new(), |group, pool| selects(seekers[group].claim, pool))
 }
 
 /// Where one namespace stands with one pool that admits it.
@@ -156,39 +158,73 @@ impl Share {
     }
 }
 
+/// A claim that may be given to a pool.
+#[derive(Debug, Clone, Copy)]
+pub struct Seeker<'a, 'p> {
+    /// The claim.
+    pub claim: &'a Claim,
+    /// The pool that it has now.
+    pub pool: Option<&'p str>,
+    /// Claims may share a group if they have one namespace, one `pool`, and select the same pools.
+    pub group: usize,
+}
+
+/// What one offer is worth to one claim. Less is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Worth {
+    is_capped: bool,
+    rank: Option<Rank>,
+    needs_move: bool,
+}
+
+impl Worth {
+    fn of(offer: &Offer, seeker: &Seeker<'_, '_>, shares: Option<&BTreeMap<&str, Share>>) -> Self {
+        let is_capped = shares.and_then(|shares| shares.get(offer.pool.as_str())).is_some_and(|it| !it.has_room());
+        let is_current = Some(offer.pool.as_str()) == seeker.pool;
+        Self { is_capped, rank: (!is_capped).then(|| offer.rank(is_current)), needs_move: !is_current }
+    }
+}
+
 /// Like [`route`], but a guest goes only where its namespace has room, with no more priority than it is allowed, and in
-/// turn with other namespaces. `shares` is by namespace, then by pool.
+/// turn with other namespaces. `shares` is by namespace, then by pool, and `selects` takes a group.
 ///
 /// A guest that has no room anywhere takes nothing from the offers. It gets a pool only to wait in.
 pub fn route_among_teams<'a>(
     mut offers: Vec<Offer>,
-    mut claims: Vec<(&'a Claim, Option<&str>)>,
+    mut seekers: Vec<Seeker<'a, '_>>,
     mut shares: BTreeMap<&str, BTreeMap<&str, Share>>,
-    selects: impl Fn(&Claim, &str) -> bool,
+    selects: impl Fn(usize, &str) -> bool,
 ) -> Vec<(&'a Claim, Option<String>)> {
     offers.sort_by(|a, b| a.pool.cmp(&b.pool));
-    claims.sort_by_key(|(claim, _)| claim.queue_key());
+    seekers.sort_by_cached_key(|seeker| seeker.claim.queue_key());
     if !shares.is_empty() {
-        take_turns(&mut claims, &shares, &selects);
+        take_turns(&mut seekers, &shares, &selects);
     }
+    // Offers only get worse as claims take from them, so a group's best stays its best until its own worth changes.
+    let mut best_of_group: BTreeMap<usize, Option<(Worth, usize)>> = BTreeMap::new();
     let mut moves = Vec::new();
-    for (claim, current) in claims {
-        let mut shares = claim.team().and_then(|team| shares.get_mut(team));
-        let candidates = offers.iter_mut().filter(|offer| selects(claim, &offer.pool)).map(|offer| {
-            let is_capped =
-                shares.as_ref().and_then(|shares| shares.get(offer.pool.as_str())).is_some_and(|it| !it.has_room());
-            let is_current = Some(offer.pool.as_str()) == current;
-            ((is_capped, (!is_capped).then(|| offer.rank(is_current)), !is_current), offer)
-        });
-        let chosen = candidates.min_by(|(one, _), (other, _)| one.cmp(other)).map(|((is_capped, ..), offer)| {
-            offer.ready -= i64::from(!is_capped);
-            offer.pool.as_str()
-        });
-        if let Some(share) = chosen.zip(shares.as_mut()).and_then(|(pool, shares)| shares.get_mut(pool)) {
-            share.taken += 1;
+    for seeker in seekers {
+        let shares = seeker.claim.team().and_then(|team| shares.get_mut(team));
+        let worth = |place: usize| Worth::of(&offers[place], &seeker, shares.as_deref());
+        let search = || {
+            let selected = (0..offers.len()).filter(|place| selects(seeker.group, &offers[*place].pool));
+            selected.map(|place| (worth(place), place)).min()
+        };
+        let best = best_of_group.entry(seeker.group).or_insert_with(search);
+        if best.as_ref().is_some_and(|(known, place)| *known != worth(*place)) {
+            *best = search();
         }
-        if chosen != current {
-            moves.push((claim, chosen.map(str::to_owned)));
+        let mut chosen = None;
+        if let Some((worth, place)) = best {
+            let offer = &mut offers[*place];
+            offer.ready -= i64::from(!worth.is_capped);
+            if let Some(share) = shares.and_then(|shares| shares.get_mut(offer.pool.as_str())) {
+                share.taken += 1;
+            }
+            chosen = Some(offer.pool.as_str());
+        }
+        if chosen != seeker.pool {
+            moves.push((seeker.claim, chosen.map(str::to_owned)));
         }
     }
     moves
@@ -196,25 +232,29 @@ pub fn route_among_teams<'a>(
 
 /// Among equal priorities, the namespace that has the fewest members goes first.
 fn take_turns(
-    claims: &mut [(&Claim, Option<&str>)],
+    seekers: &mut [Seeker<'_, '_>],
     shares: &BTreeMap<&str, BTreeMap<&str, Share>>,
-    selects: impl Fn(&Claim, &str) -> bool,
+    selects: impl Fn(usize, &str) -> bool,
 ) {
     let shares_of = |claim: &Claim| claim.team().and_then(|team| shares.get(team)).into_iter().flatten();
-    let priority = |claim: &Claim| {
-        let allowed =
-            shares_of(claim).filter(|(pool, _)| selects(claim, pool)).map(|(_, share)| share.allowance.max_priority);
-        Reverse(claim.priority.min(allowed.max().unwrap_or(i32::MAX)))
-    };
-    claims.sort_by_cached_key(|(claim, _)| (priority(claim), claim.created.timestamp(), &claim.name));
-    let (mut rounds, mut places) = (BTreeMap::new(), BTreeMap::new());
-    for (claim, _) in claims.iter() {
-        let taken = || shares_of(claim).map(|(_, share)| share.taken).sum::<u32>();
-        let round = rounds.entry((claim.team(), priority(claim))).or_insert_with(taken);
-        *round += 1;
-        places.insert(claim.name.as_str(), (priority(claim), *round));
+    let mut ceilings = BTreeMap::new();
+    for Seeker { claim, group, .. } in seekers.iter() {
+        ceilings.entry(*group).or_insert_with(|| {
+            let selected = shares_of(claim).filter(|(pool, _)| selects(*group, pool));
+            selected.map(|(_, share)| share.allowance.max_priority).max().unwrap_or(i32::MAX)
+        });
     }
-    claims.sort_by_key(|(claim, _)| places.get(claim.name.as_str()).copied());
+    let priority = |seeker: &Seeker<'_, '_>| Reverse(seeker.claim.priority.min(ceilings[&seeker.group]));
+    seekers.sort_by_cached_key(|seeker| (priority(seeker), seeker.claim.created.timestamp(), &seeker.claim.name));
+
+    let (mut rounds, mut places) = (BTreeMap::new(), BTreeMap::new());
+    for seeker in seekers.iter() {
+        let taken = || shares_of(seeker.claim).map(|(_, share)| share.taken).sum::<u32>();
+        let round = rounds.entry((seeker.claim.team(), priority(seeker))).or_insert_with(taken);
+        *round += 1;
+        places.insert(seeker.claim.name.as_str(), (priority(seeker), *round));
+    }
+    seekers.sort_by_cached_key(|seeker| places.get(seeker.claim.name.as_str()).copied());
 }
 
 #[cfg(test)]
@@ -253,5 +293,41 @@ mod tests {
         let claims: Vec<_> = (0..4).map(|n| Claim::new(n.to_string(), "", Time::UNIX_EPOCH)).collect();
         let moves = route(offers, claims.iter().map(|claim| (claim, None)).collect(), |_, _| true);
         assert_eq!(moves.into_iter().filter_map(|(_, pool)| pool).collect::<Vec<_>>(), ["d", "c", "b", "b"]);
+    }
+
+    #[test]
+    fn claims_in_groups_fare_as_they_would_alone_and_are_matched_far_less_often() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let outlooks = [Outlook::Sound, Outlook::Sound, Outlook::Failing, Outlook::Stopped];
+            let offer = |pool: usize| Offer {
+                asleep: rng.i64(0..2),
+                building: rng.i64(0..3),
+                outlook: outlooks[rng.usize(..4)],
+                ..Offer::new(pool.to_string(), rng.i64(-1..4), rng.i64(3..9))
+            };
+            let offers: Vec<_> = (0..6).map(offer).collect();
+            let claims: Vec<_> = (0..300).map(|n| Claim::new(format!("c{n}"), "", Time::UNIX_EPOCH)).collect();
+            let groups: Vec<_> = claims.iter().map(|_| rng.usize(..4)).collect();
+            let matches = std::cell::Cell::new(0);
+            let selects = |group: usize, pool: &str| {
+                matches.set(matches.get() + 1);
+                pool != group.to_string()
+            };
+            let seekers = |in_groups: bool| {
+                let seeker = |(n, claim)| {
+                    let group: usize = groups[n];
+                    let pool = [None, Some("0"), Some("2"), Some("5")][group];
+                    Seeker { claim, pool, group: if in_groups { group } else { n } }
+                };
+                claims.iter().enumerate().map(seeker).collect()
+            };
+
+            let together = route_among_teams(offers.clone(), seekers(true), BTreeMap::new(), selects);
+            let matches_together = matches.take();
+            let alone = route_among_teams(offers, seekers(false), BTreeMap::new(), |n, pool| selects(groups[n], pool));
+            assert_eq!(together, alone);
+            assert!(matches_together * 3 < matches.get(), "{matches_together} of {}", matches.get());
+        }
     }
 }

@@ -152,9 +152,13 @@ impl Snapshot {
 
     fn route_claims(&mut self) {
         let namespaces = self.index.scopes(&Source::Claims).filter(|scope| matches!(scope, Scope::Namespace(_)));
-        let moves = namespaces
-            .flat_map(|scope| Routing::new(&self.index, scope.namespace(), None, &(), &|_| false, self.now).moves);
-        let rerouted: Vec<(Record, _)> = moves.map(|(record, pool)| ((**record).clone(), pool)).collect();
+        let mut rerouted: Vec<(Record, _)> = Vec::new();
+        for scope in namespaces {
+            for (claim, pool) in Routing::new(&self.index, scope.namespace(), None, &(), &|_| false, self.now).moves {
+                let record = self.index.get(&Source::Claims, &scope.claim_id(&claim.name));
+                rerouted.extend(record.map(|record| ((**record).clone(), pool)));
+            }
+        }
         for (mut record, pool) in rerouted {
             record.scope = match &pool {
                 Some(pool) => Scope::Pool(record.scope.id_of(pool)),

@@ -7,7 +7,8 @@ use std::{
 
 use chrono::TimeDelta;
 use clusterpool_core::{
-    Allowance, Claim, Member, Offer, Outlook, Policy, Share, State, Time, conditions, reasons, route_among_teams,
+    Allowance, Claim, Member, Offer, Outlook, Policy, Seeker, Share, State, Time, conditions, reasons,
+    route_among_teams,
 };
 use kube::core::{Selector, SelectorExt};
 
@@ -20,7 +21,9 @@ const FAILURE_COUNTS_FOR: TimeDelta = TimeDelta::minutes(10);
 #[derive(Default)]
 pub(crate) struct Routing<'a> {
     /// The selector claims that should be given to another pool, or to none.
-    pub moves: Vec<(&'a Arc<Record>, Option<String>)>,
+    pub moves: Vec<(&'a Claim, Option<String>)>,
+    /// How many claims were considered.
+    pub waiting: usize,
     /// Claims with no pool, which another controller's pool matches.
     pub left_to_others: BTreeSet<&'a str>,
     /// Guests that a pool would have, but that can't be given to it. No other scope answers them.
@@ -54,19 +57,21 @@ impl<'a> Routing<'a> {
         now: Time,
     ) -> Self {
         let (scope, mut routing) = (Scope::Namespace(namespace.clone()), Self::default());
-        let record = |claim: &str| index.get(&Source::Claims, &scope.claim_id(claim));
         let waiting = index.group(&Source::Claims, &scope).filter_map(|record| record.as_claim());
         let (stuck, waiting): (Vec<_>, Vec<_>) =
             waiting.filter(|stored| stored.may_move()).partition(|stored| is_stuck(&stored.claim.name));
         let stuck = stuck.into_iter().filter(|stored| stored.claim.is_guest && stored.pool.is_none());
         routing.stuck_guests = stuck.map(|stored| &stored.claim).collect();
-        let is_ours = |pool: &PoolRecord| shard.is_none_or(|shard| shard.matches(&pool.labels));
+        routing.waiting = waiting.len();
+        let groups = Groups::of(&waiting);
 
+        let is_ours = |pool: &PoolRecord| shard.is_none_or(|shard| shard.matches(&pool.labels));
+        let pools: BTreeMap<&str, _> = index.pools_in(namespace).map(|pool| (&*pool.0.id.name, pool)).collect();
         let (mut offers, mut marked_for) = (Vec::new(), BTreeSet::new());
-        for (record, pool) in index
-            .pools_in(namespace)
-            .filter(|(_, pool)| !pool.deleting && waiting.iter().any(|stored| index.selects(stored, pool)))
-        {
+        for &(record, pool) in pools.values().filter(|(_, pool)| !pool.deleting) {
+            if !groups.examples.iter().any(|stored| index.selects(stored, pool)) {
+                continue;
+            }
             let outlook = routing.outlook(pool, hindsight.failing_until(&record.scope), now);
             if is_ours(pool) {
                 let members = pool.member_source().into_iter().flat_map(|source| index.group(&source, &record.scope));
@@ -81,36 +86,45 @@ impl<'a> Routing<'a> {
                 offers.push(offer);
             } else {
                 offers.push(Offer::of_another_controller(&record.id.name, outlook));
-                let unrouted = waiting.iter().filter(|stored| stored.pool.is_none() && index.selects(stored, pool));
-                routing.left_to_others.extend(unrouted.map(|stored| stored.claim.name.as_str()));
             }
         }
 
-        let may_move = |stored: &&&ClaimRecord| match stored.pool.as_ref().map(|name| index.pool(&scope.id_of(name))) {
+        let foreign = pools.values().map(|(_, pool)| *pool).filter(|pool| !pool.deleting && !is_ours(pool));
+        let foreign: Vec<_> = foreign.collect();
+        let is_left =
+            |stored: &&ClaimRecord| stored.pool.is_none() && foreign.iter().any(|it| index.selects(stored, it));
+        let are_left: Vec<bool> = groups.examples.iter().map(is_left).collect();
+        let may_move = |stored: &ClaimRecord| match stored.pool.as_deref().map(|name| pools.get(name)) {
             None => true,
             // Only once that pool's controller has said that it has no member ready.
-            Some(Some(pool)) if !is_ours(pool) => {
+            Some(Some((_, pool))) if !is_ours(pool) => {
                 stored.status.phase == Some(ClaimPhase::Pending) && stored.status.pool == stored.pool
             }
             // A claim that has a member marked for it is about to be bound there.
             Some(_) => !marked_for.contains(stored.claim.uid.as_str()),
         };
-        let claims = waiting.iter().filter(may_move).map(|stored| (&stored.claim, stored.pool.as_deref()));
-        let may_go = |claim: &Claim, name: &str| {
-            let pair = record(&claim.name).and_then(|record| record.as_claim()).zip(index.pool(&scope.id_of(name)));
-            pair.is_some_and(|(stored, pool)| {
+        let mut seekers = Vec::with_capacity(waiting.len());
+        for (stored, &group) in waiting.iter().zip(&groups.of_each) {
+            if are_left[group] {
+                routing.left_to_others.insert(&stored.claim.name);
+            }
+            if may_move(stored) {
+                seekers.push(Seeker { claim: &stored.claim, pool: stored.pool.as_deref(), group });
+            }
+        }
+        let may_go = |group: usize, name: &str| {
+            let stored = groups.examples[group];
+            pools.get(name).is_some_and(|(_, pool)| {
                 index.selects(stored, pool) && (is_ours(pool) || stored.pool.as_deref() == Some(name))
             })
         };
         let mut shares = BTreeMap::new();
-        for team in waiting.iter().filter_map(|stored| stored.claim.team()) {
+        for team in groups.examples.iter().filter_map(|stored| stored.claim.team()) {
             shares.entry(team).or_insert_with(|| {
-                let pools = index.pools_in(namespace);
-                pools.filter_map(|(pool, _)| Some((&*pool.id.name, share(index, pool, team)?))).collect()
+                pools.iter().filter_map(|(name, (pool, _))| Some((*name, share(index, pool, team)?))).collect()
             });
         }
-        let moves = route_among_teams(offers, claims.collect(), shares, may_go);
-        routing.moves = moves.into_iter().filter_map(|(claim, pool)| Some((record(&claim.name)?, pool))).collect();
+        routing.moves = route_among_teams(offers, seekers, shares, may_go);
         routing
     }
 
@@ -136,6 +150,32 @@ impl<'a> Routing<'a> {
         } else {
             Outlook::Sound
         }
+    }
+}
+
+/// Claims that have the same selector, namespace and pool, so that one can be matched against the pools for all.
+struct Groups<'a> {
+    examples: Vec<&'a ClaimRecord>,
+    /// Each claim's place in `examples`.
+    of_each: Vec<usize>,
+}
+
+impl<'a> Groups<'a> {
+    fn of(claims: &[&'a ClaimRecord]) -> Self {
+        let (mut known, mut examples) = (BTreeMap::new(), Vec::new());
+        let mut of_each = Vec::with_capacity(claims.len());
+        for &stored in claims {
+            let group =
+                *known.entry((stored.selector_hash, stored.claim.team(), &stored.pool)).or_insert(examples.len());
+            // Selectors may share a hash and yet differ.
+            if examples.get(group).is_some_and(|example: &&ClaimRecord| example.selector == stored.selector) {
+                of_each.push(group);
+            } else {
+                of_each.push(examples.len());
+                examples.push(stored);
+            }
+        }
+        Self { examples, of_each }
     }
 }
 

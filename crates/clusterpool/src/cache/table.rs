@@ -12,7 +12,7 @@ use std::{
 use chrono::TimeDelta;
 
 use crate::{
-    cache::{Body, Record, Scope},
+    cache::{Body, ClaimRecord, Record, Scope},
     k8s::Id,
 };
 
@@ -21,6 +21,8 @@ pub(crate) struct Table {
     phase: Phase,
     records: BTreeMap<Id, Arc<Record>>,
     groups: BTreeMap<Scope, BTreeMap<Arc<str>, Arc<Record>>>,
+    /// Claims that are adrift. Every pool looks at these, and must not have to search its namespace for them.
+    adrift: BTreeMap<Id, Arc<Record>>,
     /// Objects that the table knows better than the watch does, with the state that the watch must reach.
     ahead: BTreeMap<Id, Stamp>,
     flights: BTreeMap<Id, Flight>,
@@ -83,6 +85,11 @@ impl Table {
 
     pub fn in_namespace(&self, namespace: &Arc<str>) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
         let (following, namespace) = (self.records.range(Id::first_in(namespace)..), namespace.clone());
+        following.take_while(move |(id, _)| id.namespace == namespace).map(|(_, record)| record)
+    }
+
+    pub fn adrift_in(&self, namespace: &Arc<str>) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
+        let (following, namespace) = (self.adrift.range(Id::first_in(namespace)..), namespace.clone());
         following.take_while(move |(id, _)| id.namespace == namespace).map(|(_, record)| record)
     }
 
@@ -213,6 +220,7 @@ impl Table {
     pub fn clear(&mut self) {
         self.records.clear();
         self.groups.clear();
+        self.adrift.clear();
         self.ahead.clear();
     }
 
@@ -231,12 +239,12 @@ impl Table {
         self.listed.insert(record.id.clone(), record);
     }
 
-    /// Replaces everything at once, which also finds the objects that vanished while the watch was away.
     /// For a table that no watch fills: what it shows is all there is.
     pub fn declare_whole(&mut self) {
         self.phase = Phase::Synced;
     }
 
+    /// Replaces everything at once, which also finds the objects that vanished while the watch was away.
     pub fn finish_list(&mut self) -> Vec<Change> {
         let listed = std::mem::take(&mut self.listed);
         let vanished: Vec<Id> = self.records.keys().filter(|id| !listed.contains_key(id)).cloned().collect();
@@ -251,6 +259,10 @@ impl Table {
         let old = match &new {
             Some(record) => self.records.insert(id.clone(), record.clone()),
             None => self.records.remove(id),
+        };
+        match new.as_ref().filter(|record| record.as_claim().is_some_and(ClaimRecord::is_adrift)) {
+            Some(record) => self.adrift.insert(id.clone(), record.clone()),
+            None => self.adrift.remove(id),
         };
         for group in old.iter().flat_map(|old| old.scopes()) {
             let name = group.name_of(id);

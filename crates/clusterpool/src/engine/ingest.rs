@@ -99,6 +99,8 @@ impl Engine {
         match source {
             Source::Quotas => self.quota_changed(&record.id.namespace, old, new, now),
             Source::Dependency(..) | Source::Namespaces | Source::Originals(_) => self.touch_users(source),
+            // Telling each of thousands of claims its place must not route them all again.
+            Source::Claims if self.concerns_only_its_pool(old, new) => self.queue.touch(&record.scope),
             Source::Claims => old.into_iter().chain(new).for_each(|claim| self.touch_for_claim(claim)),
             _ => old.into_iter().chain(new).flat_map(Record::scopes).for_each(|scope| self.queue.touch(&scope)),
         }
@@ -135,6 +137,15 @@ impl Engine {
         {
             self.outputs.push(Output::Provisioned { pool: pool.clone(), created: new.member.created });
         }
+    }
+
+    /// Whether a claim that waits in one of our pools has changed in nothing that routing reads.
+    fn concerns_only_its_pool(&self, old: Option<&Record>, new: Option<&Record>) -> bool {
+        let Some((old, new)) = old.zip(new) else { return false };
+        let pool = new.scope.pool().and_then(|id| self.index.pool(id));
+        old.as_claim().zip(new.as_claim()).is_some_and(|(old, new)| new.may_move() && old.is_routed_like(new))
+            && pool.is_some_and(|pool| self.serves(pool))
+            && self.index.admits(new)
     }
 
     /// A pool is not planned for a guest that it does not admit.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use clusterpool_core::{Action, DeleteReason, Member, Plan, Standing, Time};
+use clusterpool_core::{Action, Claim, DeleteReason, Member, Plan, Standing, Time};
 
 use super::{
     scope_state::Pacing,
@@ -15,6 +15,8 @@ use super::{
 /// Passes are kept short, so that a plan is never acted on long after it was made.
 const LONGEST_URGENT_PASS: usize = 128;
 const LONGEST_BACKGROUND_PASS: usize = 32;
+/// Each pass costs a look at every waiting claim, so a long queue gets longer passes, and not more of them.
+const MOST_PASSES_FOR_A_QUEUE: usize = 16;
 /// Claims go first, but after this many passes the pool is refilled beside them.
 const LONGEST_URGENT_STREAK: u8 = 8;
 /// Changes to a pool's status within this long are merged into one write.
@@ -67,7 +69,8 @@ impl Pass {
         if !pass.only_serves_claims {
             let has_finalizer = writer.has_pool() && pass.tend_pool(writer, plan, pacing);
             pass.tend_members(writer, plan, has_finalizer);
-            pass.tell_claims(writer, plan, true, pass.tasks.len() + LONGEST_BACKGROUND_PASS);
+            let most_told = LONGEST_BACKGROUND_PASS.max(plan.standings.len() / MOST_PASSES_FOR_A_QUEUE);
+            pass.tell_claims(writer, plan, true, pass.tasks.len() + most_told);
             pass.prepare_members(writer, review);
             pass.record_proofs(writer, lacking_proof);
             pass.is_cut_short = pass.tasks.len() >= LONGEST_BACKGROUND_PASS;
@@ -76,11 +79,11 @@ impl Pass {
     }
 
     /// Gives selector claims to pools.
-    pub fn for_moves(writer: &Writer<'_>, moves: Vec<Task>) -> Self {
+    pub fn for_moves(writer: &Writer<'_>, moves: &[(&Claim, Option<String>)], waiting: usize) -> Self {
         let mut pass = Self { only_serves_claims: true, ..Self::default() };
-        for task in moves {
-            if pass.tasks.len() < LONGEST_URGENT_PASS {
-                pass.add(writer, Ok(task));
+        for (claim, pool) in moves {
+            if pass.tasks.len() < LONGEST_URGENT_PASS.max(waiting / MOST_PASSES_FOR_A_QUEUE) {
+                pass.add(writer, writer.give_to_pool(claim, pool.as_deref()));
             }
         }
         pass

@@ -84,7 +84,7 @@ impl Engine {
         true
     }
 
-    fn serves(&self, pool: &PoolRecord) -> bool {
+    pub(super) fn serves(&self, pool: &PoolRecord) -> bool {
         self.selector.as_ref().is_none_or(|selector| selector.matches(&pool.labels))
     }
 
@@ -190,7 +190,7 @@ impl Engine {
         let pass = if routing.moves.is_empty() {
             Pass::for_plan(&mut writer, &plan, &lacking_proof, &review, &mut pacing)
         } else {
-            Pass::for_moves(&writer, writer.moves(routing.moves))
+            Pass::for_moves(&writer, &routing.moves, routing.waiting)
         };
         let aftermath = Aftermath {
             report: Report::of(&plan, !pass.only_serves_claims, policy.scope),

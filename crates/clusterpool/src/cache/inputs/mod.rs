@@ -292,10 +292,8 @@ fn moved_claim<'a>(index: &'a Index, pool: &Scope, member: &Member) -> Option<&'
 /// The pool's unmarked members that some claim in the namespace names, with the member's UID as its token.
 fn named_members<'a>(index: &'a Index, pool: &Scope, members: &Source) -> Vec<&'a Member> {
     let mut named = BTreeMap::new();
-    // A claim that lost the name of its pool is filed under the namespace.
-    let claims = index
-        .group(&Source::Claims, pool)
-        .chain(index.group(&Source::Claims, &Scope::Namespace(pool.namespace().clone())));
+    let adrift = index.table(&Source::Claims).into_iter().flat_map(|claims| claims.adrift_in(pool.namespace()));
+    let claims = index.group(&Source::Claims, pool).chain(adrift);
     for claim in claims.filter_map(|record| Some(&record.as_claim()?.claim)).filter(|claim| !claim.is_guest) {
         for pairing in claim.shown.iter().chain(claim.named.iter().filter(|named| claim.shown.as_ref() != Some(named)))
         {

@@ -1,4 +1,7 @@
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use clusterpool_core::{Claim, Deadline, Pairing, Wait, conditions};
 use kube::core::Selector;
@@ -21,6 +24,7 @@ pub(crate) struct ClaimRecord {
     /// Unset while a claim with a selector waits to be given to a pool.
     pub pool: Option<String>,
     pub selector: Option<Selector>,
+    pub selector_hash: u64,
     pub subjects: Vec<Subject>,
     pub labels: BTreeMap<String, String>,
     pub generation: Option<i64>,
@@ -121,12 +125,15 @@ impl ClaimRecord {
             );
         }
 
+        let selector = selector.ok().flatten();
         let settled_pool = claim.shown.as_ref().and_then(|_| text(&status["pool"]));
         let (status, foreign_conditions) =
             split(status, |kind| matches!(kind, conditions::READY | conditions::EDIT_IGNORED));
         Self {
             pool: pool.or(settled_pool).or(reading.annotation(Key::POOL).map(Into::into)),
-            selector: selector.ok().flatten(),
+            selector_hash: BuildHasherDefault::<DefaultHasher>::new()
+                .hash_one(selector.as_ref().map(Selector::to_string)),
+            selector,
             pool_namespace,
             subjects: spec.subjects,
             labels: reading.raw.meta.labels.clone().unwrap_or_default(),
@@ -142,6 +149,17 @@ impl ClaimRecord {
 
     pub fn is_told_no_such_pool(&self) -> bool {
         self.status.ready_condition().is_some_and(|ready| ready.reason == Wait::NoSuchPool.as_str())
+    }
+
+    /// Whether it names a member, but has lost the name of its pool.
+    pub fn is_adrift(&self) -> bool {
+        self.pool.is_none() && self.claim.pairing().is_some()
+    }
+
+    /// Whether either would be given to the same pool, among those of its own controller.
+    pub fn is_routed_like(&self, other: &Self) -> bool {
+        (&self.claim, &self.pool, &self.selector, self.is_foreign)
+            == (&other.claim, &other.pool, &other.selector, other.is_foreign)
     }
 
     /// Whether it can be given to another pool.

@@ -1,7 +1,5 @@
 //! The three writes of a binding: mark the member, commit the claim, show the result.
 
-use std::sync::Arc;
-
 use clusterpool_core::{Binding, Claim, Mark, Member, Write};
 use serde_json::{Value, json};
 
@@ -9,7 +7,7 @@ use super::{Built, Skip, Writer, claim_status::show};
 use crate::{
     MemberContext,
     bodies::{self, timestamp},
-    cache::{ClaimRecord, MemberRecord, Record, Source},
+    cache::{ClaimRecord, MemberRecord, Source},
     engine::{
         request::{Request, Verb},
         task::{Intent, Lane, Purpose, Subject, Task},
@@ -105,15 +103,12 @@ impl Writer<'_> {
         patch
     }
 
-    /// Gives selector claims to pools.
-    pub fn moves(&self, moves: Vec<(&Arc<Record>, Option<String>)>) -> Vec<Task> {
-        let task = |(claim, pool): (&Arc<Record>, Option<String>)| {
-            let kind = pool.as_ref().map(|_| self.config.pool_kind_name());
-            let patch = Verb::Patch(self.annotate([(Key::POOL, pool.as_deref()), (Key::POOL_KIND, kind)]));
-            Task::new(Lane::Urgent, Request::on(Source::Claims, claim, patch), Purpose::Routine("ChoosePool"))
-                .about(Intent::Write(Write::Bind))
-                .named(&self.scope.name_of(&claim.id))
-        };
-        moves.into_iter().map(task).collect()
+    /// Gives a selector claim to a pool, or to none.
+    pub fn give_to_pool(&self, claim: &Claim, pool: Option<&str>) -> Built {
+        let kind = pool.map(|_| self.config.pool_kind_name());
+        let patch = Verb::Patch(self.annotate([(Key::POOL, pool), (Key::POOL_KIND, kind)]));
+        let request = Request::on(Source::Claims, self.claim(claim)?.0, patch);
+        let task = Task::new(Lane::Urgent, request, Purpose::Routine("ChoosePool"));
+        Ok(task.about(Intent::Write(Write::Bind)).named(&claim.name))
     }
 }
