@@ -9,7 +9,7 @@ pub struct Slot {
     pub name: String,
     /// A digest of its values.
     pub values: String,
-    /// In a policy, the digests of the retained companions that belong on it.
+    /// In a policy, the digests of the retained companions that belong on it. It is read only for a slot that has some.
     pub retained: Vec<String>,
 }
 

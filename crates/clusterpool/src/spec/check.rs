@@ -168,24 +168,24 @@ fn secret_type(given: &Value) -> Check {
 /// Expands every companion's name on every slot, to find the names that are illegal or shared.
 fn companion_names(config: &Config, pool: &Id, spec: &ClusterPoolSpec) -> Check {
     let slots = spec.inventory.iter().map(|entry| (entry.name.as_str(), Some(&entry.values)));
+    let names: Vec<_> =
+        spec.companions.iter().map(|it| (Kind::of(&it.object), &it.object["metadata"]["name"])).collect();
+    let uses_member = names.iter().any(|(_, name)| used_in(name).contains(&Placeholder::MemberName));
     let mut seen = HashSet::new();
     for (slot, slot_entries) in slots.chain(spec.inventory.is_empty().then_some(("0", None))) {
-        let member = &slot_member_name(config.domain.as_str(), &pool.name, slot);
+        let member = uses_member.then(|| slot_member_name(config.domain.as_str(), &pool.name, slot));
         let values = Values {
-            member,
+            member: member.as_deref().unwrap_or_default(),
             pool: &pool.name,
             namespace: &pool.namespace,
             slot: Some(slot),
             slot_entries,
             kubeconfig: None,
         };
-        for Companion { object, .. } in &spec.companions {
-            let Value::String(name) = expand(&object["metadata"]["name"], &mut |placeholder| values.get(placeholder))
-            else {
-                continue;
-            };
+        for (kind, name) in &names {
+            let Value::String(name) = expand(name, &mut |placeholder| values.get(placeholder)) else { continue };
             require(is_dns_subdomain(&name), || format!("{name:?} is not a valid object name"))?;
-            require(seen.insert((Kind::of(object), name.clone())), || format!("two of them would be named {name:?}"))?;
+            require(seen.insert((kind, name.clone())), || format!("two of them would be named {name:?}"))?;
         }
     }
     Ok(())

@@ -1,4 +1,7 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use clusterpool_core::{
     Amount, Options, Policy, Slot, Slots, Strategy, Version, VersionInputs, digest,
@@ -10,6 +13,7 @@ use serde_json::{Value, json};
 use super::{
     check,
     placeholder::{Placeholder, Values, expand, used_in},
+    retained::RetainedDigests,
     sizing,
     teams::{self, Consent},
     vetting,
@@ -28,7 +32,7 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct Compiled {
     pub spec: ClusterPoolSpec,
-    /// What the spec alone decides. Its version leaves out dependencies.
+    /// What the spec alone decides. Its version leaves out dependencies, and its slots their retained companions.
     pub policy: Policy,
     /// False if a schedule or `autoscale` can't be used.
     pub knows_size: bool,
@@ -43,6 +47,8 @@ pub(crate) struct Compiled {
     /// Unset if the checks can't be used.
     pub rules: Option<Rules>,
     pool: Id,
+    /// For each companion.
+    retained: Vec<Option<RetainedDigests>>,
     inputs: VersionInputs,
     last_version: Mutex<(Vec<Tracked>, Version)>,
 }
@@ -117,7 +123,7 @@ impl Compiled {
         let dependencies = spec.depends_on.iter().filter(|dependency| check::dependency(config, dependency).is_ok());
         let addons = vetting::addons(config, &spec).into_iter();
         let mut compiled = Self {
-            companion_kinds: companions.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
+            companion_kinds: companions.collect::<BTreeSet<_>>().into_iter().collect(),
             dependencies: dependencies
                 .map(|needed| Needed {
                     kind: Kind::new(&needed.api_version, &needed.kind),
@@ -132,6 +138,7 @@ impl Compiled {
             rules: vetting::rules(config, &spec),
             last_version: Mutex::new((Vec::new(), policy.version.clone())),
             pool: pool.clone(),
+            retained: spec.companions.iter().map(RetainedDigests::of).collect(),
             spec,
             policy,
             knows_size,
@@ -147,8 +154,10 @@ impl Compiled {
     /// Members that could all exist at once.
     fn sample_members(&self, config: &Config) -> Vec<Value> {
         const MOST_SAMPLES: usize = 256;
+        const MOST_BYTES: usize = 2 << 20;
+        let most = || (MOST_BYTES / self.spec.template.to_string().len()).clamp(2, MOST_SAMPLES);
         let mut slots: Vec<Option<&str>> = match &self.policy.slots {
-            Slots::Inventory(slots) => slots.iter().take(MOST_SAMPLES).map(|slot| Some(slot.name.as_str())).collect(),
+            Slots::Inventory(slots) => slots.iter().take(most()).map(|slot| Some(slot.name.as_str())).collect(),
             Slots::Numbered(_) => vec![Some("0"), Some("1")],
             _ => vec![None, None],
         };
@@ -187,6 +196,26 @@ impl Compiled {
         values_digest(self.entry(slot))
     }
 
+    /// Tells the slots that are `in_use`, of a copy of this spec's policy, which retained companions belong on them.
+    pub fn add_retained(&self, slots: &mut Slots, in_use: &BTreeSet<&str>) {
+        let digests = |entry| (0..self.retained.len()).filter_map(|place| self.retained_digest(place, entry)).collect();
+        match slots {
+            Slots::Inventory(slots) => {
+                for (slot, entry) in slots.iter_mut().zip(&self.spec.inventory) {
+                    if in_use.contains(slot.name.as_str()) {
+                        slot.retained = digests(Some(entry));
+                    }
+                }
+            }
+            Slots::Numbered(each) => each.retained = digests(None),
+            _ => {}
+        }
+    }
+
+    fn retained_digest(&self, place: usize, entry: Option<&InventoryEntry>) -> Option<String> {
+        Some(self.retained.get(place)?.as_ref()?.on(self.spec.companions.get(place)?, entry))
+    }
+
     fn entry(&self, slot: &str) -> Option<&InventoryEntry> {
         self.spec.inventory.iter().find(|entry| entry.name == slot)
     }
@@ -209,7 +238,7 @@ impl Compiled {
             spec,
             place,
             object: self.render(&spec.object, member, slot, kubeconfig.filter(|_| spec.after.is_some())),
-            retained: retained_digest(spec, slot.and_then(|slot| self.entry(slot))),
+            retained: self.retained_digest(place.into(), slot.and_then(|slot| self.entry(slot))),
         })
     }
 
@@ -243,15 +272,14 @@ pub(crate) fn allows_companion_kind(config: &Config, kind: &Kind) -> bool {
 }
 
 fn slots(spec: &ClusterPoolSpec) -> Slots {
-    let slot = |entry: Option<&InventoryEntry>| {
-        let mut slot = Slot::new(entry.map(|entry| entry.name.as_str()).unwrap_or_default(), values_digest(entry));
-        slot.retained = spec.companions.iter().filter_map(|companion| retained_digest(companion, entry)).collect();
-        slot
-    };
     if !spec.inventory.is_empty() {
-        Slots::Inventory(spec.inventory.iter().map(Some).map(slot).collect())
+        let empty = values_digest(None);
+        let slot = |entry: &InventoryEntry| {
+            Slot::new(&entry.name, if entry.values.is_empty() { empty.clone() } else { values_digest(Some(entry)) })
+        };
+        Slots::Inventory(spec.inventory.iter().map(slot).collect())
     } else if spec.companions.iter().any(|companion| companion.retain) {
-        Slots::Numbered(slot(None))
+        Slots::Numbered(Slot::new("", values_digest(None)))
     } else {
         Slots::None
     }
@@ -259,16 +287,6 @@ fn slots(spec: &ClusterPoolSpec) -> Slots {
 
 fn values_digest(entry: Option<&InventoryEntry>) -> String {
     digest(&entry.map_or(json!({}), |entry| json!(entry.values)))
-}
-
-/// Changes with the companion's own spec and the slot values that it uses, and with nothing else.
-fn retained_digest(companion: &Companion, entry: Option<&InventoryEntry>) -> Option<String> {
-    companion.retain.then(|| {
-        digest(&expand(&companion.object, &mut |placeholder| match placeholder {
-            Placeholder::SlotValue(key) => entry?.values.get(key).map(String::as_str),
-            _ => None,
-        }))
-    })
 }
 
 fn rolling(max_surge: Option<&IntOrString>, max_unavailable: Option<&IntOrString>) -> Result<Strategy, String> {

@@ -5,6 +5,7 @@ mod check;
 mod compile;
 mod manifests;
 mod placeholder;
+mod retained;
 mod sizing;
 mod teams;
 mod vetting;

@@ -88,6 +88,11 @@ impl<'a> PlanInputs<'a> {
             }
             _ => inputs.policy.scope = Visibility::PendingClaims,
         }
+        if let Ok(compiled) = &pool.compiled {
+            let retained = inputs.observed.companions.iter().filter(|companion| companion.retained.is_some());
+            let in_use = retained.filter_map(|companion| companion.slot.as_deref()).collect();
+            compiled.add_retained(&mut inputs.policy.slots, &in_use);
+        }
         inputs.read_guests(index, config, scope, pool);
         inputs
     }
