@@ -1,8 +1,9 @@
 //! The Prometheus series.
 
 mod controller;
-mod idle;
 mod pool;
+mod pool_families;
+mod pool_figures;
 mod registration;
 mod steps;
 mod teams;

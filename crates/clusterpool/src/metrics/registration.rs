@@ -18,7 +18,10 @@ impl Registration {
         (name, help): (&str, &str),
         new: impl FnOnce(Opts) -> prometheus::Result<C>,
     ) -> prometheus::Result<C> {
-        let collector = new(Opts::new(name, help).namespace(&self.prefix))?;
+        self.add(new(Opts::new(name, help).namespace(&self.prefix))?)
+    }
+
+    pub fn add<C: Collector + Clone + 'static>(&mut self, collector: C) -> prometheus::Result<C> {
         self.registry.register(Box::new(collector.clone()))?;
         self.collectors.push(Box::new(collector.clone()));
         Ok(collector)

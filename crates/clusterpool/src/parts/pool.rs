@@ -174,7 +174,7 @@ impl Pool<'_> {
             }
             _ => return,
         };
-        let mut shared = lock(self.shared);
+        let shared = lock(self.shared);
         shared.metrics.start(&self.id);
         shared.metrics.count(&self.id, &purpose);
     }
