@@ -73,6 +73,10 @@ impl Index {
         tables.flat_map(|(source, table)| table.group(pool).map(move |record| (source, record)))
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.tables.keys().chain(self.dependencies.keys())
+    }
+
     /// The member kinds that are watched.
     pub fn member_sources(&self) -> impl Iterator<Item = &Source> {
         self.tables.keys().filter(|source| matches!(source, Source::Members(_)))

@@ -74,6 +74,10 @@ impl Table {
         self.records.get(id)
     }
 
+    pub fn records(&self) -> impl ExactSizeIterator<Item = &Arc<Record>> {
+        self.records.values()
+    }
+
     /// The records filed under a scope, by name.
     pub fn group(&self, scope: &Scope) -> impl ExactSizeIterator<Item = &Arc<Record>> + use<'_> {
         self.groups.get(scope).map(BTreeMap::values).unwrap_or_default()
@@ -239,7 +243,7 @@ impl Table {
         self.listed.insert(record.id.clone(), record);
     }
 
-    /// For a table that no watch fills: what it shows is all there is.
+    /// What it shows is all there is: no watch fills it, or its watch is proven current.
     pub fn declare_whole(&mut self) {
         self.phase = Phase::Synced;
     }

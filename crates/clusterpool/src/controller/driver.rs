@@ -21,6 +21,7 @@ use tracing::{debug, info, warn};
 
 use super::{
     clock::Clock,
+    echoes::Echoes,
     events::Events,
     leadership::{Leadership, Role},
     readiness::Readiness,
@@ -32,7 +33,7 @@ use crate::{
     Config,
     cache::Source,
     engine::{
-        Engine, Output, Purpose, Skip, Ticket, VisitReport, VisitTicket, WatchEvent,
+        Engine, Output, Proof, Purpose, Skip, Ticket, VisitReport, VisitTicket, WatchEvent,
         request::{Reply, RequestError},
     },
     metrics::Metrics,
@@ -67,6 +68,7 @@ pub(super) struct Driver<'a> {
     /// Lists that wait for requests in flight.
     gates: BTreeMap<Source, oneshot::Sender<()>>,
     replies: FuturesUnordered<BoxFuture<'a, (Ticket, Reply, Option<String>)>>,
+    echoes: Echoes<'a>,
     visits: Visits,
     events: Events,
 }
@@ -91,10 +93,43 @@ impl<'a> Driver<'a> {
             resources: HashMap::from([(Source::Leftovers, ApiResource::erase::<Secret>(&()))]),
             gates: BTreeMap::new(),
             replies: FuturesUnordered::new(),
+            echoes: Echoes::default(),
         }
     }
 
-    pub async fn run(mut self, shutdown: impl Future<Output = ()>) {
+    /// Makes a leader of a standby, which keeps what it has cached.
+    pub fn take_over(&mut self, role: Role) {
+        self.handle_outputs();
+        self.role = role;
+        self.metrics.reset(true);
+        for (source, proof) in self.engine.take_over() {
+            match (proof, self.resources.get(&source)) {
+                (Proof::Echo { write, text }, Some(resource)) => {
+                    self.echoes.send(&self.setup.transport, resource.clone(), *write, text)
+                }
+                _ => self.watch_afresh(&source),
+            }
+        }
+    }
+
+    fn watch_afresh(&mut self, source: &Source) {
+        self.stop_watching(source);
+        let items = watch(self.setup.transport.clone(), &self.setup.config, source);
+        let (items, handle) = abortable(futures::stream::repeat(source.clone()).zip(items));
+        self.watch_handles.insert(source.clone(), handle);
+        self.watches.push(items.boxed());
+    }
+
+    fn stop_watching(&mut self, source: &Source) {
+        if let Some(handle) = self.watch_handles.remove(source) {
+            handle.abort();
+        }
+        self.resources.remove(source);
+        self.gates.remove(source);
+        self.echoes.forget(source);
+    }
+
+    pub async fn run(&mut self, shutdown: impl Future<Output = ()>) {
         let mut shutdown = pin!(shutdown);
         let term = self.setup.leadership.hold(self.role.clone());
         loop {
@@ -116,6 +151,7 @@ impl<'a> Driver<'a> {
                 () = self.events.publish_next(!self.engine.is_serving_claims()) => {}
                 Some((source, item)) = self.watches.next() => self.receive(source, item),
                 Some(report) = self.visits.next_report() => self.take_report(report),
+                Some(source) = self.echoes.next_missed() => self.watch_afresh(&source),
                 () = tokio::task::yield_now(), if has_more => {}
                 () = sleep(nap) => {}
             }
@@ -227,6 +263,7 @@ impl<'a> Driver<'a> {
         match item {
             WatchItem::ListBegins(resource, gate) => {
                 self.engine.observe(&source, &WatchEvent::ListBegins, now);
+                self.echoes.forget(&source);
                 self.resources.insert(source.clone(), resource);
                 self.gates.insert(source, gate);
             }
@@ -238,6 +275,9 @@ impl<'a> Driver<'a> {
                     warn!("{}", printable(&failure.message));
                 }
                 self.engine.observe(&source, &event, now);
+                if self.echoes.hears(&source, &event, &self.setup.config.domain) {
+                    self.engine.observe(&source, &WatchEvent::CaughtUp, now);
+                }
             }
             WatchItem::Trouble(message) => {
                 self.metrics.watch_failed();
@@ -250,19 +290,8 @@ impl<'a> Driver<'a> {
         let outputs = self.engine.take_outputs();
         for output in &outputs {
             match output {
-                Output::Watch(source) => {
-                    let items = watch(self.setup.transport.clone(), &self.setup.config, source);
-                    let (items, handle) = abortable(futures::stream::repeat(source.clone()).zip(items));
-                    self.watch_handles.insert(source.clone(), handle);
-                    self.watches.push(items.boxed());
-                }
-                Output::Unwatch(source) => {
-                    if let Some(handle) = self.watch_handles.remove(source) {
-                        handle.abort();
-                    }
-                    self.resources.remove(source);
-                    self.gates.remove(source);
-                }
+                Output::Watch(source) => self.watch_afresh(source),
+                Output::Unwatch(source) => self.stop_watching(source),
                 Output::Recall(ticket) => self.visits.recall(ticket),
                 _ if matches!(self.role, Role::Standby) => {}
                 output => {

@@ -2,6 +2,7 @@
 
 mod clock;
 mod driver;
+mod echoes;
 mod events;
 mod leader;
 mod leadership;
@@ -152,12 +153,12 @@ impl Controller {
         match elector {
             None => Driver::new(&self.setup, &mut metrics, Role::Leader(None)).run(shutdown).await,
             Some(mut elector) => loop {
+                let mut driver = Driver::new(&self.setup, &mut metrics, Role::Standby);
                 tokio::select! {
                     () = elector.acquire() => {}
-                    () = Driver::new(&self.setup, &mut metrics, Role::Standby).run(&mut shutdown) => break,
+                    () = driver.run(&mut shutdown) => break,
                 }
-                // A new driver lists everything afresh, so it sees all that the last leader wrote.
-                let driver = Driver::new(&self.setup, &mut metrics, Role::Leader(Some(elector.fence())));
+                driver.take_over(Role::Leader(Some(elector.fence())));
                 tokio::select! {
                     biased;
                     () = elector.keep() => continue,

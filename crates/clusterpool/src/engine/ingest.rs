@@ -17,6 +17,8 @@ pub(crate) enum WatchEvent {
     Listed(Raw),
     ListEnds,
     ListFails(Failure),
+    /// In place of a list, after a takeover: the watch has delivered a write that was made since.
+    CaughtUp,
     /// The kind has not been served for long enough to be sure that none of its objects is left.
     KindGone,
     Applied(Raw),
@@ -51,6 +53,10 @@ impl Engine {
                 if *source == Source::Claims {
                     (self.claims_listed, self.claims_are_gone) = (Some(now), false);
                 }
+                return self.touch_users(source);
+            }
+            WatchEvent::CaughtUp => {
+                table.declare_whole();
                 return self.touch_users(source);
             }
             WatchEvent::KindGone => {

@@ -20,6 +20,7 @@ mod retries;
 mod scope_state;
 mod state;
 mod strays;
+mod takeover;
 mod task;
 mod unconfirmed;
 mod verify;
@@ -33,6 +34,7 @@ pub(crate) use self::{
     ingest::WatchEvent,
     output::{Output, Report, Usage},
     state::Engine,
+    takeover::Proof,
     task::Purpose,
     visit::{Job, Visit, VisitReport, VisitTicket},
     write::Skip,

@@ -124,10 +124,11 @@ impl Engine {
         let mut inputs = PlanInputs::new(&self.index, config, scope);
         let mut sources = std::mem::take(&mut inputs.sources);
         sources.extend(self.further_sources(scope));
-        if self.is_standby {
-            *state = ScopeState::default();
+        let must_wait = self.is_standby || sources.iter().any(|source| self.index.is_listing(source));
+        if self.is_standby || state.is_from_standby {
+            *state = ScopeState { is_from_standby: must_wait, ..ScopeState::default() };
         }
-        if self.is_standby || sources.iter().any(|source| self.index.is_listing(source)) {
+        if must_wait {
             return Outcome { sources, ..Outcome::default() };
         }
         let pool = scope.pool().and_then(|id| self.index.pool(id));

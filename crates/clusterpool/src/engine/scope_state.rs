@@ -39,6 +39,8 @@ pub(super) struct ScopeState {
     pub memory_is_unstored: bool,
     /// What the last plan had learned of an autoscaled pool's claims. The status holds an earlier copy.
     pub demand: Option<Box<Demand>>,
+    /// It has been kept only by a standby, which can't tell the last leader's deletes from anyone else's.
+    pub is_from_standby: bool,
     /// The pool has admitted other namespaces, so it has metrics by namespace.
     pub had_guests: bool,
     /// The pool was being deleted when it was last seen.

@@ -70,6 +70,8 @@ impl Key {
     pub const ADDON: Self = Self("addon");
     /// On a member: "false" from its creation, and "true" once it has been seen ready.
     pub const PROVEN: Self = Self("proven");
+    /// On one member of a kind that has many: a random text, by which a new leader learns that its watch is current.
+    pub const TAKEOVER: Self = Self("takeover");
     /// On a pool: the member that went for losing readiness, and the newest creation time by then, as `NAME@TIME`.
     pub const LAPSE: Self = Self("lapse");
     /// On a pool: the members that were not stored as sent, with commas between.

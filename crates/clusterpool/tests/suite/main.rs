@@ -28,6 +28,7 @@ mod rollout;
 mod sizing;
 mod strategies;
 mod suspend;
+mod takeover;
 mod trouble_admission;
 mod trouble_members;
 mod trouble_specs;
