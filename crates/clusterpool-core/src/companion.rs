@@ -77,6 +77,8 @@ impl Grant {
     /// Whether it was made for this claim, and the claim still stands.
     #[doc(hidden)]
     pub fn is_for(&self, claim: &Claim) -> bool {
-        claim.uid == self.claim_uid && !claim.deleting && !claim.lost
+        // A guest can wipe its own status, and with it the word that it is lost.
+        let holds_nothing = claim.is_guest && claim.pairing().is_none();
+        claim.uid == self.claim_uid && !claim.deleting && !claim.lost && !holds_nothing
     }
 }

@@ -262,3 +262,19 @@ fn a_claim_that_cannot_be_written_to_holds_back_no_other_and_still_times_out() {
         assert_eq!((stage.get(CLAIM, "x/stuck"), stage.pool("p")["claimed"].clone()), (Value::Null, json!(1)));
     }
 }
+
+#[test]
+fn a_copy_ends_though_its_claim_hides_that_it_lost_its_member() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "x/job", &json!({}));
+    stage.run(2);
+    assert_eq!(stage.world.server.of(COPY).count(), 1);
+    let member = stage.member_of("x/job").unwrap();
+    let annotations = json!({"clusterpool.rs/member": null, "clusterpool.rs/token": null});
+    stage.make(&Move::Patch(POOL, "p".into(), json!({"spec": {"claimsFrom": null}})));
+    stage.make(&Move::Delete(MEMBER, member));
+    let status = json!({"phase": null, "member": null, "token": null});
+    stage.make(&Move::Forge("x/job".into(), json!({"metadata": {"annotations": annotations}}), status));
+    stage.run(5);
+    assert_eq!(stage.world.server.of(COPY).count(), 0);
+}
