@@ -1,5 +1,7 @@
 //! Inputs that both benchmarks use.
 
+pub mod sorting;
+
 use clusterpool::core::{Member, Policy, State, Time, Version, VersionInputs};
 use serde_json::json;
 
