@@ -14,7 +14,9 @@ const SHAPES: [(&str, Arrange); 6] = [
     ("all_tied", |_, members| members.iter_mut().for_each(|member| member.created = Time::UNIX_EPOCH)),
     ("all_unknown", |_, members| members.iter_mut().for_each(|member| member.version = None)),
     ("all_current", |policy, members| {
-        members.iter_mut().for_each(|member| member.version = Some(policy.version.clone()))
+        for member in members {
+            member.version = Some(policy.version.clone());
+        }
     }),
 ];
 

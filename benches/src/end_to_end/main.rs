@@ -1,12 +1,14 @@
 //! The release binary against a real API server, with each figure beside its baseline. Prints a Markdown table.
 //!
-//! Arguments choose parts: `claims`, `probes`, `scale`, `size`, `pools` and `picture`. The default is all of them.
+//! Arguments choose parts: `claims`, `probes`, `selectors`, `scale`, `size`, `pools` and `picture`. The default is all of them.
 
 mod claims;
 mod picture;
 mod probes;
 mod rig;
 mod scale;
+mod selectors;
+mod takeover;
 
 use std::time::Duration;
 
@@ -20,18 +22,24 @@ async fn main() -> Result<()> {
     let parts: Vec<String> = std::env::args().skip(1).collect();
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|asked| asked == part);
     println!("| Figure | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|");
-    let rig = Rig::start().await?;
+    // Each part gets servers of its own, since a list pays for all the objects of its kind.
     if wants("claims") {
-        claims::measure(&rig).await?;
+        claims::measure(&Rig::start().await?).await?;
     }
     if wants("probes") {
-        probes::measure(&rig).await?;
+        probes::measure().await?;
+    }
+    if wants("selectors") {
+        selectors::measure().await?;
     }
     if wants("picture") {
-        picture::draw(&rig, concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rollout.svg")).await?;
+        picture::draw(&Rig::start().await?, concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rollout.svg")).await?;
     }
-    if wants("scale") || wants("size") || wants("pools") {
-        scale::measure(&rig, wants("size"), wants("pools")).await?;
+    if wants("scale") || wants("size") {
+        Box::pin(scale::measure(&Rig::start().await?, wants("size"))).await?;
+    }
+    if wants("pools") {
+        scale::many_pools(&Rig::start().await?).await?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use clusterpool_local::ControlPlane;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
     Api, Client,
-    api::{DynamicObject, PostParams},
+    api::{DynamicObject, Patch, PatchParams, PostParams},
     core::{ApiResource, GroupVersionKind},
 };
 use serde_json::{Value, json};
@@ -77,20 +77,13 @@ impl Rig {
     }
 
     pub fn controller(&self, space: &Space) -> Result<Controller> {
-        self.controller_with(space, &[])
+        self.controller_with(&["-n", space.name])
     }
 
-    pub fn controller_with(&self, space: &Space, arguments: &[&std::ffi::OsStr]) -> Result<Controller> {
+    pub fn controller_with(&self, arguments: &[&str]) -> Result<Controller> {
         let program = std::env::current_exe()?.with_file_name("clusterpool");
         let mut command = Command::new(&program);
-        command.args([
-            "controller",
-            "--metrics-addr=127.0.0.1:0",
-            "--log-format=json",
-            "--request-timeout=2m",
-            "-n",
-            space.name,
-        ]);
+        command.args(["controller", "--metrics-addr=127.0.0.1:0", "--log-format=json", "--request-timeout=2m"]);
         command.args(arguments);
         let started = Instant::now();
         let child = command.arg("--kubeconfig").arg(self.plane.kubeconfig_path()).stderr(Stdio::piped()).spawn();
@@ -104,13 +97,18 @@ impl Rig {
 
     /// Requests so far for pools, claims or members, by the API server's own count. Watches are left out.
     pub async fn requests(&self, resources: &[&str]) -> Result<f64> {
+        self.count(|line| resources.iter().any(|resource| line.contains(&format!(",resource=\"{resource}\"")))).await
+    }
+
+    /// Requests so far for the status of claims.
+    pub async fn claim_statuses(&self) -> Result<f64> {
+        self.count(|line| line.contains(",resource=\"clusterclaims\"") && line.contains("subresource=\"status\"")).await
+    }
+
+    async fn count(&self, is_wanted: impl Fn(&str) -> bool) -> Result<f64> {
         let request = kube::core::Request::new("").get("metrics", &kube::api::GetParams::default())?;
         let text = self.client.request_text(request).await?;
-        let is_wanted = |line: &&str| {
-            resources.iter().any(|resource| line.contains(&format!(",resource=\"{resource}\"")))
-                && !line.contains("WATCH")
-        };
-        Ok(sum(text.lines().filter(is_wanted), "apiserver_request_total"))
+        Ok(sum(text.lines().filter(|line| is_wanted(line) && !line.contains("WATCH")), "apiserver_request_total"))
     }
 }
 
@@ -120,6 +118,25 @@ fn sum<'a>(lines: impl Iterator<Item = &'a str>, metric: &str) -> f64 {
 }
 
 impl Space {
+    pub async fn edit(&self, pool: &str, spec: Value) -> Result<()> {
+        self.pools.patch(pool, &PatchParams::default(), &Patch::Merge(json!({"spec": spec}))).await?;
+        Ok(())
+    }
+
+    pub async fn label(&self, pool: &str, labels: Value) -> Result<()> {
+        self.pools.patch(pool, &PatchParams::default(), &Patch::Merge(json!({"metadata": {"labels": labels}}))).await?;
+        Ok(())
+    }
+
+    pub async fn claim(&self, name: &str, spec: Value) -> Result<DynamicObject> {
+        let (api_version, metadata) = ("clusterpool.rs/v1alpha1", json!({"name": name}));
+        create(
+            &self.claims,
+            json!({"apiVersion": api_version, "kind": "ClusterClaim", "metadata": metadata, "spec": spec}),
+        )
+        .await
+    }
+
     /// Makes a pool with `ready` members of about `bytes` each, as stored.
     pub async fn pool(&self, name: &str, size: u32, ready: u32, bytes: usize) -> Result<()> {
         let settings: Value = (0..(bytes - 1000) / 250)
@@ -127,7 +144,8 @@ impl Space {
             .collect();
         let template =
             json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "spec": {"settings": settings}});
-        let annotations = json!({"clusterpool.rs/version": VersionInputs::new(&template).version().as_str()});
+        let version = VersionInputs::new(&template).version();
+        let annotations = json!({"clusterpool.rs/version": version.as_str(), "clusterpool.rs/proven": "true"});
         let member = |n: u32| {
             let mut member = template.clone();
             let name_of_member = format!("{name}-{:08x}", n.wrapping_mul(0x9e37_79b1));
@@ -165,6 +183,16 @@ impl Controller {
     pub async fn idle(&self) -> Result<()> {
         self.ready().await?;
         until(async || Ok(self.metrics(["queue_depth"])?[0] < 1.0)).await
+    }
+
+    /// The processor time of all its threads so far. Linux only.
+    pub fn cpu(&self) -> Result<Duration> {
+        let mut total = Duration::ZERO;
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            let schedule = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+            total += Duration::from_nanos(schedule.split(' ').next().unwrap_or_default().parse()?);
+        }
+        Ok(total)
     }
 
     /// Resident memory in MiB, now and at its peak. Linux only.

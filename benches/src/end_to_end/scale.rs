@@ -5,20 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
-use clusterpool::{
-    Config, Snapshot,
-    core::{Collection, Time, plan},
-};
+use anyhow::Result;
+use clusterpool::core::{Collection, Time};
 use clusterpool_benches::{pairs, pool};
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::ListParams;
 use serde_json::json;
 
 use crate::{
     claims::latencies,
     median,
     rig::{Controller, Rig, Space, until},
-    row, verdict,
+    row, takeover, verdict,
 };
 
 /// How much n log n grows from 1,000 to 10,000.
@@ -36,22 +33,6 @@ fn sorts() -> [Duration; 2] {
     };
     let (plain, ours) = (0..501).map(sample).unzip();
     [median(plain), median(ours)]
-}
-
-/// The median of gathering and planning the large pool in a loop, as the sorts are timed.
-async fn planning(space: &Space) -> Result<Duration> {
-    let now = Time::from(std::time::SystemTime::now());
-    let mut snapshot = Snapshot::new(Config::default(), now);
-    snapshot.insert(json!(space.pools.get("ci").await?))?;
-    for member in space.members.list(&ListParams::default()).await? {
-        snapshot.insert(json!(member))?;
-    }
-    let sample = |_| {
-        let started = Instant::now();
-        let counts = snapshot.map_pools(|pool| plan(pool.policy, &pool.observed, now).status.counts.ready);
-        (counts == [10_000]).then(|| started.elapsed())
-    };
-    Ok(median((0..501).map(sample).collect::<Option<_>>().context("the pool is not whole")?))
 }
 
 async fn plain_list(space: &Space) -> Result<Duration> {
@@ -93,15 +74,16 @@ async fn quiet_reconcile(space: &Space, controller: &Controller) -> Result<Durat
     for n in 0..41 {
         let read = || controller.metrics(["reconcile_seconds_sum", "reconcile_seconds_count"]);
         let [sum, count] = read()?;
-        space
-            .pools
-            .patch("ci", &PatchParams::default(), &Patch::Merge(json!({"metadata": {"labels": {"n": n.to_string()}}})))
-            .await?;
+        space.label("ci", json!({"n": n.to_string()})).await?;
         until(async || Ok(read()?[1] > count)).await?;
         let after = read()?;
         samples.push(Duration::from_secs_f64((after[0] - sum) / (after[1] - count)));
     }
     Ok(median(samples))
+}
+
+fn memory_limit_row(figure: &str, [now, peak]: [f64; 2], target: f64) {
+    println!("| {figure} | {now:.1} MiB (peak {peak:.1}) | | | {} |", verdict(now, target));
 }
 
 fn memory_row(figure: &str, [now, peak]: [f64; 2], (baseline, what): (f64, &str), target: f64) {
@@ -112,7 +94,7 @@ fn memory_row(figure: &str, [now, peak]: [f64; 2], (baseline, what): (f64, &str)
     );
 }
 
-pub async fn measure(rig: &Rig, with_large_members: bool, with_many_pools: bool) -> Result<()> {
+pub async fn measure(rig: &Rig, with_large_members: bool) -> Result<()> {
     let (small, medium, large) = (rig.space("small").await?, rig.space("medium").await?, rig.space("large").await?);
     for (space, size) in [(&small, 50), (&medium, 1000), (&large, 10_000)] {
         space.pool("ci", size, size, 2000).await?;
@@ -122,28 +104,19 @@ pub async fn measure(rig: &Rig, with_large_members: bool, with_many_pools: bool)
     let sort = (sort, "sorting 10,000 integer pairs");
     let reconcile = quiet_reconcile(&large, &whole.controller).await?;
     row("Group and sort 10,000 members", collection, sort, 3.0);
-    row(
-        "A reconcile of 10,000 that changes nothing: gathering and planning, in a loop",
-        planning(&large).await?,
-        sort,
-        5.0,
-    );
-    row("A reconcile of 10,000 that changes nothing: whole, in an idle controller", reconcile, sort, 5.0);
-    row("The same", reconcile, (quiet_reconcile(&medium, &tenth.controller).await?, "with 1,000"), TEN_TIMES);
+    let smaller = quiet_reconcile(&medium, &tenth.controller).await?;
+    row("A reconcile of 10,000 that changes nothing", reconcile, (smaller, "with 1,000"), TEN_TIMES);
     row("Start to first reconcile, 10,000 members", whole.took, (whole.plain_list, "a plain paged list"), 1.5);
     row("The same", whole.took, (tenth.took, "with 1,000"), TEN_TIMES);
-    let [resident, peak] = whole.memory;
-    println!(
-        "| Resident memory, 10,000 members of 2 KB | {resident:.1} MiB (peak {peak:.1}) | | | {} |",
-        verdict(resident, 40.0)
-    );
+    let [resident, _] = whole.memory;
+    memory_limit_row("Resident memory, 10,000 members of 2 KB", whole.memory, 28.0);
     memory_row("The same", whole.memory, (tenth.memory[0], "with 1,000"), TEN_TIMES);
 
     let [in_small, in_large] = latencies([(&small, &few), (&large, &whole.controller)]).await?;
     row("Claim created to Ready in a pool of 10,000", in_large, (in_small, "in a pool of 50"), 1.5);
     drop((few, tenth, whole));
+    takeover::measure(rig, &large).await?;
 
-    // Each measurement gets a server of its own, since a list pays for all the objects of its kind.
     if with_large_members {
         let rig = Rig::start().await?;
         let space = rig.space("heavy").await?;
@@ -152,22 +125,22 @@ pub async fn measure(rig: &Rig, with_large_members: bool, with_many_pools: bool)
         controller.idle().await?;
         memory_row("Resident memory, 10,000 members of 20 KB", controller.memory()?, (resident, "with 2 KB"), 1.5);
     }
-    if with_many_pools {
-        many_pools(&Rig::start().await?).await?;
-    }
     Ok(())
 }
 
-async fn many_pools(rig: &Rig) -> Result<()> {
+pub async fn many_pools(rig: &Rig) -> Result<()> {
     let (space, mut starts) = (rig.space("many").await?, Vec::new());
     for pools in [0..100, 100..1000] {
         for n in pools {
             space.pool(&format!("p{n}"), 10, 10, 2000).await?;
         }
-        let Start { took, memory, .. } = start(rig, &space).await?;
-        starts.push((took, memory));
+        let Start { took, memory, controller, .. } = start(rig, &space).await?;
+        controller.idle().await?;
+        starts.push((took, memory, controller.memory()?));
     }
     row("Start to first reconcile, 1,000 pools of ten", starts[1].0, (starts[0].0, "with 100 pools"), TEN_TIMES);
-    memory_row("Resident memory, 1,000 pools of ten", starts[1].1, (starts[0].1[0], "with 100 pools"), TEN_TIMES);
+    memory_limit_row("Resident memory, 1,000 pools of ten", starts[1].1, 45.0);
+    memory_row("The same", starts[1].1, (starts[0].1[0], "with 100 pools"), TEN_TIMES);
+    memory_row("The same, after a scrape", starts[1].2, (starts[0].2[0], "with 100 pools"), TEN_TIMES);
     Ok(())
 }
