@@ -92,7 +92,8 @@ fn check_no_leaks(server: &Objects) -> Verdict {
     }
     let mut grants = GRANTS.into_iter().flat_map(|kind| server.of(kind));
     grants.try_for_each(|grant| {
-        require(claim_of(grant).is_some_and(|claim| claim.status("phase") == Some("Bound")), || leaked(grant))
+        let is_in_use = claim_of(grant).is_some_and(|claim| claim.status("phase") == Some("Bound"));
+        require(is_in_use || super::guests::is_hidden_by_its_claim(server, grant), || leaked(grant))
     })
 }
 

@@ -102,6 +102,14 @@ pub fn check_settled(server: &Objects) -> Verdict {
     }
     server.of(COPY).try_for_each(|copy| {
         let is_held = server.of(MEMBER).any(|member| member.tag("claim-uid") == copy.tag("claim-uid"));
-        require(is_held, || format!("promise 6: the copy {} is leaked", copy.name()))
+        require(is_held || is_hidden_by_its_claim(server, copy), || {
+            format!("promise 6: the copy {} is leaked", copy.name())
+        })
     })
+}
+
+/// A team that wipes every sign of having been served may keep a dead member's kubeconfig, until it deletes the claim.
+pub fn is_hidden_by_its_claim(server: &Objects, made: &Stored) -> bool {
+    let claim = server.of(CLAIM).find(|claim| Some(claim.uid()) == made.tag("claim-uid"));
+    claim.is_some_and(|claim| claim.tag("forger").is_some() && claim.status("member").or(claim.tag("member")).is_none())
 }

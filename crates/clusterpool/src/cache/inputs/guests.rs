@@ -53,15 +53,18 @@ impl<'a> PlanInputs<'a> {
     }
 
     /// For a team: its claims that no pool admits, and what was made for claims that have ended.
-    pub(super) fn read_unadmitted(&mut self, index: &'a Index, scope: &'a Scope) {
+    pub(super) fn read_unadmitted(&mut self, index: &'a Index, config: &Config, scope: &'a Scope) {
         self.policy.scope = Visibility::NoPool;
         let pools = || index.pools_in(scope.namespace()).map(|(_, pool)| pool);
         let mut claims = index.group(&Source::Claims, scope).peekable();
         if claims.peek().is_some() && pools().any(|pool| pool.consents().iter().any(Consent::reads_labels)) {
             self.sources.push(Source::Namespaces);
         }
+        let mut was_served = false;
         for record in claims.filter(|record| !index.admits(record)) {
             let Some(stored) = record.as_claim().filter(|stored| !stored.is_foreign) else { continue };
+            // If consent was withdrawn before a restart, no pool asks for the watches that show what the claim was given.
+            was_served |= stored.claim.pairing().is_some() || stored.claim.lost;
             // It may hold a member after all, if those are not listed yet.
             let members = stored.claim.pairing().and_then(|_| index.pool(record.scope.pool()?)?.member_source());
             let has_none = |members: &Source| {
@@ -76,9 +79,11 @@ impl<'a> PlanInputs<'a> {
             }
         }
 
-        let made = [Source::Copies, Source::Roles, Source::RoleBindings]
-            .into_iter()
-            .flat_map(|source| index.group(&source, scope));
+        let supplies = [Source::Copies, Source::Roles, Source::RoleBindings];
+        if was_served && config.serves_guests() {
+            self.sources.extend(supplies.clone());
+        }
+        let made = supplies.into_iter().flat_map(|source| index.group(&source, scope));
         let mut ended = BTreeMap::new();
         for grant in made.filter_map(|record| record.as_grant()).filter(|made| !made.deleting).map(|made| &made.grant) {
             let claim = index.get(&Source::Claims, &scope.claim_id(&grant.claim)).and_then(|record| record.as_claim());

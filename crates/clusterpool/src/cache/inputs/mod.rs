@@ -59,7 +59,7 @@ impl<'a> PlanInputs<'a> {
             grants: Vec::new(),
         };
         if matches!(scope, Scope::Guests { .. }) {
-            inputs.read_unadmitted(index, scope);
+            inputs.read_unadmitted(index, config, scope);
             return inputs;
         }
         let Some((id, pool)) = scope.pool().and_then(|id| Some((id, index.pool(id)?))) else {

@@ -278,3 +278,17 @@ fn a_copy_ends_though_its_claim_hides_that_it_lost_its_member() {
     stage.run(5);
     assert_eq!(stage.world.server.of(COPY).count(), 0);
 }
+
+#[test]
+fn a_copy_ends_though_consent_and_member_went_while_the_controller_was_down() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "x/job", &json!({}));
+    stage.run(2);
+    assert_eq!(stage.world.server.of(COPY).count(), 1);
+    let member = stage.member_of("x/job").unwrap();
+    stage.make(&Move::Patch(POOL, "p".into(), json!({"spec": {"claimsFrom": null}})));
+    stage.make(&Move::Delete(MEMBER, member));
+    stage.restart();
+    stage.run(5);
+    assert_eq!(stage.world.server.of(COPY).count(), 0);
+}
