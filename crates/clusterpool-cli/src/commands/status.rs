@@ -160,7 +160,9 @@ async fn one_pool(connection: &Connection, config: &Config, name: &str) -> anyho
     let is_news = |kind: &str, is_true: bool| match kind {
         conditions::PROGRESSING | conditions::SIZED => true,
         conditions::THROTTLED | conditions::UPDATE_DEFERRED => is_true,
-        _ => !is_true && kind != conditions::READY,
+        // The table has the first, and the others restate `Progressing`.
+        conditions::READY | conditions::RECONCILING | conditions::STALLED => false,
+        _ => !is_true,
     };
     let conditions = status.conditions.iter().filter(|condition| is_news(&condition.type_, condition.status == "True"));
     sections.push(

@@ -134,6 +134,7 @@ async fn status_shows_pools_members_and_waits_with_no_terminal_escapes() {
         ["ci", "2", "0", "0", "3", "3", "1", "1", "WaitingForMembers"]
     );
     let shown = team.run(&["status", "ci", &config]).await.ok();
+    assert!(shown.contains("Progressing=") && !shown.contains("Stalled="), "{shown}");
     assert_eq!([1, 2, 4].map(|column| cells(&shown, "a-held")[column].clone()), ["claimed", "v1-old", "first"]);
     assert_eq!([cells(&shown, "c-unknown")[5].clone(), cells(&shown, "b-old")[5].clone()], ["1", "2"]);
     assert!(shown.contains("a cluster is being built; place 1") && !shown.contains("\nforged"), "{shown}");
