@@ -38,6 +38,7 @@ pub enum CompanionFit {
 
 impl Companion {
     /// Whether it carries the member's key.
+    #[doc(hidden)]
     pub fn belongs_to(&self, member: &Member) -> bool {
         self.key.is_some() && self.key == member.companion_key
     }

@@ -63,7 +63,6 @@ pub use observed::Observed;
 pub use options::{FeatureGates, GateError, OptionError, Options};
 pub use plan::{Plan, plan};
 pub use policy::{Amount, Policy, Scope, Strategy};
-pub use readiness::Access;
 pub use route::{Offer, Outlook, route};
 pub use sizer::{Demand, DemandError};
 pub use sizing::{Autoscale, Schedule};
@@ -81,6 +80,7 @@ pub use self::{
     companion::CompanionFit,
     hindrance::{Hindrance, Write},
     observed::{Departure, Stray},
+    readiness::Access,
     route::{Seeker, Share, route_among_teams},
     teams::Allowance,
 };

@@ -45,12 +45,15 @@ pub struct Observed<'a> {
     /// The UIDs of claims that were seen to be deleted. No namesake takes their members back.
     pub ended_claims: Vec<&'a str>,
     /// Slots whose member is absent, but is named by a claim and may yet be restored.
+    #[doc(hidden)]
     pub promised_slots: Vec<&'a str>,
     /// Slots on which creates were refused, latest last. They are tried last.
+    #[doc(hidden)]
     pub refused_slots: Vec<&'a str>,
     /// When the caller started, or last regained the API server after losing it.
     pub api_regained: Option<Time>,
     /// What the API server warned of when it last accepted a member.
+    #[doc(hidden)]
     pub warning: Option<&'a str>,
 }
 
