@@ -78,16 +78,17 @@ async fn the_chart_installs_and_its_rights_are_enough_in_both_modes() {
     }
 }
 
+async fn render(values: &str) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("values.yaml"), values).unwrap();
+    let mut helm = command("helm", "/dev/null".as_ref());
+    helm.args(["template", "-f", "values.yaml"]).arg(in_repository("examples/deploy/chart"));
+    run(helm.current_dir(&folder).env("HOME", folder.path())).await
+}
+
 #[tokio::test]
 #[ignore = "needs helm on PATH; .ci/run installs it and runs this"]
 async fn the_chart_keeps_a_numeric_tag_whole_and_adds_to_kubernetes_own_roles() {
-    let render = async |values: &str| {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("values.yaml"), values).unwrap();
-        let mut helm = command("helm", "/dev/null".as_ref());
-        helm.args(["template", "-f", "values.yaml"]).arg(in_repository("examples/deploy/chart"));
-        run(helm.current_dir(&folder).env("HOME", folder.path())).await
-    };
     let rendered = render("{image: {tag: 20261225}, kamajiSleeps: true}").await.ok();
     for words in ["clusterpool:20261225\"", "kamajiSleeps: true", "aggregate-to-view", "aggregate-to-edit"] {
         assert!(rendered.contains(words), "{words} is not in {rendered}");
@@ -102,4 +103,24 @@ async fn the_chart_keeps_a_numeric_tag_whole_and_adds_to_kubernetes_own_roles() 
     assert!(render("aggregateRoles: {adminWritesPools: true}").await.ok().contains("aggregate-to-admin"));
     assert!(!render("singleNamespace: true").await.ok().contains("ClusterRole"));
     render("image: {tag: 1.10}").await.fails_with("tag");
+}
+
+#[tokio::test]
+#[ignore = "needs helm on PATH; .ci/run installs it and runs this"]
+async fn the_chart_names_a_value_that_is_misspelt_or_of_the_wrong_type() {
+    for (values, words) in [
+        ("replica: 3", "replica"),
+        ("replicas: two", "replicas"),
+        ("maxPoolSize: -1", "maxPoolSize"),
+        ("image: {repo: example.com/pools}", "repo"),
+        ("builtInKinds: [Cluster]", "builtInKinds"),
+        ("companionKinds: [{apiGroup: apps, kind: Deployment, resource: deployments}]", "apiGroup"),
+        ("memberKinds: [{apiVersion: example.com/v1, kind: Widget, ready: 'true'}]", "resource"),
+        ("serviceMonitor: {interval: 30}", "interval"),
+        ("resources: {limit: {memory: 1Gi}}", "limit"),
+        ("nodeSelector: {spot: true}", "spot"),
+    ] {
+        render(values).await.fails_with(words);
+    }
+    assert!(render("{global: {team: a}, enabled: true, replicas: '3'}").await.ok().contains("replicas: 3"));
 }
