@@ -1,4 +1,4 @@
-# Build from the top of the repository: docker build -f examples/deploy/Dockerfile -t clusterpool:0.1.0 .
+# Build from the top of the repository: docker build -f examples/deploy/Dockerfile -t clusterpool:0.1.1 .
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
