@@ -27,7 +27,7 @@ type Adjust = Box<dyn FnOnce(clusterpool::Controller) -> clusterpool::Controller
 #[must_use]
 pub struct ControllerBuilder {
     kubeconfig: PathBuf,
-    namespace: String,
+    namespace: Option<String>,
     config: Config,
     adjustments: Vec<Adjust>,
     log_level: Level,
@@ -56,7 +56,7 @@ impl Team {
         }
         ControllerBuilder {
             kubeconfig: self.kubeconfig.clone(),
-            namespace: self.namespace.clone(),
+            namespace: Some(self.namespace.clone()),
             config,
             adjustments: Vec::new(),
             log_level: Level::INFO,
@@ -69,6 +69,11 @@ impl ControllerBuilder {
     /// Such as a proxy's.
     pub fn kubeconfig(self, path: &Path) -> Self {
         Self { kubeconfig: path.into(), ..self }
+    }
+
+    /// Only for a test that has its own control plane.
+    pub fn every_namespace(self) -> Self {
+        Self { namespace: None, ..self }
     }
 
     /// Changes kinds, gates or the fingerprint.
@@ -114,9 +119,11 @@ impl ControllerBuilder {
     ) {
         let registry = Registry::new();
         let mut controller = clusterpool::Controller::new(client(&self.kubeconfig, self.retries).await, self.config)
-            .namespace(self.namespace)
             .request_timeout(Duration::from_secs(15))
             .metrics(&registry);
+        if let Some(namespace) = self.namespace {
+            controller = controller.namespace(namespace);
+        }
         for adjust in self.adjustments {
             controller = adjust(controller);
         }

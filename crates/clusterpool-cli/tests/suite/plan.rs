@@ -268,17 +268,11 @@ async fn live_says_which_claims_a_new_lifetime_would_end_earlier() {
 #[tokio::test]
 async fn stored_objects_need_no_action() {
     for release in RELEASES {
-        let arguments = [
-            "plan",
-            "-ojson",
-            "--now=2027-01-01T00:00:00Z",
-            "--config",
-            &test_data("config.yaml"),
-            "-f",
-            &test_data(release),
-        ];
+        let (config, stored) = (test_data("config.yaml"), read_yaml(test_data(release)));
+        let created = stored["items"].as_array().unwrap().iter().map(|it| text(&it["metadata"]["creationTimestamp"]));
+        let arguments =
+            ["plan", "-ojson", "--now", created.max().unwrap(), "--config", &config, "-f", &test_data(release)];
         let plans = run(&mut clusterpool(&arguments)).await.json();
-        let stored = read_yaml(test_data(release));
         let pools: Vec<_> = stored["items"].as_array().unwrap().iter().filter(|it| it["kind"] == POOL.1).collect();
         assert_eq!(plans.as_array().unwrap().len(), pools.len());
         for (plan, pool) in plans.as_array().unwrap().iter().zip(pools) {

@@ -1,0 +1,787 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpools.clusterpool.rs
+spec:
+  group: clusterpool.rs
+  names:
+    kind: ClusterPool
+    plural: clusterpools
+    shortNames:
+    - cpool
+    singular: clusterpool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.size
+      name: Size
+      type: integer
+    - jsonPath: .status.ready
+      name: Ready
+      type: integer
+    - jsonPath: .status.standby
+      name: Standby
+      type: integer
+    - jsonPath: .status.stale
+      name: Stale
+      type: integer
+    - jsonPath: .status.claimed
+      name: Claimed
+      type: integer
+    - jsonPath: .status.pendingClaims
+      name: Pending
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
+      name: Progress
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A pool of clusters built ahead of need.
+        properties:
+          spec:
+            description: The clusters to keep built, and how to replace them.
+            properties:
+              alerts:
+                description: If set, the controller keeps a PrometheusRule for the pool.
+                nullable: true
+                properties:
+                  claimWaitingFor:
+                    description: Alert when a claim has waited this long. Defaults to 10m.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for each alert, and for the PrometheusRule where Kubernetes allows them.
+                    type: object
+                  rolloutStalledFor:
+                    description: Alert when a rollout has deleted no stale member for this long. Defaults to 6h.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                  throttledFor:
+                    description: Alert when members have been held back this long. Defaults to 15m.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                type: object
+              claimLifetime:
+                description: How long claims may hold members.
+                nullable: true
+                properties:
+                  default:
+                    description: For claims that ask for no lifetime.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                  maximum:
+                    description: For every claim, whatever it asks for.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                type: object
+              companions:
+                description: Objects made with each member.
+                items:
+                  description: An object made with each member, and removed with it.
+                  properties:
+                    object:
+                      description: The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
+                      properties:
+                        apiVersion:
+                          maxLength: 320
+                          minLength: 1
+                          type: string
+                        kind:
+                          maxLength: 320
+                          minLength: 1
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    retain:
+                      description: Hand it on to the replacement of a stale member that was never claimed.
+                      type: boolean
+                  required:
+                  - object
+                  type: object
+                maxItems: 32
+                type: array
+              dependsOn:
+                description: Objects that must exist before members are created.
+                items:
+                  description: An object in the pool's namespace that members need.
+                  properties:
+                    apiVersion:
+                      description: Its apiVersion.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    trackContent:
+                      description: >-
+                        Make its content part of the version. A Secret must allow this with the label
+                        clusterpool.rs/track=true.
+                      type: boolean
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+              inventory:
+                description: Slots, such as addresses. Each is held by at most one member.
+                items:
+                  description: One slot.
+                  properties:
+                    name:
+                      description: What $(SLOT) expands to. Unique in the pool.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    values:
+                      additionalProperties:
+                        type: string
+                      description: What each $(SLOT.key) expands to.
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              maxAge:
+                description: An older unclaimed member is stale.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 90s, 15m or 2h
+                  rule: >-
+                    self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                    duration('0s')
+              maxConcurrent:
+                description: Cap on members provisioning or deleting.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              maxSize:
+                description: Cap on all members, claimed and deleting included.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              policyOptions:
+                additionalProperties:
+                  type: string
+                description: Options by name, each "true" or "false". Some need a feature gate.
+                type: object
+              provisionTimeout:
+                description: A member that is not ready after this long has failed. Each kind has a default.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 90s, 15m or 2h
+                  rule: >-
+                    self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                    duration('0s')
+              resumeTimeout:
+                description: >-
+                  A member that is not awake this long after being woken has failed. Defaults to
+                  provisionTimeout.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 90s, 15m or 2h
+                  rule: >-
+                    self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                    duration('0s')
+              rollout:
+                description: How stale members are replaced.
+                nullable: true
+                properties:
+                  maxSurge:
+                    description: "Rolling only: members above size, as a number or a percentage, rounded up. Defaults to 1."
+                    maxLength: 8
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number that is not negative, or a percentage such as 25%
+                      rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(0|[1-9][0-9]*)%$')"
+                  maxUnavailable:
+                    description: "Rolling only: available members below size, as a number or a percentage, rounded down. Defaults to 0."
+                    maxLength: 8
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number that is not negative, or a percentage such as 25%
+                      rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(0|[1-9][0-9]*)%$')"
+                  paused:
+                    description: Stops all stale deletion.
+                    type: boolean
+                  restartedAt:
+                    description: Change it to replace every unclaimed member.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  strategy:
+                    description: A way to replace stale members.
+                    enum:
+                    - Slow
+                    - Rolling
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: maxSurge and maxUnavailable cannot both be zero
+                  rule: "!has(self.strategy) || self.strategy != 'Rolling' || !has(self.maxSurge) || !(string(self.maxSurge) in ['0', '0%']) || (has(self.maxUnavailable) && !(string(self.maxUnavailable) in ['0', '0%']))"
+              runningCount:
+                description: Unclaimed members kept awake. Unset keeps all awake.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              size:
+                description: Unclaimed members to keep.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              template:
+                description: The object to create for each member. Its group and kind are immutable.
+                properties:
+                  apiVersion:
+                    maxLength: 320
+                    minLength: 1
+                    type: string
+                  kind:
+                    maxLength: 320
+                    minLength: 1
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: group and kind are immutable
+                  rule: "self.kind == oldSelf.kind && (self.apiVersion.contains('/') ? self.apiVersion.split('/')[0] : '') == (oldSelf.apiVersion.contains('/') ? oldSelf.apiVersion.split('/')[0] : '')"
+            required:
+            - size
+            - template
+            type: object
+          status:
+            description: What the controller last saw of a pool.
+            nullable: true
+            properties:
+              backoff:
+                description: Set while members of the current version fail.
+                nullable: true
+                properties:
+                  failures:
+                    description: Rounds of failure in a row.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  message:
+                    description: The provisioner's own words.
+                    type: string
+                  newestFailure:
+                    description: The creation time of the newest member that failed.
+                    format: date-time
+                    type: string
+                  until:
+                    description: When creation resumes.
+                    format: date-time
+                    type: string
+                  version:
+                    description: The version that failed.
+                    type: string
+                required:
+                - failures
+                - message
+                - newestFailure
+                - until
+                - version
+                type: object
+              claimed:
+                description: Members held by claims.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              conditions:
+                description: |-
+                  Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy
+                  and, with spec.alerts, AlertsConfigured.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deleting:
+                description: Members that are being deleted.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              failed:
+                description: Unclaimed members that have failed.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              failedSlots:
+                description: Inventory slots whose last member failed. They are tried last.
+                items:
+                  description: An inventory slot whose last member failed.
+                  properties:
+                    memberCreated:
+                      description: The creation time of that member.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The slot.
+                      type: string
+                  required:
+                  - memberCreated
+                  - name
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              pendingClaims:
+                description: Claims with no member.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              provisioning:
+                description: Unclaimed members that are being built.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              ready:
+                description: Unclaimed members that are ready.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              retainedKinds:
+                description: >-
+                  The kinds of its retained companions, as apiVersion/kind. They are cleaned up
+                  even once the spec drops them.
+                items:
+                  type: string
+                type: array
+              size:
+                description: "Unclaimed members: provisioning, ready, standby and failed."
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              stale:
+                description: Unclaimed members that are due for replacement.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              standby:
+                description: Unclaimed members that are asleep, or on their way there or back.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              swappingSlots:
+                description: Slots whose stale member was deleted, and whose replacement has yet to be made.
+                items:
+                  type: string
+                type: array
+              version:
+                description: The version of new members.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: ClusterPool
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters, since it becomes a label value
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: .spec.size
+        statusReplicasPath: .status.size
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterclaims.clusterpool.rs
+spec:
+  group: clusterpool.rs
+  names:
+    kind: ClusterClaim
+    plural: clusterclaims
+    shortNames:
+    - cclaim
+    singular: clusterclaim
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.member
+      name: Member
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.expiresAt
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A request for one cluster from a pool. Deleting it deletes the cluster.
+        properties:
+          spec:
+            description: Which pool to take a cluster from, for how long, and for whom.
+            properties:
+              lifetime:
+                description: How long to hold the cluster, from binding. Raise it to extend.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 90s, 15m or 2h
+                  rule: >-
+                    self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                    duration('0s')
+              pendingTimeout:
+                description: Delete the claim if it is still unbound this long after its creation.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 90s, 15m or 2h
+                  rule: >-
+                    self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                    duration('0s')
+              poolName:
+                description: A pool in the claim's namespace. Immutable.
+                maxLength: 63
+                minLength: 1
+                nullable: true
+                type: string
+              poolSelector:
+                description: Chooses among the namespace's pools by label, in place of poolName. Immutable.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              priority:
+                description: Higher is served first. Defaults to 0.
+                format: int32
+                nullable: true
+                type: integer
+              subjects:
+                description: Who may read the cluster's kubeconfig Secret while the claim lasts. Immutable.
+                items:
+                  description: A user, group or service account.
+                  properties:
+                    apiGroup:
+                      description: >-
+                        Accepted so that a RoleBinding's subjects can be pasted. The kind decides the
+                        group.
+                      maxLength: 63
+                      nullable: true
+                      type: string
+                    kind:
+                      description: ServiceAccount, User or Group.
+                      enum:
+                      - ServiceAccount
+                      - User
+                      - Group
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: A service account's namespace. Defaults to the claim's.
+                      maxLength: 63
+                      nullable: true
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of poolName and poolSelector
+              rule: has(self.poolName) != has(self.poolSelector)
+            - message: poolName is immutable
+              rule: >-
+                has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) ||
+                self.poolName == oldSelf.poolName)
+            - message: poolSelector is immutable
+              rule: >-
+                has(self.poolSelector) == has(oldSelf.poolSelector) && (!has(self.poolSelector)
+                || self.poolSelector == oldSelf.poolSelector)
+            - message: subjects is immutable
+              rule: >-
+                has(self.subjects) == has(oldSelf.subjects) && (!has(self.subjects) ||
+                self.subjects == oldSelf.subjects)
+          status:
+            description: What a claim holds, or waits for.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: Ready.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              expiresAt:
+                description: When the claim will be deleted.
+                format: date-time
+                nullable: true
+                type: string
+              kubeconfigSecretRef:
+                description: Where the member's kubeconfig is, in the claim's namespace.
+                nullable: true
+                properties:
+                  key:
+                    description: The key.
+                    type: string
+                  name:
+                    description: The Secret's name.
+                    type: string
+                required:
+                - key
+                - name
+                type: object
+              member:
+                description: The member that it was given. Once set, this never changes.
+                nullable: true
+                type: string
+              phase:
+                description: Where a claim is in its life.
+                enum:
+                - Pending
+                - Bound
+                - Lost
+                nullable: true
+                type: string
+              pool:
+                description: The pool that serves it.
+                nullable: true
+                type: string
+              token:
+                description: Tells that member from a later one of the same name. It is no secret.
+                nullable: true
+                type: string
+              version:
+                description: The version that the member was built from.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: ClusterClaim
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
