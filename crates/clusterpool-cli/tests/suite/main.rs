@@ -28,3 +28,4 @@ mod rollout_command;
 mod signals;
 mod simulate;
 mod teams;
+mod upgrade;
