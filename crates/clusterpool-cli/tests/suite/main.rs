@@ -28,4 +28,5 @@ mod rollout_command;
 mod signals;
 mod simulate;
 mod teams;
+mod tutorial;
 mod upgrade;
