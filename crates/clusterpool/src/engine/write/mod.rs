@@ -1,4 +1,4 @@
-//! Turns each decision into requests, made under the UID and resourceVersion that `plan` saw.
+//! Turns each decision into requests. Those to members and claims carry the UID and resourceVersion that `plan` saw.
 
 mod action;
 mod alerts;
