@@ -18,6 +18,7 @@ mod host;
 mod isolation;
 mod kinds;
 mod leftovers;
+mod manual;
 mod monitoring;
 mod own_claims;
 mod own_crds;
