@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     consent::{cap, room},
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
-    server::{Objects, Stored},
+    server::{Objects, Stored, key_name},
     targets::{allowed_targets, is_between_windows},
 };
 use crate::engine::request::{Request, Verb};
@@ -42,6 +42,11 @@ impl Judge {
             .is_some_and(|sent| sent["metadata"]["annotations"].get("clusterpool.rs/incomplete") == Some(&Value::Null));
         if kind == MEMBER && (completes || matches!(request.verb, Verb::Delete)) {
             self.given_up.insert(request.id.name.clone());
+        }
+        // Reading its claim is a part of deleting a member that is marked.
+        if kind == CLAIM && !request.verb.is_write() {
+            let marked = server.of(MEMBER).filter(|member| member.holder() == Some(&key_name(&request.id)));
+            self.given_up.extend(marked.map(|member| member.key.1.clone()));
         }
         // Detaching its companions is a part of deleting a member that is retiring.
         if kind == COMPANION {
