@@ -1,5 +1,7 @@
 //! Which pools admit which claims from other namespaces, and what has been made for those claims.
 
+use std::sync::Arc;
+
 use kube::core::SelectorExt;
 
 use super::{Body, ClaimRecord, Index, MemberRecord, PoolRecord, Record, Scope, Source, copy_of, grant_name};
@@ -45,6 +47,11 @@ impl Index {
     pub fn selects(&self, stored: &ClaimRecord, pool: &PoolRecord) -> bool {
         stored.selector.as_ref().is_some_and(|selector| selector.matches(&pool.labels))
             && stored.claim.team().is_none_or(|team| self.consent(pool, team).is_some())
+    }
+
+    /// If so, routing answers the guest. If not, its team's scope does.
+    pub fn has_pool_for(&self, stored: &ClaimRecord, namespace: &Arc<str>) -> bool {
+        self.pools_in(namespace).any(|(_, pool)| !pool.deleting && self.selects(stored, pool))
     }
 
     /// What a guest has been given of its member's kubeconfig.

@@ -61,6 +61,7 @@ impl<'a> Routing<'a> {
         let (stuck, waiting): (Vec<_>, Vec<_>) =
             waiting.filter(|stored| stored.may_move()).partition(|stored| is_stuck(&stored.claim.name));
         let stuck = stuck.into_iter().filter(|stored| stored.claim.is_guest && stored.pool.is_none());
+        let stuck = stuck.filter(|stored| index.has_pool_for(stored, namespace));
         routing.stuck_guests = stuck.map(|stored| &stored.claim).collect();
         routing.waiting = waiting.len();
         let groups = Groups::of(&waiting);

@@ -72,8 +72,7 @@ impl<'a> PlanInputs<'a> {
             };
             let is_known = stored.claim.shown.is_none() || members.as_ref().is_none_or(has_none);
             self.sources.extend(members.filter(|members| !self.sources.contains(members)));
-            let is_being_routed =
-                stored.may_move() && pools().any(|pool| !pool.deleting && index.selects(stored, pool));
+            let is_being_routed = stored.may_move() && index.has_pool_for(stored, scope.namespace());
             if is_known && !is_being_routed {
                 self.observed.claims.push(&stored.claim);
             }

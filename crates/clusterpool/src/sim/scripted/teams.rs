@@ -10,7 +10,7 @@ use crate::{
         guests::{namespace, original},
         server::HOME,
         stage::Stage,
-        world::Move,
+        world::{Fate, Move},
     },
 };
 
@@ -291,4 +291,17 @@ fn a_copy_ends_though_consent_and_member_went_while_the_controller_was_down() {
     stage.restart();
     stage.run(5);
     assert_eq!(stage.world.server.of(COPY).count(), 0);
+}
+
+#[test]
+fn a_selector_that_no_pool_would_have_is_told_so_though_the_reply_to_its_move_was_lost() {
+    let mut stage = two_slow_pools(0, &json!({}));
+    claim(&mut stage, "x/job", &by_selector(0));
+    stage.run(2);
+    stage.rule(Rule::new("patch", CLAIM, Some(Fate::ReplyLost)));
+    for pool in ["p", "q"] {
+        stage.make(&Move::Patch(POOL, pool.into(), json!({"spec": {"claimsFrom": null}})));
+    }
+    stage.run(300);
+    assert!(ready(&stage, "x/job").starts_with("NoSuchPool"), "{}", ready(&stage, "x/job"));
 }
