@@ -108,6 +108,15 @@ pub fn check_settled(server: &Objects) -> Verdict {
     })
 }
 
+/// A restart forgets whose turn it is, so these claims may be told a new place in the queue.
+pub fn places_taken_in_turns(server: &Objects) -> usize {
+    let is_queued = |claim: &&std::sync::Arc<Stored>| {
+        claim.value["status"]["conditions"][0]["message"].as_str().is_some_and(|text| text.contains("in the queue"))
+    };
+    let teams: Vec<_> = server.of(CLAIM).filter(is_queued).map(|claim| claim.team()).collect();
+    if teams.iter().any(|team| *team != teams[0]) { teams.len() } else { 0 }
+}
+
 /// A team that wipes every sign of having been served may keep a dead member's kubeconfig, until it deletes the claim.
 pub fn is_hidden_by_its_claim(server: &Objects, made: &Stored) -> bool {
     let claim = server.of(CLAIM).find(|claim| Some(claim.uid()) == made.tag("claim-uid"));

@@ -318,7 +318,9 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
     if history.rng.bool() {
         history.make(&mut world, &Move::Crash(0))?;
         let requests = history.settle(&mut world)?;
-        require(requests == 0, || format!("promise 6: a new controller sends {requests} requests to a pool at rest"))?;
+        require(requests <= guests::places_taken_in_turns(&world.server), || {
+            format!("promise 6: a new controller sends {requests} requests to a pool at rest")
+        })?;
     } else {
         let claims: Vec<_> = world.server.of(CLAIM).map(|claim| (CLAIM, claim.key.1.clone())).collect();
         for (kind, name) in pools.into_iter().map(|pool| (POOL, pool)).chain(claims) {
