@@ -163,6 +163,17 @@ mod tests {
     }
 
     #[test]
+    fn a_limit_of_zero_stops_being_reached_by_itself() {
+        let mut pool = after_a_burst(1, 0);
+        assert_eq!(pool.condition("Sized").reason, "LimitReached");
+        while let Some(wake) = pool.with_plan(|plan| plan.wake).filter(|wake| *wake < at(10 * 86_400)) {
+            pool.now = wake;
+            pool.remember();
+        }
+        assert_eq!(pool.condition("Sized").reason, "Learning");
+    }
+
+    #[test]
     fn the_history_outlasts_a_slip_in_the_spec_but_not_the_end_of_autoscaling() {
         let mut pool = after_a_burst(3, 10);
         pool.policy.autoscale = None;

@@ -171,7 +171,7 @@ impl Demand {
         let has_forecast = self.margin.has_enough_claims(goal) && !self.is_dormant();
         let next = if has_forecast || self.size != self.cautious_size(goal).min(goal.limit) {
             self.next_tick()
-        } else if self.size > 0 {
+        } else if self.size > 0 || self.is_limited {
             (self.decided.div_euclid(DAY) + 1) * DAY
         } else {
             return None;
