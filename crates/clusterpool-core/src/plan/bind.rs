@@ -194,7 +194,7 @@ impl<'a> Ledger<'a> {
             match claims.get(mark.claim.as_str()) {
                 Some(claim) if is_marked_for(member, claim) => {
                     let is_duplicate = if claim.is_guest && !moved.contains(claim.name.as_str()) {
-                        marks.held_by(claim).is_some_and(|held| held.name != member.name)
+                        marks.held_by(claim).is_none_or(|held| held.name != member.name)
                     } else {
                         marks.holds_another(claim, member)
                     };
@@ -258,6 +258,18 @@ mod tests {
         pool.bound("m1", "c").named = Some(Pairing::new("m0", None));
         assert_eq!(pool.actions(), ["delete m0 Duplicate"]);
         assert_eq!(pool.standings(), ["c lost"]);
+    }
+
+    #[test]
+    fn a_claim_that_lost_its_member_is_not_shown_a_duplicate() {
+        for is_guest in [false, true] {
+            let mut pool = Pool::new(0, &["m0 ready", "m1 ready"]);
+            pool.mark("m0", "c");
+            pool.bound("m1", "c").is_guest = is_guest;
+            pool.members.pop();
+            assert_eq!(pool.actions(), ["delete m0 Duplicate"]);
+            assert_eq!(pool.standings(), ["c lost"]);
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::context::Context;
-use crate::{Claim, Mark, Member};
+use crate::{Claim, Mark, Member, Pairing};
 
 /// The marked members, found by name and by the name of their claim.
 pub(super) struct Marks<'a> {
@@ -25,16 +25,20 @@ impl<'a> Marks<'a> {
         self.by_claim.get(claim.name.as_str())?.iter().copied().find(|member| is_marked_for(member, claim))
     }
 
-    /// Of the members marked for a guest, the one that it names, or else the oldest.
+    /// Of the members marked for a guest, the one that it names. Until it has been shown one, the oldest will do.
     pub fn held_by(&self, guest: &Claim) -> Option<&'a Member> {
-        let mut named =
-            guest.shown.iter().chain(&guest.named).filter_map(|pairing| self.by_name.get(pairing.member.as_str()));
-        named.find(|member| is_marked_for(member, guest)).copied().or_else(|| self.first_for(guest))
+        let mut named = guest.shown.iter().chain(&guest.named).filter_map(|pairing| self.member_of(pairing));
+        named
+            .find(|member| is_marked_for(member, guest))
+            .or_else(|| self.first_for(guest).filter(|_| guest.shown.is_none()))
     }
 
     /// The marked member that the claim is committed to, whoever it is marked for.
     pub fn named_by(&self, claim: &Claim) -> Option<&'a Member> {
-        let pairing = claim.pairing()?;
+        self.member_of(claim.pairing()?)
+    }
+
+    fn member_of(&self, pairing: &Pairing) -> Option<&'a Member> {
         self.by_name.get(pairing.member.as_str()).copied().filter(|member| pairing.names(member))
     }
 
