@@ -165,6 +165,7 @@ mod tests {
     #[test]
     fn a_limit_of_zero_stops_being_reached_by_itself() {
         let mut pool = after_a_burst(1, 0);
+        pool.policy.size = 0;
         assert_eq!(pool.condition("Sized").reason, "LimitReached");
         while let Some(wake) = pool.with_plan(|plan| plan.wake).filter(|wake| *wake < at(10 * 86_400)) {
             pool.now = wake;
