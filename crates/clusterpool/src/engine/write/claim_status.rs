@@ -30,7 +30,7 @@ impl HandleStanding for Tell<'_, '_> {
 
     fn pending(self, wait: Wait, place: usize) -> Built {
         let is_answered_by_another = self.writer.state.turned_away.contains(&self.stored.claim.uid)
-            && self.stored.status.phase.is_some()
+            && self.stored.status.phase == Some(ClaimPhase::Pending)
             && !self.stored.is_told_no_such_pool();
         if wait == Wait::NoSuchPool && is_answered_by_another {
             return Err(Skip::Done);

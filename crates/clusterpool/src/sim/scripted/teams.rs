@@ -305,3 +305,16 @@ fn a_selector_that_no_pool_would_have_is_told_so_though_the_reply_to_its_move_wa
     stage.run(300);
     assert!(ready(&stage, "x/job").starts_with("NoSuchPool"), "{}", ready(&stage, "x/job"));
 }
+
+#[test]
+fn a_claim_that_is_turned_away_is_told_so_again_once_it_stops_naming_a_member() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    claim(&mut stage, "z/job", &json!({}));
+    stage.run(2);
+    for (member, reason) in [(json!("another"), "MemberLost"), (Value::Null, "NoSuchPool")] {
+        let annotations = json!({"clusterpool.rs/member": member});
+        stage.make(&Move::Patch(CLAIM, "z/job".into(), json!({"metadata": {"annotations": annotations}})));
+        stage.run(2);
+        assert!(ready(&stage, "z/job").starts_with(reason), "{}", ready(&stage, "z/job"));
+    }
+}
