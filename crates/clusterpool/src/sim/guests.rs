@@ -11,6 +11,8 @@ use super::{
 };
 
 const CAPS: [(&str, i64); 3] = [("a", 1), ("b", 2), ("c", 0)];
+/// Begins a label for each member that a claim was forged to name.
+const HAS_NAMED: &str = "has-named/";
 
 pub fn claims_from() -> Value {
     json!([
@@ -49,10 +51,17 @@ pub fn draw_forgery(rng: &mut Rng, member: &Stored) -> (Value, Value) {
     let ours = |(key, value): (&String, &Value)| (format!("clusterpool.rs/{key}"), value.clone());
     let annotations: Value = annotations.as_object().unwrap().iter().map(ours).collect();
     let finalizers = rng.bool().then_some(["example.com/keep"]);
-    (
-        json!({"metadata": {"annotations": annotations, "labels": {"clusterpool.rs/forger": "yes"}, "finalizers": finalizers}}),
-        status,
-    )
+    let mut labels = json!({"clusterpool.rs/forger": "yes"});
+    if status["member"].is_string() {
+        labels[format!("{HAS_NAMED}{name}")] = "yes".into();
+    }
+    (json!({"metadata": {"annotations": annotations, "labels": labels, "finalizers": finalizers}}), status)
+}
+
+/// Every member that the claim was ever forged to name, since a controller may still be acting on an earlier one.
+pub fn has_named(claim: &Stored) -> impl Iterator<Item = &str> {
+    let labels = claim.value["metadata"]["labels"].as_object().into_iter().flatten();
+    labels.filter_map(|(key, _)| key.strip_prefix(HAS_NAMED))
 }
 
 /// For a member's first mark. Caps are promised for one controller.
@@ -120,5 +129,7 @@ pub fn places_taken_in_turns(server: &Objects) -> usize {
 /// A team that wipes every sign of having been served may keep a dead member's kubeconfig, until it deletes the claim.
 pub fn is_hidden_by_its_claim(server: &Objects, made: &Stored) -> bool {
     let claim = server.of(CLAIM).find(|claim| Some(claim.uid()) == made.tag("claim-uid"));
-    claim.is_some_and(|claim| claim.tag("forger").is_some() && claim.status("member").or(claim.tag("member")).is_none())
+    claim.is_some_and(|claim| {
+        claim.tag("forger").or(claim.tag("wiped")).is_some() && claim.status("member").or(claim.tag("member")).is_none()
+    })
 }

@@ -124,11 +124,11 @@ impl History {
                 let named = self.any(world, MEMBER).map(|member| member.name().to_owned()).filter(|_| self.rng.bool());
                 let annotations =
                     named.map(|name| json!({"clusterpool.rs/member": name, "clusterpool.rs/token": null}));
-                Move::Patch(
-                    CLAIM,
-                    self.any(world, CLAIM)?.key.1.clone(),
-                    json!({"metadata": {"annotations": annotations}}),
-                )
+                let (claim, mut patch) = (self.any(world, CLAIM)?, json!({"metadata": {"annotations": annotations}}));
+                if annotations.is_none() && claim.team().and(claim.tag("member")).is_some() {
+                    patch["metadata"]["labels"] = json!({"clusterpool.rs/wiped": "yes"});
+                }
+                Move::Patch(CLAIM, claim.key.1.clone(), patch)
             }
             12 => Move::Delete(MEMBER, self.any(world, MEMBER)?.key.1.clone()),
             13 => Move::Patch(

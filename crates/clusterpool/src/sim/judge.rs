@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{
     consent::{cap, room},
     fixtures::{CLAIM, COMPANION, MEMBER, POOL, TIMEOUT_SECONDS},
+    guests::has_named,
     server::{Objects, Stored, key_name},
     targets::{allowed_targets, is_between_windows},
 };
@@ -36,11 +37,12 @@ pub struct Judge {
 
 impl Judge {
     pub fn note_failure(&mut self, server: &Objects, kind: &str, request: &Request) {
-        let completes = request
-            .verb
-            .metadata_sent()
-            .is_some_and(|sent| sent["metadata"]["annotations"].get("clusterpool.rs/incomplete") == Some(&Value::Null));
-        if kind == MEMBER && (completes || matches!(request.verb, Verb::Delete)) {
+        let completes_or_retires = request.verb.metadata_sent().is_some_and(|sent| {
+            let annotations = &sent["metadata"]["annotations"];
+            annotations.get("clusterpool.rs/incomplete") == Some(&Value::Null)
+                || annotations["clusterpool.rs/retiring"].is_string()
+        });
+        if kind == MEMBER && (completes_or_retires || matches!(request.verb, Verb::Delete)) {
             self.given_up.insert(request.id.name.clone());
         }
         // Reading its claim is a part of deleting a member that is marked.
@@ -103,9 +105,12 @@ impl Judge {
     }
 
     fn check_shown(&mut self, server: &Objects, claim: &Stored) -> Verdict {
-        // Nothing is restored here, so the token is the member's UID.
+        // No member is restored here, so the token is the member's UID.
         let (member, uid) = (claim.status("token").unwrap(), claim.uid());
         let holder = self.shown.entry(member.into()).or_insert(uid.into());
+        if is_as_if_restored(claim, holder) {
+            *holder = uid.into();
+        }
         require(holder == uid, || format!("promise 2: {member} was shown to a second claim"))?;
         let shown_to_it = self.shown.values().filter(|holder| *holder == uid).count();
         // A guest that wipes its own status is as good as a new claim.
@@ -128,11 +133,18 @@ fn is_forger(claim: &Stored) -> bool {
     claim.tag("forger").is_some()
 }
 
-/// The exceptions to promise 1 for guests. A forger can also choose between two members that are both marked for it.
+/// A team can make its claim again with the name and token of the last, just as a restore would.
+fn is_as_if_restored(claim: &Stored, earlier_uid: &str) -> bool {
+    let [name, earlier_name] = [claim.uid(), earlier_uid].map(|uid| uid.rsplit_once('-').unwrap().0);
+    name == earlier_name && claim.status("member").is_some_and(|member| has_named(claim).any(|named| named == member))
+}
+
+/// The exceptions to promise 1 for guests. A forger also gives up a member by naming another.
 fn has_forfeited(claim: &Stored, member: &Stored, now: Time) -> bool {
     let is_overdue = member.tag("claim-ends").is_some_and(|end| end.parse::<Time>().unwrap() <= now);
-    claim.team().is_some()
-        && (claim.raw.is_deleting() || is_overdue || (is_forger(claim) && claim.tag("member") != Some(member.name())))
+    let has_disowned = is_forger(claim)
+        && (claim.tag("member") != Some(member.name()) || has_named(claim).any(|named| named != member.name()));
+    claim.team().is_some() && (claim.raw.is_deleting() || is_overdue || has_disowned)
 }
 
 /// A marked member may be shown at any moment, so a controller may delete one only if that can no longer happen.
