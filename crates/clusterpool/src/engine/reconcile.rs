@@ -257,7 +257,7 @@ impl Engine {
             state.failing_until = Some(now + FAILING_FOR);
         }
         // Each of these changes what the pool should report, so it is planned again at once.
-        if refusal_has_lapsed || pass.cannot_create.is_some() || !pass.cannot_complete.is_empty() {
+        if refusal_has_lapsed || pass.cannot_create.is_some() {
             wake = Some(now);
         }
         if refusal_has_lapsed {
@@ -268,12 +268,13 @@ impl Engine {
             self.outputs.push(Output::Refused { pool: id.clone(), refusal });
         }
         for ((member, cause), members) in pass.cannot_complete.into_iter().zip(members.into_iter().cycle()) {
-            self.outputs.push(Output::Refused { pool: id.clone(), refusal: Refusal::new(&cause, now) });
-            state.retries.fail(
-                Subject::new(members.clone(), member, Intent::Write(Write::Complete)),
-                &RequestError::not_sent(cause),
-                now,
-            );
+            let subject = Subject::new(members.clone(), member, Intent::Write(Write::Complete));
+            // One that is backing off has been reported already.
+            if state.retries.allows(&subject, now) {
+                self.outputs.push(Output::Refused { pool: id.clone(), refusal: Refusal::new(&cause, now) });
+                state.retries.fail(subject, &RequestError::not_sent(cause), now);
+                wake = Some(now);
+            }
         }
         self.outputs.push(Output::Planned(id.clone(), Box::new(report)));
         (pass.tasks, wake)

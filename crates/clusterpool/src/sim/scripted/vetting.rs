@@ -253,3 +253,16 @@ fn a_check_that_comes_with_its_addon_spares_the_members_that_lack_it() {
         (json!(2), json!(2), 0)
     );
 }
+
+#[test]
+fn a_late_companion_that_cannot_be_asked_for_is_named_and_backs_off() {
+    let mut stage = Stage::empty();
+    stage.provision(|_, _| None);
+    stage.add_pool("p", 1, &json!({"companions": [late_companion("setup")]}));
+    stage.run(2);
+    let unknown = json!({"metadata": {"annotations": {"clusterpool.rs/preparing": "make-7"}}});
+    stage.make(&Move::Patch(MEMBER, stage.members().remove(0), unknown));
+    stage.provision(|member, _| Move::provision(member));
+    stage.run(60);
+    assert!(stage.pool("p").to_string().contains("are not as they were made"), "{}", stage.pool("p"));
+}
