@@ -69,3 +69,15 @@ impl Strays {
         self.0.get(name).is_some_and(is_over) && self.0.remove(name).is_some()
     }
 }
+
+/// A slot's member always has one name, so the read that follows a lost reply may find an earlier create's, or a rival's.
+/// To mend that would pass it off as a member that it is not.
+pub(super) fn is_from_another_create(domain: &Domain, request: &Request, found: &Raw) -> bool {
+    let Verb::Create(sent) = &request.verb else { return false };
+    let differs = |key| {
+        let stored = domain.find(found.meta.annotations.as_ref(), key);
+        stored.is_some_and(|stored| sent["metadata"]["annotations"][domain.key(key)] != stored)
+    };
+    domain.find(found.meta.labels.as_ref(), Key::POOL).is_some()
+        && (differs(Key::VERSION) || differs(Key::COMPANION_KEY))
+}

@@ -9,6 +9,7 @@ use super::{
     pruned::Pruned,
     request::{ErrorKind, Reply, Request, RequestError, Verb},
     state::Engine,
+    strays::is_from_another_create,
     task::{Intent, Lane, Purpose, Step, Task},
 };
 use crate::{
@@ -173,7 +174,9 @@ impl Engine {
             }
             return Ok(());
         }
-        let unconfirmed = state.unconfirmed.get(request).filter(|write| write.may_have_worked);
+        let unconfirmed = state.unconfirmed.get(request).filter(|write| {
+            write.may_have_worked && !raw.is_some_and(|raw| is_from_another_create(domain, &write.request, raw))
+        });
         let written = if request.verb.is_write() { Some(request) } else { unconfirmed.map(|write| &write.request) };
         let message = match written.zip(raw) {
             Some((written, raw)) if written.verb.metadata_sent().is_some() => {

@@ -6,7 +6,7 @@ use crate::{
     cache::Source,
     engine::request::Verb,
     sim::{
-        fixtures::{CLAIM, kind_of},
+        fixtures::{CLAIM, MEMBER, kind_of},
         stage::Stage,
         world::{Fate, Move},
     },
@@ -70,4 +70,23 @@ fn a_stale_delete_whose_reply_is_lost_is_counted_once() {
     stage.set_image(1);
     stage.run(5);
     assert_eq!((stage.wrote("Stale"), &stage.pool("p")["stale"]), (2, &json!(0)));
+}
+
+#[test]
+fn a_namesake_that_is_found_after_a_lost_create_keeps_its_own_version() {
+    let mut stage = Stage::empty();
+    stage.admit(|request| match (&request.verb, kind_of(&request.source)) {
+        (Verb::Create(_), MEMBER) => Some(Fate::RequestLost),
+        (_, MEMBER) => None,
+        _ => Some(Fate::Answered),
+    });
+    stage.add_pool("p", 1, &json!({"inventory": [{"name": "s0"}], "rollout": {"paused": true}}));
+    stage.run(1);
+    let body = |verb: &Verb| if let Verb::Create(body) = verb { Some(body.clone()) } else { None };
+    let mut namesake = stage.requests.iter().find_map(|(_, request)| body(&request.verb)).unwrap();
+    namesake["metadata"]["annotations"]["clusterpool.rs/version"] = "v1-earlier".into();
+    stage.make(&Move::Create(MEMBER, namesake));
+    stage.mend();
+    stage.run(60);
+    assert_eq!(stage.oldest_first()[0].tag("version"), Some("v1-earlier"));
 }
