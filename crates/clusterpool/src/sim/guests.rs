@@ -117,6 +117,10 @@ pub fn check_settled(server: &Objects) -> Verdict {
     })
 }
 
+pub fn turned_away(server: &Objects) -> usize {
+    server.of(CLAIM).filter(|claim| claim.value["status"]["conditions"][0]["reason"] == "NoSuchPool").count()
+}
+
 /// A restart forgets whose turn it is, so these claims may be told a new place in the queue.
 pub fn places_taken_in_turns(server: &Objects) -> usize {
     let is_queued = |claim: &&std::sync::Arc<Stored>| {

@@ -304,6 +304,7 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
         history.draw(&world).map_or(Ok(()), |step| history.make(&mut world, &step))?;
     }
 
+    let had_rival = world.nodes.len() > 1;
     world.nodes.truncate(1);
     let pools: Vec<_> = world.server.of(POOL).map(|pool| pool.key.1.clone()).collect();
     for pool in &pools {
@@ -316,9 +317,12 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
     history.settle(&mut world)?;
     check_converged(&world.server)?;
     if history.rng.bool() {
+        let turned_away = guests::turned_away(&world.server);
         history.make(&mut world, &Move::Crash(0))?;
         let requests = history.settle(&mut world)?;
-        require(requests <= guests::places_taken_in_turns(&world.server), || {
+        // Until a restart, another controller has the last word on a claim that ours has turned away.
+        let retold = if had_rival { guests::turned_away(&world.server).saturating_sub(turned_away) } else { 0 };
+        require(requests <= retold + guests::places_taken_in_turns(&world.server), || {
             format!("promise 6: a new controller sends {requests} requests to a pool at rest")
         })?;
     } else {

@@ -263,10 +263,11 @@ impl Run {
         let census = self.census();
         if self.stage.lost(&stale) < stale.len() {
             // Without these, claims take the stale members first.
-            let is_exception = census.spec("rollout")["strategy"] != "Rolling"
-                && census.spec("policyOptions")["claim-current-first"] == "true";
-            let can_sleep = !census.spec("runningCount").is_null();
-            self.require(is_exception || (can_sleep && self.is_capped), 8, "the rollout does not end");
+            let is_slow = census.spec("rollout")["strategy"] != "Rolling";
+            let is_exception = is_slow && census.spec("policyOptions")["claim-current-first"] == "true";
+            // A new member may be ready before a stale one has woken.
+            let sleeps_through = !census.spec("runningCount").is_null() && (is_slow || self.is_capped);
+            self.require(is_exception || sleeps_through, 8, "the rollout does not end");
         }
     }
 
