@@ -49,7 +49,7 @@ pub(crate) struct Compiled {
     pool: Id,
     /// For each companion.
     retained: Vec<Option<RetainedDigests>>,
-    inputs: VersionInputs,
+    fingerprint: String,
     last_version: Mutex<(Vec<Tracked>, Version)>,
 }
 
@@ -82,18 +82,10 @@ pub(crate) struct Rendered<'a> {
 impl Compiled {
     pub fn new(config: &Config, pool: &Id, spec: ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Self {
         let rollout = spec.rollout.clone().unwrap_or_default();
-        let template = VersionInputs::new(&spec.template);
-        let template = if rollout.track_metadata { template.metadata(&spec.template) } else { template };
-        let inputs = (spec.companions.iter())
-            .fold(template, |inputs, Companion { object, retain, after, wait_for }| {
-                inputs.companion(object, *retain).companion_timing(after.map(|_| "Provisioned"), wait_for.as_deref())
-            })
-            .restarted_at(rollout.restarted_at.as_deref().unwrap_or_default())
-            .fingerprint(&config.fingerprint);
         let (options, option_errors) = Options::resolve(&spec.policy_options, config.gates);
         let lifetime = spec.claim_lifetime.clone().unwrap_or_default();
 
-        let mut policy = Policy::new(spec.size, inputs.version());
+        let mut policy = Policy::new(spec.size, own_inputs(&spec, &config.fingerprint).version());
         policy.max_size = spec.max_size;
         policy.max_concurrent = spec.max_concurrent;
         let can_sleep = member_kind.is_some_and(|kind| kind.power.is_some());
@@ -142,7 +134,7 @@ impl Compiled {
             spec,
             policy,
             knows_size,
-            inputs,
+            fingerprint: config.fingerprint.clone(),
         };
         if let Some(member_kind) = member_kind {
             let problems = (member_kind.check)(&compiled.sample_members(config));
@@ -180,7 +172,7 @@ impl Compiled {
                 inputs.dependency(kind.group(), kind.name(), name, content_digest)
             }
         };
-        tracked.iter().fold(self.inputs.clone(), add)
+        tracked.iter().fold(own_inputs(&self.spec, &self.fingerprint), add)
     }
 
     pub fn version(&self, tracked: &[Tracked]) -> Version {
@@ -265,6 +257,19 @@ impl Compiled {
         fields.insert("metadata".into(), metadata);
         fields.into()
     }
+}
+
+/// The inputs that come from the spec alone. They are a second copy of most of it, so no pool keeps them.
+fn own_inputs(spec: &ClusterPoolSpec, fingerprint: &str) -> VersionInputs {
+    let rollout = spec.rollout.clone().unwrap_or_default();
+    let template = VersionInputs::new(&spec.template);
+    let template = if rollout.track_metadata { template.metadata(&spec.template) } else { template };
+    (spec.companions.iter())
+        .fold(template, |inputs, Companion { object, retain, after, wait_for }| {
+            inputs.companion(object, *retain).companion_timing(after.map(|_| "Provisioned"), wait_for.as_deref())
+        })
+        .restarted_at(rollout.restarted_at.as_deref().unwrap_or_default())
+        .fingerprint(fingerprint)
 }
 
 pub(crate) fn allows_companion_kind(config: &Config, kind: &Kind) -> bool {
