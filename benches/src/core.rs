@@ -29,7 +29,10 @@ fn stale_by_collection<'a>(policy: &Policy, members: &'a [Member]) -> Vec<&'a Me
 
 fn sorting(criterion: &mut Criterion, count: u32) {
     for (shape, policy, members) in shapes(count) {
-        assert!(stale_by_collection(&policy, &members) == stale_by_std(&policy, &members), "the orders differ");
+        // Among 100,000 drawn names a few are alike, and those may come in either order.
+        let [ours, std] = [stale_by_collection, stale_by_std]
+            .map(|sort| sort(&policy, &members).into_iter().map(|member| &member.name).collect::<Vec<_>>());
+        assert!(ours == std, "the orders differ");
         let mut group = criterion.benchmark_group(format!("sort/{shape}"));
         group.bench_function(BenchmarkId::new("collection", count), |bencher| {
             bencher.iter(|| stale_by_collection(&policy, &members));
