@@ -1,9 +1,9 @@
 //! The results of the earlier steps, and what several conditions say about them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::{
-    Action, Collection, Demand, Member, Scarcity, Throttle, Write,
+    Action, Collection, Demand, Hindrance, Member, Scarcity, Throttle, Write,
     plan::{
         bind::Ledger,
         context::Context,
@@ -72,6 +72,12 @@ impl Findings<'_, '_> {
         let now = self.pool.now;
         let hindrances = self.pool.observed.hindrances.iter().filter(|hindrance| is_of_interest(hindrance.write));
         let mut hindrances: Vec<_> = hindrances.filter(|hindrance| hindrance.cause(now).is_some()).collect();
+        // A delete that failed is remembered for a while, but holds nothing back once the pool wants the member.
+        let is_failed_delete = |hindrance: &Hindrance| hindrance.write == Write::Delete && !hindrance.in_flight;
+        if hindrances.iter().any(|hindrance| is_failed_delete(hindrance)) {
+            let kept = self.members_to_keep();
+            hindrances.retain(|hindrance| !(is_failed_delete(hindrance) && kept.contains(hindrance.name.as_str())));
+        }
         hindrances.sort_by_key(|hindrance| {
             (hindrance.error.is_none(), hindrance.write != Write::Delete, &hindrance.name, hindrance.write)
         });
@@ -88,6 +94,20 @@ impl Findings<'_, '_> {
             parts.push(format!("likewise {}", some_names(others.iter().map(|hindrance| hindrance.name.as_str()))));
         }
         Some((reason, parts.join("; ")))
+    }
+
+    /// The members that the pool has no reason to delete.
+    fn members_to_keep(&self) -> HashSet<&str> {
+        let rollout = &self.upkeep.rollout;
+        let needs_all = !self.pool.policy.deleting && self.tally.drift <= rollout.allowance;
+        let needed = self.members.unclaimed.iter().filter(|entry| needs_all && entry.state.is_provisioned());
+        let kept = needed.map(|entry| entry.member).chain(self.members.claimed());
+        let mut kept: HashSet<_> = kept.map(|member| member.name.as_str()).collect();
+        let released = self.claims.releasable.iter().map(|(member, _)| *member);
+        for doomed in rollout.candidates.iter().map(|entry| entry.member).chain(released) {
+            kept.remove(doomed.name.as_str());
+        }
+        kept
     }
 
     /// Names the paused members that are unclaimed or released, if there are any.

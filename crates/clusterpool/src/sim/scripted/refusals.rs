@@ -103,6 +103,33 @@ fn a_rollout_passes_over_a_member_that_cannot_be_deleted() {
 }
 
 #[test]
+fn a_refused_delete_is_named_only_while_the_pool_still_wants_it() {
+    let changes_of_mind: [fn(&mut Stage); 4] = [
+        |stage| stage.rule(Rule::denying("delete", MEMBER).only(stage.oldest_first()[0].name())),
+        |stage| stage.edit(&json!({"size": 2})),
+        |stage| stage.claim("c"),
+        |stage| {
+            stage.edit(&json!({"size": 2}));
+            stage.set_image(1);
+            stage.run(5);
+            stage.assert_says("Progressing", "DeleteRefused", DENIAL);
+            stage.set_image(0);
+        },
+    ];
+    for change_of_mind in changes_of_mind {
+        let mut stage = Stage::warm(2, &json!({}));
+        stage.rule(Rule::denying("delete", MEMBER));
+        stage.edit(&json!({"size": 1}));
+        stage.run(1);
+        stage.assert_says("Progressing", "DeleteRefused", DENIAL);
+        change_of_mind(&mut stage);
+        stage.run(5);
+        stage.assert_says("Progressing", "Complete", "");
+        stage.assert_says("MembersHealthy", "Healthy", "");
+    }
+}
+
+#[test]
 fn other_slots_are_used_while_one_slots_companion_is_in_the_way() {
     let inventory: Vec<_> = (0..10).map(|slot| json!({"name": format!("s{slot}")})).collect();
     let companion = json!({"object": {"apiVersion": "v1", "kind": COMPANION, "metadata": {"name": "net-$(SLOT)"}}});
