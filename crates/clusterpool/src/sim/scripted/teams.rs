@@ -1,5 +1,7 @@
 //! Claims from other namespaces.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -168,21 +170,36 @@ fn a_lowered_maximum_counts_from_the_edit_across_a_restart_whatever_the_team_wri
     assert_eq!(delete.unwrap().1.resource_version, None, "a team that keeps writing could make it conflict");
 }
 
-#[test]
-fn a_guest_that_is_restored_takes_its_member_back() {
-    let mut stage = shared(1, &json!({}), &json!({}));
-    claim(&mut stage, "x/job", &json!({}));
+/// Deletes a bound guest and makes it again from a backup. Returns the member that it had.
+fn remake_bound_guest(stage: &mut Stage) -> Option<Arc<str>> {
+    claim(stage, "x/job", &json!({}));
     stage.run(2);
     let (member, backup) = (stage.member_of("x/job"), stage.get(CLAIM, "x/job"));
     stage.make(&Move::Delete(CLAIM, "x/job".into()));
     let metadata = json!({"name": "x/job", "annotations": backup["metadata"]["annotations"]});
     stage.make(&Move::Create(CLAIM, json!({"metadata": metadata, "spec": backup["spec"]})));
+    member
+}
+
+#[test]
+fn a_guest_that_is_restored_takes_its_member_back() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    let member = remake_bound_guest(&mut stage);
     // The judge knows nothing of restores.
     stage.world.judge = crate::sim::judge::Judge::default();
     stage.restart();
     stage.run(2);
     assert!(ready(&stage, "x/job").starts_with("Bound"));
     assert_eq!((stage.member_of("x/job"), stage.world.server.of(COPY).count()), (member, 1));
+}
+
+#[test]
+fn a_guest_that_was_seen_deleted_does_not_get_its_member_back_by_its_token() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    let member = remake_bound_guest(&mut stage).unwrap();
+    stage.run(2);
+    assert!(!stage.members().contains(&member) && !ready(&stage, "x/job").starts_with("Bound"));
+    assert_eq!((stage.wrote("Released"), stage.world.server.of(COPY).count()), (1, 0));
 }
 
 #[test]
