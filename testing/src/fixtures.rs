@@ -64,7 +64,7 @@ pub fn deferred(value: Value) -> Value {
 
 /// Fills, binds, rolls with reuse, releases and deletes a pool. `in_mid_rollout` runs just after the edit.
 pub async fn lifecycle(team: &Team, in_mid_rollout: impl Future<Output = ()>) {
-    let (history, _provisioner) = (team.history().await, team.provisioner());
+    let (history, provisioner) = (team.history().await, team.provisioner());
     let dependency = json!({"apiVersion": "v1", "kind": "Secret", "name": "install"});
     let fields = json!({"maxSize": 3, "maxConcurrent": 1, "companions": [config_map("data-$(SLOT)", true)], "dependsOn": [dependency]});
     team.create(SECRET, "install", json!({})).await;
@@ -77,8 +77,15 @@ pub async fn lifecycle(team: &Team, in_mid_rollout: impl Future<Output = ()>) {
     let data = async || team.list(CONFIG_MAP).await.iter().map(|it| it["metadata"]["uid"].clone()).collect::<Vec<_>>();
     let before = data().await;
 
+    // The watcher can't order what happens while its watches are broken, so the rollout is held until they work again.
+    drop(provisioner);
     team.edit("ci", image("two")).await;
     in_mid_rollout.await;
+    for (kind, name) in [(CLAIM, "job"), (WIDGET, &member)] {
+        team.patch(kind, name, json!({"metadata": {"annotations": {"test.example.com/watched": "true"}}})).await;
+    }
+    history.catch_up().await;
+    let _provisioner = team.provisioner();
     team.rolled("ci").await;
     assert_eq!((team.bound("job").await, data().await), (member.clone(), before));
     team.delete(CLAIM, "job").await;

@@ -61,8 +61,8 @@ impl Log {
     }
 
     fn relisted(&mut self, is_widget: bool, listed: Vec<Value>) {
-        // What vanished during a gap went after the last change that was seen.
-        let at = self.changes.keys().next_back().map_or(0, |key| key.0) + 1;
+        // What vanished during a gap went after the last change that this watch saw. The other may be far ahead.
+        let at = self.changes.keys().rfind(|key| key.1 == is_widget).map_or(0, |key| key.0) + 1;
         let known = self.present[usize::from(is_widget)].keys();
         for vanished in known.filter(|known| listed.iter().all(|it| uid(it) != **known)).cloned().collect::<Vec<_>>() {
             self.record(is_widget, at, vanished, Value::Null);
@@ -113,8 +113,8 @@ fn is_available(widget: &Value) -> bool {
 }
 
 impl History {
-    /// Catches up, then fails if promise 1, 2 or 5 was ever broken.
-    pub async fn judge(&self) -> Summary {
+    /// Waits until the watcher has seen all that exists now.
+    pub async fn catch_up(&self) {
         for (kind, index) in [CLAIM, WIDGET].into_iter().zip(0..) {
             eventually(async || {
                 let (now, log) = (self.team.list(kind).await, self.log.lock().unwrap());
@@ -124,6 +124,11 @@ impl History {
             })
             .await;
         }
+    }
+
+    /// Catches up, then fails if promise 1, 2 or 5 was ever broken.
+    pub async fn judge(&self) -> Summary {
+        self.catch_up().await;
         let log = self.log.lock().unwrap();
         let (mut claims, mut widgets) = (HashMap::new(), HashMap::<&str, &Value>::new());
         let (mut shown, mut summary) = (HashMap::<&str, &str>::new(), Summary::default());
