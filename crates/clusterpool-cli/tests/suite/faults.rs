@@ -1,7 +1,7 @@
 //! A pool's whole life under faults, judged by an independent watcher. `docs/promises.md` has the long form.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -13,6 +13,27 @@ use crate::binary::*;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// The first part of a lifecycle, in which faults are drawn. Retries back off to a minute, so an endless run of bad
+/// luck would outlast any wait, and a pool promises to converge only once faults stop.
+#[derive(Clone)]
+struct FaultySpell(Arc<Mutex<Instant>>);
+
+impl FaultySpell {
+    const LENGTH: Duration = Duration::from_secs(25);
+
+    fn new() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+
+    fn begin(&self) {
+        *self.0.lock().unwrap() = Instant::now();
+    }
+
+    fn is_over(&self) -> bool {
+        self.0.lock().unwrap().elapsed() > Self::LENGTH
+    }
 }
 
 /// Returns false if the lifecycle had fewer writes than that.
@@ -73,7 +94,11 @@ async fn footprint(controller: &ControllerProcess) -> Footprint {
 async fn the_promises_hold_under_random_faults_within_bounds_on_memory_and_descriptors() {
     let team = Team::new().await;
     let mut rng = fastrand::Rng::with_seed(setting("FAULT_SEED", 4));
+    let spell = FaultySpell::new();
+    let rules_spell = spell.clone();
     let rule = move |call: &Call| match (call.is_watch(), rng.u8(..40)) {
+        _ if rules_spell.is_over() => Fault::None,
+
         (true, 0..4) => Fault::Expired,
         (true, 4..16) => Fault::Cut(Duration::from_millis(rng.u64(..2000))),
         (true, 16..32) => Fault::Lag(Duration::from_millis(rng.u64(..500))),
@@ -91,6 +116,7 @@ async fn the_promises_hold_under_random_faults_within_bounds_on_memory_and_descr
 
     let (started, mut footprints) = (Instant::now(), Vec::new());
     while footprints.len() < 2 || started.elapsed().as_secs() < setting("FAULT_SECONDS", 0) {
+        spell.begin();
         lifecycle(&team, async {}).await;
         footprints.push(footprint(&controller).await);
     }
@@ -158,9 +184,12 @@ fn random_verdict(rng: &mut fastrand::Rng, request: &Value) -> Verdict {
 }
 
 /// Refuses one kind of write after another, each for a few seconds.
-async fn shift_policies(team: Team, mut rng: fastrand::Rng) {
+async fn shift_policies(team: Team, mut rng: fastrand::Rng, spell: FaultySpell) {
     let by_controller = format!("request.userInfo.username.endsWith('{ACCOUNT}')");
     loop {
+        while spell.is_over() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
         let (operation, resource) = (rng.choice(OPERATIONS).unwrap(), rng.choice(WRITTEN).unwrap());
         let policy = team.refuse(&[operation], &[resource], &by_controller).await;
         tokio::time::sleep(Duration::from_millis(rng.u64(..3000))).await;
@@ -207,12 +236,17 @@ async fn the_promises_hold_with_the_charts_rights_while_admission_refuses_hangs_
     let account = charts_account(&team).await;
     let controller = team.controller_process(account.path(), &["--request-timeout=2s"]).await;
     let mut rng = fastrand::Rng::with_seed(setting("FAULT_SEED", 4));
-    let policies = shift_policies(team.clone(), rng.fork());
-    let webhook = team.webhook(&OPERATIONS, &WRITTEN, move |request| random_verdict(&mut rng, request)).await;
+    let spell = FaultySpell::new();
+    let (policies, webhooks_spell) = (shift_policies(team.clone(), rng.fork(), spell.clone()), spell.clone());
+    let judge = move |request: &Value| {
+        if webhooks_spell.is_over() { Verdict::Allow } else { random_verdict(&mut rng, request) }
+    };
+    let webhook = team.webhook(&OPERATIONS, &WRITTEN, judge).await;
 
     let (started, mut lifecycles) = (Instant::now(), 0);
     let run = async {
         while lifecycles == 0 || started.elapsed().as_secs() < setting("FAULT_SECONDS", 0) {
+            spell.begin();
             hindered_lifecycle(&team).await;
             lifecycles += 1;
         }
