@@ -9,6 +9,7 @@ use kube::{Api, core::Object};
 use super::{
     claim_request::{BRIEF_PATIENCE, Request, give_back},
     claim_wait::Waiter,
+    extend::confirmed_expiry,
     kubeconfig::destination,
 };
 use crate::{
@@ -55,6 +56,10 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
                 }
                 None => waiter.ready().await?,
             };
+            if args.lifetime.is_some() {
+                // That only warns, so its failure must not cost the cluster.
+                _ = confirmed_expiry(&connection, &claim).await;
+            }
             let member = plain(&status.member.unwrap_or_default());
             note(&format!(
                 "got {member}; release it with `clusterpool release {}{}`",

@@ -117,6 +117,16 @@ async fn a_job_can_claim_early_and_use_the_claim_in_later_steps() {
 }
 
 #[tokio::test]
+async fn claim_warns_if_the_maximum_cuts_its_lifetime_short() {
+    let (team, _controller, _provisioner) = warm(1, json!({"claimLifetime": {"maximum": "3h"}})).await;
+    for (lifetime, is_cut_short) in [("2h", false), ("20h", true)] {
+        let ran = team.run(&["claim", "ci", "--lifetime", lifetime]).await;
+        assert_eq!(ran.err.contains("warning: the pool's maximum lifetime cuts"), is_cut_short, "{ran:?}");
+        ran.ok();
+    }
+}
+
+#[tokio::test]
 async fn extend_moves_the_expiry_up_to_the_maximum() {
     let (team, _controller, _provisioner) = warm(1, json!({"claimLifetime": {"default": "1h", "maximum": "3h"}})).await;
     let time = |value: &Value| text(value).parse::<chrono::DateTime<chrono::Utc>>().unwrap();
