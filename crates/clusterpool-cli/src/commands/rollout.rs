@@ -25,14 +25,14 @@ const SILENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Wait until the pool is full and no member is stale. Fails at once if only a person can move it on
+    /// Wait until the pool is full and no member is stale. Fails at once if only an edit can move it on, but waits through refusals and failing members
     Status {
         #[command(flatten)]
         pool: Pool,
         /// With false, say where the rollout stands and exit
         #[arg(short, long, default_value = "true", num_args = 0..=1, require_equals = true, default_missing_value = "true", action = clap::ArgAction::Set)]
         watch: bool,
-        /// Give up after this long
+        /// Give up after this long [default: never]
         #[arg(long, value_name = "DURATION")]
         timeout: Option<api::Duration>,
     },
@@ -123,6 +123,10 @@ fn needs_a_person(pool: &connection::Pool) -> bool {
         | reasons::DELETING
         | reasons::NO_CHANGE_BUDGET => true,
         reasons::WAITING_FOR_CONCURRENCY => pool.spec.max_concurrent == Some(0),
+        // A schedule may yet lower the target.
+        reasons::WAITING_FOR_CAPACITY => {
+            pool.spec.schedules.is_empty() && pool.spec.max_size.is_some_and(|most| most < pool.spec.size)
+        }
         _ => false,
     }
 }

@@ -47,4 +47,7 @@ async fn rollout_status_outlasts_errors_and_ends_when_only_an_edit_can_help() {
     .await;
     let ran = run(team.command(&["rollout", "status", "ci"]).env("KUBECONFIG", proxy.kubeconfig.path())).await;
     ran.fails_with("maxConcurrent (0)");
+
+    team.edit("ci", json!({"maxConcurrent": null, "size": 2, "maxSize": 1})).await;
+    team.run(&["rollout", "status", "ci"]).await.fails_with("maxSize (1) is reached");
 }
