@@ -34,6 +34,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
       name: Progress
       type: string
+    - jsonPath: .status.targetSize
+      name: Target
+      priority: 1
+      type: integer
     - jsonPath: .status.version
       name: Version
       priority: 1
@@ -49,6 +53,34 @@ spec:
           spec:
             description: The clusters to keep built, and how to replace them.
             properties:
+              addons:
+                description: >-
+                  Manifests applied inside each new member, in order. Their content is a part of
+                  the version.
+                items:
+                  description: >-
+                    Manifests to apply inside each new member, from an object in the pool's
+                    namespace.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: >-
+                        Its name. It needs the label clusterpool.rs/addon=true. Every key is applied,
+                        in order of name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
               alerts:
                 description: If set, the controller keeps a PrometheusRule for the pool.
                 nullable: true
@@ -89,6 +121,38 @@ spec:
                         self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                         duration('0s')
                 type: object
+              autoscale:
+                description: >-
+                  Raises the target above size, or above the open schedule's, to what the pool's
+                  own claims need.
+                nullable: true
+                properties:
+                  limit:
+                    description: >-
+                      The largest size that autoscaling may choose. The pool's size and its schedules
+                      may be larger.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  servedAtOnce:
+                    description: >-
+                      The share of claims that should find a member ready or asleep, from 1% to
+                      99.99%. Defaults to 95%.
+                    maxLength: 16
+                    nullable: true
+                    type: string
+                required:
+                - limit
+                type: object
+              claimLabels:
+                description: >-
+                  Labels to copy from a claim to its member as it binds. None that the member has
+                  is overwritten.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
               claimLifetime:
                 description: How long claims may hold members.
                 nullable: true
@@ -114,11 +178,92 @@ spec:
                         self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                         duration('0s')
                 type: object
+              claimsFrom:
+                description: >-
+                  Other namespaces that may claim from the pool. The first entry that matches
+                  applies.
+                items:
+                  description: >-
+                    Namespaces that may claim from a pool, and on what terms. Set exactly one of
+                    namespaces and namespaceSelector.
+                  properties:
+                    maxClaims:
+                      description: How many members each of them may hold at once. Unset, there is no cap.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    maxPriority:
+                      description: A claim with a higher priority is served as if it had this one. Defaults to 0.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: -2147483648.0
+                      nullable: true
+                      type: integer
+                    namespaceSelector:
+                      description: Their labels. An empty selector matches every namespace.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    namespaces:
+                      description: Their names.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                maxItems: 256
+                type: array
               companions:
                 description: Objects made with each member.
                 items:
                   description: An object made with each member, and removed with it.
                   properties:
+                    after:
+                      description: What a late companion is made after.
+                      enum:
+                      - Provisioned
+                      nullable: true
+                      type: string
                     object:
                       description: The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
                       properties:
@@ -138,6 +283,14 @@ spec:
                     retain:
                       description: Hand it on to the replacement of a stale member that was never claimed.
                       type: boolean
+                    waitFor:
+                      description: >-
+                        The member is not ready until this condition is True. It fails if Failed or
+                        Stalled is.
+                      maxLength: 316
+                      minLength: 1
+                      nullable: true
+                      type: string
                   required:
                   - object
                   type: object
@@ -169,6 +322,30 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              healthCheck:
+                description: If set, members that go bad while they wait are passed over and replaced.
+                nullable: true
+                properties:
+                  failureThreshold:
+                    description: A member that fails this many probes in a row is replaced. Defaults to 3.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  interval:
+                    description: >-
+                      From the end of one probe of a member to the start of the next. Defaults to
+                      30s, and is at least 100ms.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m or 2h
+                      rule: >-
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                        duration('0s')
+                type: object
               inventory:
                 description: Slots, such as addresses. Each is held by at most one member.
                 items:
@@ -227,6 +404,44 @@ spec:
                   rule: >-
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                     duration('0s')
+              readinessChecks:
+                description: Read inside each member, once it is built and after each wake.
+                items:
+                  description: Objects that must exist inside a member before it is ready.
+                  properties:
+                    apiVersion:
+                      description: Their apiVersion.
+                      type: string
+                    atLeast:
+                      description: "Without a name: how many objects must pass. Defaults to 1."
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    condition:
+                      description: A condition that must be True. Unset, it is enough to exist.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: Their kind.
+                      type: string
+                    name:
+                      description: The one object to read. Unset, all of the kind count.
+                      nullable: true
+                      type: string
+                    namespace:
+                      description: >-
+                        Their namespace. Unset, it is default with a name, and every namespace without
+                        one.
+                      nullable: true
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                maxItems: 32
+                type: array
               resumeTimeout:
                 description: >-
                   A member that is not awake this long after being woken has failed. Defaults to
@@ -274,6 +489,40 @@ spec:
                     - Rolling
                     nullable: true
                     type: string
+                  trackMetadata:
+                    description: >-
+                      Makes the template's labels and annotations a part of the version, so that
+                      editing them replaces members.
+                    type: boolean
+                  windows:
+                    description: If there are any, stale members are deleted only while one is open.
+                    items:
+                      description: A span of time that recurs.
+                      properties:
+                        duration:
+                          description: How long it stays open.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above zero, such as 90s, 15m or 2h
+                            rule: >-
+                              self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                              duration('0s')
+                        start:
+                          description: "When it opens: a cron line, as in a CronJob."
+                          maxLength: 256
+                          type: string
+                        timeZone:
+                          description: The IANA zone of start, such as Europe/Berlin. Defaults to UTC.
+                          maxLength: 64
+                          nullable: true
+                          type: string
+                      required:
+                      - duration
+                      - start
+                      type: object
+                    maxItems: 32
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: maxSurge and maxUnavailable cannot both be zero
@@ -285,12 +534,68 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              schedules:
+                description: >-
+                  Sizes for certain hours. While any is open, the largest replaces size and
+                  runningCount.
+                items:
+                  description: A size for certain hours.
+                  properties:
+                    duration:
+                      description: How long it stays open.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration above zero, such as 90s, 15m or 2h
+                        rule: >-
+                          self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
+                          duration('0s')
+                    name:
+                      description: What the pool's status calls it. Unique in the pool.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    runningCount:
+                      description: Replaces the pool's runningCount, if set.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    size:
+                      description: Replaces the pool's size.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    start:
+                      description: "When it opens: a cron line, as in a CronJob."
+                      maxLength: 256
+                      type: string
+                    timeZone:
+                      description: The IANA zone of start, such as Europe/Berlin. Defaults to UTC.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  required:
+                  - duration
+                  - name
+                  - size
+                  - start
+                  type: object
+                maxItems: 32
+                type: array
               size:
-                description: Unclaimed members to keep.
+                description: Unclaimed members to keep, unless a schedule or autoscale sets another target.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              suspend:
+                description: >-
+                  Stops binds, expiries, and all writes to members and companions, as for a move
+                  or a restore.
+                type: boolean
               template:
                 description: The object to create for each member. Its group and kind are immutable.
                 properties:
@@ -357,8 +662,8 @@ spec:
                 type: integer
               conditions:
                 description: |-
-                  Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy
-                  and, with spec.alerts, AlertsConfigured.
+                  Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy,
+                  Reconciling and Stalled; AlertsConfigured with spec.alerts; and Sized with schedules or autoscale.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -414,6 +719,12 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              demandHistory:
+                description: >-
+                  What autoscale has learned, in a form that only the controller reads. At most 8
+                  KiB.
+                nullable: true
+                type: string
               failed:
                 description: Unclaimed members that have failed.
                 format: int32
@@ -436,6 +747,27 @@ spec:
                   - memberCreated
                   - name
                   type: object
+                type: array
+              memberSteps:
+                description: "With addons, late companions or checks: up to 50 members that have yet to pass, those in trouble first."
+                items:
+                  description: An unclaimed member that has yet to pass a step.
+                  properties:
+                    message:
+                      description: What it waits for, or why the last try failed.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    step:
+                      description: Provision, Addons, Companions, Checks or Health.
+                      type: string
+                  required:
+                  - name
+                  - step
+                  type: object
+                nullable: true
                 type: array
               observedGeneration:
                 description: The generation that this status describes.
@@ -467,6 +799,10 @@ spec:
                 items:
                   type: string
                 type: array
+              selector:
+                description: The label selector of its members, which a HorizontalPodAutoscaler needs.
+                nullable: true
+                type: string
               size:
                 description: "Unclaimed members: provisioning, ready, standby and failed."
                 format: int32
@@ -490,6 +826,13 @@ spec:
                 items:
                   type: string
                 type: array
+              targetSize:
+                description: "The unclaimed members that the pool aims to keep: its size, or what a schedule or autoscale makes of it."
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               version:
                 description: The version of new members.
                 nullable: true
@@ -506,6 +849,7 @@ spec:
     storage: true
     subresources:
       scale:
+        labelSelectorPath: .status.selector
         specReplicasPath: .spec.size
         statusReplicasPath: .status.size
       status: {}
@@ -572,13 +916,21 @@ spec:
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >
                     duration('0s')
               poolName:
-                description: A pool in the claim's namespace. Immutable.
+                description: A pool in that namespace. Immutable.
+                maxLength: 63
+                minLength: 1
+                nullable: true
+                type: string
+              poolNamespace:
+                description: >-
+                  The namespace of the pool, whose claimsFrom must allow the claim's own.
+                  Defaults to the claim's. Immutable.
                 maxLength: 63
                 minLength: 1
                 nullable: true
                 type: string
               poolSelector:
-                description: Chooses among the namespace's pools by label, in place of poolName. Immutable.
+                description: Chooses among that namespace's pools by label, in place of poolName. Immutable.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -624,6 +976,8 @@ spec:
               priority:
                 description: Higher is served first. Defaults to 0.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 nullable: true
                 type: integer
               subjects:
@@ -665,6 +1019,10 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of poolName and poolSelector
               rule: has(self.poolName) != has(self.poolSelector)
+            - message: poolNamespace is immutable
+              rule: >-
+                has(self.poolNamespace) == has(oldSelf.poolNamespace) &&
+                (!has(self.poolNamespace) || self.poolNamespace == oldSelf.poolNamespace)
             - message: poolName is immutable
               rule: >-
                 has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) ||
@@ -768,6 +1126,97 @@ spec:
                 description: The pool that serves it.
                 nullable: true
                 type: string
+              terms:
+                description: "Only for an embedder's own kind of claim: what it first asked for, which no edit changes."
+                nullable: true
+                properties:
+                  poolName:
+                    description: The pool.
+                    nullable: true
+                    type: string
+                  poolNamespace:
+                    description: The pool's namespace.
+                    nullable: true
+                    type: string
+                  poolSelector:
+                    description: The selector.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                  subjects:
+                    description: The subjects.
+                    items:
+                      description: A user, group or service account.
+                      properties:
+                        apiGroup:
+                          description: >-
+                            Accepted so that a RoleBinding's subjects can be pasted. The kind decides the
+                            group.
+                          maxLength: 63
+                          nullable: true
+                          type: string
+                        kind:
+                          description: ServiceAccount, User or Group.
+                          enum:
+                          - ServiceAccount
+                          - User
+                          - Group
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: A service account's namespace. Defaults to the claim's.
+                          maxLength: 63
+                          nullable: true
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                type: object
               token:
                 description: Tells that member from a later one of the same name. It is no secret.
                 nullable: true
