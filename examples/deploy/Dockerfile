@@ -1,10 +1,14 @@
-# Build from the top of the repository: docker build -f examples/deploy/Dockerfile -t clusterpool:0.1.1 .
-FROM rust:1.95-bookworm AS build
+# Build from the top of the repository: buildah build -f examples/deploy/Dockerfile -t clusterpool .
+# Both bases can be replaced, as by those of a mirror. The second needs a C library as new as the first's.
+ARG BUILD_IMAGE=docker.io/library/rust:1.95-trixie
+ARG BASE_IMAGE=gcr.io/distroless/cc-debian13:nonroot
+
+FROM $BUILD_IMAGE AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --locked --release --bin clusterpool
+RUN cargo install --locked --path crates/clusterpool-cli --bin clusterpool --root /out
 
-FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /src/target/release/clusterpool /clusterpool
+FROM $BASE_IMAGE
+COPY --from=build /out/bin/clusterpool /clusterpool
 USER 65532:65532
 ENTRYPOINT ["/clusterpool"]

@@ -8,7 +8,7 @@ jobs:
   e2e:
     runs-on: self-hosted
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - id: cluster
         uses: ./examples/github-action
         with:

@@ -104,7 +104,7 @@ pub async fn measure(rig: &Rig, with_large_members: bool) -> Result<()> {
     let [sort, collection] = sorts();
     let sort = (sort, "sorting 10,000 integer pairs");
     let reconcile = quiet_reconcile(&large, &whole.controller).await?;
-    row("Group and sort 10,000 members", collection, sort, 3.0);
+    row("Group and sort 10,000 members", collection, sort, 2.0);
     let smaller = quiet_reconcile(&medium, &tenth.controller).await?;
     row("A reconcile of 10,000 that changes nothing", reconcile, (smaller, "with 1,000"), TEN_TIMES);
     row("Start to first reconcile, 10,000 members", whole.took, (whole.plain_list, "a plain paged list"), 1.5);

@@ -8,7 +8,7 @@ use crate::{
     args::{Global, Name},
     commands::{
         addon, claim, controller, crds, credential, credentials, demo, dev, exec, extend, import, kubeconfig, local,
-        plan, rollout, simulate, status,
+        plan, power, rollout, simulate, status,
     },
     logging,
     settings::Settings,
@@ -50,6 +50,10 @@ pub enum Command {
     Credentials(credentials::Args),
     /// Move a claim's expiry later
     Extend(extend::Args),
+    /// Put a claim's cluster to sleep. It keeps its data, and the claim's lifetime runs on
+    Sleep(power::SleepArgs),
+    /// Wake a claim's cluster, and wait until it is ready
+    Wake(power::WakeArgs),
     /// Delete claims, and with them their clusters
     Release {
         /// The claims, each as NAME or NAMESPACE/NAME
@@ -84,6 +88,8 @@ pub async fn run(Cli { command, mut global }: Cli) -> anyhow::Result<ExitCode> {
             | Command::Kubeconfig(_)
             | Command::Credentials(_)
             | Command::Extend(_)
+            | Command::Sleep(_)
+            | Command::Wake(_)
             | Command::Release { .. }
             | Command::Status(_)
     );
@@ -122,6 +128,8 @@ pub async fn run(Cli { command, mut global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Credential(command) => credential::run(&global, command).await?,
         Command::Credentials(args) => credentials::run(&global, args).await?,
         Command::Extend(args) => extend::run(&global, args).await?,
+        Command::Sleep(args) => power::sleep(&global, args).await?,
+        Command::Wake(args) => Box::pin(power::wake(&global, args)).await?,
         Command::Release { names } => claim::release(&global, &names).await?,
         Command::Status(args) => Box::pin(status::run(&global, args)).await?,
         Command::Rollout(command) => rollout::run(&global, command).await?,

@@ -109,7 +109,7 @@ pub async fn check(connection: &Connection, config: &Config, pool: &Value) -> an
 
 /// A configuration that reads all of the pool's objects, and whether it can tell when a member is ready.
 fn able_to_read(config: &Config, pool: &Value) -> (Config, bool) {
-    let config = config.clone().dependency_kinds(references(pool).iter().map(kind_name));
+    let config = config.clone().dependency_kinds(references(pool).iter().map(kind_name)).member_namespaces(true);
     let mut snapshot = Snapshot::new(config.clone(), Utc::now());
     _ = snapshot.insert(pool.clone());
     if snapshot.map_pools(|view| view.policy.visibility) == [Visibility::Everything] {
@@ -210,6 +210,7 @@ impl Comparison<'_> {
 
 /// Whether an edit of a dependency or addon, and not of the pool, could have fixed this problem.
 fn is_about_a_dependency(problem: &str) -> bool {
-    let is_in_their_field = problem.starts_with("dependsOn: ") || problem.starts_with("addons: ");
+    let is_in_their_field =
+        ["dependsOn: ", "addons: ", "memberNamespace.copy: "].iter().any(|it| problem.starts_with(it));
     is_in_their_field && [" is missing", " needs the label ", ", key "].iter().any(|words| problem.contains(words))
 }

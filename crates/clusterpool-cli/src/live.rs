@@ -17,6 +17,8 @@ use crate::connection::Connection;
 /// The kinds that give a claim's subjects their access.
 pub const GRANT_KINDS: [&str; 2] = ["Role", "RoleBinding"];
 
+/// The kinds that are copied into the namespaces of members.
+pub const COPIED_KINDS: [&str; 2] = ["ConfigMap", "Secret"];
 const EVERY_NAMESPACE: &str = "";
 
 pub struct Live<'a> {
@@ -24,7 +26,7 @@ pub struct Live<'a> {
     pub namespace: &'a str,
 }
 
-/// A pool's Roles, RoleBindings and companions.
+/// A pool's Roles, RoleBindings and companions, and its members' namespaces with the copies in them.
 #[derive(Default)]
 pub struct Made {
     pub objects: Vec<Value>,
@@ -46,6 +48,19 @@ impl Live<'_> {
         Ok(self.list(&self.connection.domain.pools(), named(name)?).await?.pop())
     }
 
+    /// The other pools that share a limit with this one.
+    pub async fn group_of(&self, pool: &Value) -> anyhow::Result<Vec<Value>> {
+        let limit = &pool["spec"]["sharedLimit"]["name"];
+        if !limit.is_string() {
+            return Ok(Vec::new());
+        }
+        let mut pools = self.list(&self.connection.domain.pools(), ListParams::default()).await?;
+        pools.retain(|other| {
+            other["spec"]["sharedLimit"]["name"] == *limit && other["metadata"]["name"] != pool["metadata"]["name"]
+        });
+        Ok(pools)
+    }
+
     pub async fn claims(&self) -> anyhow::Result<Vec<Value>> {
         self.list(&self.connection.domain.claims(), ListParams::default()).await
     }
@@ -56,9 +71,28 @@ impl Live<'_> {
             .map_err(anyhow::Error::msg)?;
         let params = ListParams::default().labels(&format!("{}/pool={name}", self.connection.domain));
         match self.discover(type_of(&pool["spec"]["template"])).await? {
-            Some(resource) => self.try_list(&resource, params).await,
+            Some(resource) => self.try_list_for(pool, &resource, params).await,
             None => Ok(Ok(Vec::new())),
         }
+    }
+
+    /// Also looks in the namespaces of the pool's members, if they have their own.
+    async fn try_list_for(
+        &self,
+        pool: &Value,
+        resource: &ApiResource,
+        params: ListParams,
+    ) -> anyhow::Result<kube::Result<Vec<Value>>> {
+        if !has_member_namespaces(pool) {
+            return self.try_list(resource, params).await;
+        }
+        let key = format!("{}/pool-namespace", self.connection.domain);
+        let is_of_this_namespace = |object: &Value| {
+            let metadata = &object["metadata"];
+            metadata["annotations"].get(&key).unwrap_or(&metadata["namespace"]) == self.namespace
+        };
+        let everywhere = Live { namespace: EVERY_NAMESPACE, ..*self }.try_list(resource, params).await?;
+        Ok(everywhere.map(|objects| objects.into_iter().filter(is_of_this_namespace).collect()))
     }
 
     /// The pool's members, and the claims that it serves or that its members are marked for.
@@ -127,11 +161,15 @@ impl Live<'_> {
         let kinds: BTreeSet<_> = (companions.map(|companion| type_of(&companion["object"])))
             .chain(retained.filter_map(|kind| kind.as_str()?.rsplit_once('/')))
             .chain(GRANT_KINDS.map(|kind| ("rbac.authorization.k8s.io/v1", kind)))
+            .chain(COPIED_KINDS.into_iter().filter(|_| has_member_namespaces(stored)).map(|kind| ("v1", kind)))
             .collect();
-        let mut made = Made::default();
+        let mut resources = Vec::from_iter(has_member_namespaces(stored).then(|| ApiResource::erase::<Namespace>(&())));
         for kind in kinds {
-            let Some(resource) = self.discover(kind).await? else { continue };
-            match self.try_list(&resource, params.clone()).await? {
+            resources.extend(self.discover(kind).await?);
+        }
+        let mut made = Made::default();
+        for resource in resources {
+            match self.try_list_for(stored, &resource, params.clone()).await? {
                 Ok(objects) => made.objects.extend(objects),
                 Err(_) => made.unlisted.push(resource.kind),
             }
@@ -193,12 +231,18 @@ async fn unless_forbidden<T>(request: impl Future<Output = kube::Result<T>>) -> 
     }
 }
 
-/// The pool's `dependsOn`, and its addons in the same form.
+fn has_member_namespaces(pool: &Value) -> bool {
+    pool["spec"]["memberNamespace"].is_object()
+}
+
+/// The pool's `dependsOn`, and its addons and objects to copy in the same form.
 pub fn references(pool: &Value) -> Vec<Value> {
     let addons = pool["spec"]["addons"].as_array().into_iter().flatten();
     let addons = addons
         .map(|addon| json!({"apiVersion": "v1", "kind": addon["kind"], "name": addon["name"], "trackContent": true}));
-    pool["spec"]["dependsOn"].as_array().into_iter().flatten().cloned().chain(addons).collect()
+    let copied = pool["spec"]["memberNamespace"]["copy"].as_array().into_iter().flatten();
+    let copied = copied.map(|copied| json!({"apiVersion": "v1", "kind": copied["kind"], "name": copied["name"]}));
+    pool["spec"]["dependsOn"].as_array().into_iter().flatten().cloned().chain(addons).chain(copied).collect()
 }
 
 pub fn type_of(object: &Value) -> (&str, &str) {

@@ -42,6 +42,9 @@ struct File {
     kamaji_sleeps: bool,
     #[serde(default)]
     member_access: bool,
+    #[serde(default)]
+    member_namespaces: bool,
+    member_namespace_labels: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -84,7 +87,7 @@ impl Settings {
     /// For commands that only read, and so may be looking at `dev`.
     pub fn load_with_local_kind(&self, domain: &Domain) -> anyhow::Result<Config> {
         let config = self.load(domain)?.member_kind(clusterpool_local::LocalKind::default());
-        Ok(if self.config.is_none() { config.member_access(true) } else { config })
+        Ok(if self.config.is_none() { config.member_access(true).member_namespaces(true) } else { config })
     }
 }
 
@@ -104,6 +107,10 @@ fn configure(domain: &Domain, file: File) -> anyhow::Result<Config> {
     let built_in = file.built_in_kinds.unwrap_or_else(|| vec![BuiltIn::ClusterApi, BuiltIn::Hive, BuiltIn::Kamaji]);
     let allows_kamaji = built_in.contains(&BuiltIn::Kamaji);
     let mut config = built_in.into_iter().fold(domain.config(), add).member_access(file.member_access);
+    config = config.member_namespaces(file.member_namespaces);
+    if let Some(keys) = file.member_namespace_labels {
+        config = config.member_namespace_labels(keys);
+    }
     if file.kamaji_sleeps && allows_kamaji {
         config = config.member_kind(Kamaji::default().with_sleep());
     }

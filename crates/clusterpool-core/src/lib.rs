@@ -37,6 +37,7 @@ pub use model::{
     companion::{Companion, Grant},
     member::{Fault, Mark, Member, Phase, State},
     memory::{FailureBackoff, Memory, ReadinessLoss},
+    namespace::MemberNamespace,
     options::{FeatureGates, GateError, OptionError, Options},
     policy::{Amount, Mode, Policy, Strategy, Visibility},
     schedule::{Autoscale, Schedule},

@@ -68,6 +68,8 @@ pub const AVAILABLE: &str = "Available";
 pub const MAX_SIZE_REACHED: &str = "MaxSizeReached";
 /// `CapacityAvailable`: every slot is taken.
 pub const NO_FREE_SLOT: &str = "NoFreeSlot";
+/// `CapacityAvailable`: the limit that the pool shares with others leaves it no room.
+pub const SHARED_LIMIT_REACHED: &str = "SharedLimitReached";
 /// `Throttled`: by a quota.
 pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 /// `Throttled`: by nodes.
@@ -102,6 +104,12 @@ pub const WRITE_FAILED: &str = "WriteFailed";
 pub const BOUND: &str = "Bound";
 /// A claim's `Ready`: its member has lost readiness.
 pub const MEMBER_NOT_READY: &str = "MemberNotReady";
+/// A claim's `Ready`: its member has been told to sleep.
+pub const MEMBER_ASLEEP: &str = "MemberAsleep";
+/// A claim's `Ready`: its member has been told to wake, and is not ready yet.
+pub const MEMBER_WAKING: &str = "MemberWaking";
+/// A claim's `Ready`: its member failed as it woke, or did not wake in time. It is kept.
+pub const WAKE_FAILED: &str = "WakeFailed";
 /// A claim's `Ready`: its subjects can't read the kubeconfig yet.
 pub const GRANTING_ACCESS: &str = "GrantingAccess";
 /// A claim's `Ready`: its member is gone, or is not marked for it.
@@ -142,3 +150,5 @@ pub const SUSPENDED: &str = "Suspended";
 pub const PREPARATION_BLOCKED: &str = "PreparationBlocked";
 /// `MembersHealthy`: a member that had been ready fails its checks, or does not answer.
 pub const PROBE_FAILED: &str = "ProbeFailed";
+/// `MembersHealthy`: a member's namespace has lost the pool's label or annotations.
+pub const NAMESPACE_DISOWNED: &str = "NamespaceDisowned";

@@ -38,6 +38,9 @@ pub struct Config {
     pub(crate) dependency_kinds: Vec<String>,
     pub(crate) max_pool_size: u32,
     pub(crate) member_access: bool,
+    pub(crate) member_namespaces: bool,
+    /// Unset, pools may use any key that Kubernetes and OpenShift don't reserve.
+    pub(crate) member_namespace_labels: Option<Vec<String>>,
     /// Its controller sees only one namespace.
     pub(crate) is_confined: bool,
     /// Pools whose labels don't match belong to another controller.
@@ -97,6 +100,8 @@ impl Config {
             dependency_kinds: ["ConfigMap", "Secret", "ClusterClass.cluster.x-k8s.io"].map(String::from).into(),
             max_pool_size: 50_000,
             member_access: false,
+            member_namespaces: false,
+            member_namespace_labels: None,
             is_confined: false,
             shard: None,
             gates: FeatureGates::default(),
@@ -166,6 +171,21 @@ impl Config {
         Self { member_access, ..self }
     }
 
+    /// Lets pools give each member a namespace of its own. Off by default.
+    ///
+    /// The controller then needs `get`, `list`, `watch`, `create`, `patch` and `delete` on namespaces, Secrets and
+    /// ConfigMaps. Such members are outside the ResourceQuota and the policies of their pool's namespace.
+    pub fn member_namespaces(self, member_namespaces: bool) -> Self {
+        Self { member_namespaces, ..self }
+    }
+
+    /// Lists the only label keys that pools may put on their members' namespaces.
+    ///
+    /// By default any key is allowed, except those of Kubernetes and OpenShift, such as the keys of Pod Security.
+    pub fn member_namespace_labels(self, keys: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { member_namespace_labels: Some(keys.into_iter().map(Into::into).collect()), ..self }
+    }
+
     /// Says which maturities of policy option pools may ask for.
     pub fn feature_gates(self, gates: FeatureGates) -> Self {
         Self { gates, ..self }
@@ -203,6 +223,10 @@ impl Config {
 
     pub(crate) fn serves_teams(&self) -> bool {
         !self.is_confined && self.claims.exists()
+    }
+
+    pub(crate) fn makes_namespaces(&self) -> bool {
+        self.member_namespaces && !self.is_confined
     }
 
     pub(crate) fn has_own_pool_kind(&self) -> bool {

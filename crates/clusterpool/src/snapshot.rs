@@ -2,15 +2,15 @@
 
 mod samples;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use clusterpool_core::{Observed, Policy, Time};
+use clusterpool_core::{Member, Observed, Policy, Time, unstable::Needs};
 use serde_json::Value;
 
 use crate::{
     Config,
     inputs::{PlanInputs, PoolMemory, Routing},
-    k8s::{Id, Kind, Raw, drop_nulls},
+    k8s::{Id, Kind, Raw, drop_nulls, names::member_namespace},
     store::{Body, Index, Reader, Record, Scope, Source},
 };
 
@@ -61,10 +61,19 @@ pub struct PoolView<'a> {
     pub missing: Vec<String>,
 }
 
+impl PoolView<'_> {
+    /// The namespace that one of its members is in.
+    pub fn namespace_of(&self, member: &Member) -> String {
+        if member.has_own_namespace { member_namespace(self.namespace, &member.name) } else { self.namespace.into() }
+    }
+}
+
 impl Snapshot {
     /// An empty snapshot. Objects with no creation time are taken to be made at `now`.
     pub fn new(config: Config, now: Time) -> Self {
-        Self { index: Index::default(), reader: Reader::new(Arc::new(config), false), now }
+        let mut index = Index::default();
+        index.is_partial = true;
+        Self { index, reader: Reader::new(Arc::new(config), false), now }
     }
 
     /// Adds an object, in place of any earlier one of its kind and name. Kinds that no pool can use are passed over.
@@ -111,6 +120,7 @@ impl Snapshot {
             Source::Roles,
             Source::RoleBindings,
             Source::Namespaces,
+            Source::MemberNamespaces,
             Source::Copies,
         ];
         sources.extend(members);
@@ -121,7 +131,8 @@ impl Snapshot {
             return Err(ObjectError(format!("{kind} is supported only as {}", supported.api_version())));
         }
         let name = kind.to_string();
-        sources.extend(config.companion_kinds.contains(&name).then(|| Source::Companions(kind.clone())));
+        let may_be_made = config.companion_kinds.contains(&name) || (config.member_namespaces && kind.holds_data());
+        sources.extend(may_be_made.then(|| Source::Companions(kind.clone())));
         let may_be_needed = config.dependency_kinds.contains(&name) || kind.holds_data();
         sources.extend(may_be_needed.then(|| Source::Dependency(kind.clone(), id.clone())));
         Ok(sources)
@@ -130,31 +141,46 @@ impl Snapshot {
     /// Gives claims with selectors to pools, as a controller first would, then visits each pool in order of name.
     pub fn map_pools<T>(&mut self, mut visit: impl FnMut(PoolView<'_>) -> T) -> Vec<T> {
         self.route_claims();
-        let mut results = Vec::new();
-        for scope in self.index.scopes(&Source::Pools) {
-            let Some(id) = scope.pool() else { continue };
-            let PlanInputs { policy, mut observed, tracked, missing, .. } =
-                PlanInputs::new(&self.index, &self.reader.config, scope);
-            let compiled = self.index.pool(id).and_then(|pool| pool.compiled.as_ref().ok());
-            let version_inputs = compiled.map(|spec| spec.inputs(&tracked).document().clone()).unwrap_or_default();
-            // No Secret is here to compare with its copy, so the claim's status is taken at its word.
-            let claims = self.index.claims_in(scope).filter_map(|record| record.as_claim());
-            let with_copy =
-                claims.filter(|it| it.claim.is_cross_namespace && it.status.kubeconfig_secret_ref.is_some());
-            observed.claims_with_access.extend(with_copy.map(|it| it.claim.uid.as_str()));
-            let mut memory = PoolMemory::default();
-            memory.follow(&self.index, scope, &policy, self.now);
-            memory.add_to(&mut observed);
-            results.push(visit(PoolView {
-                namespace: &id.namespace,
-                name: &id.name,
-                policy: &policy,
-                observed,
-                version_inputs,
-                missing,
-            }));
+        // A pool that shares a limit is planned from what the others need.
+        let mut needs = BTreeMap::new();
+        let shares = |scope: &&Scope| scope.pool().and_then(|id| self.index.pool(id)?.shared_limit()).is_some();
+        for scope in self.index.scopes(&Source::Pools).filter(shares) {
+            let planned = self.visit(scope, &BTreeMap::new(), |pool| {
+                clusterpool_core::plan(pool.policy, &pool.observed, self.now).needs
+            });
+            needs.extend(planned.flatten().map(|needs| (scope, needs)));
         }
-        results
+        self.index.scopes(&Source::Pools).filter_map(|scope| self.visit(scope, &needs, &mut visit)).collect()
+    }
+
+    fn visit<T>(
+        &self,
+        scope: &Scope,
+        needs: &BTreeMap<&Scope, Needs>,
+        visit: impl FnOnce(PoolView<'_>) -> T,
+    ) -> Option<T> {
+        let id = scope.pool()?;
+        let mut inputs = PlanInputs::new(&self.index, &self.reader.config, scope);
+        inputs.add_needs(&self.index, scope, |other| needs.get(other));
+        let PlanInputs { policy, mut observed, tracked, missing, .. } = inputs;
+        let compiled = self.index.pool(id).and_then(|pool| pool.compiled.as_ref().ok());
+        let version_inputs = compiled.map(|spec| spec.inputs(&tracked).document().clone()).unwrap_or_default();
+        // No Secret is here to compare with its copy, so the claim's status is taken at its word.
+        let claims = self.index.claims_in(scope).filter_map(|record| record.as_claim());
+        let needing_copy = claims.filter(|it| it.claim.is_cross_namespace || it.status.member_namespace.is_some());
+        let with_copy = needing_copy.filter(|it| it.status.kubeconfig_secret_ref.is_some());
+        observed.claims_with_access.extend(with_copy.map(|it| it.claim.uid.as_str()));
+        let mut memory = PoolMemory::default();
+        memory.follow(&self.index, scope, &policy, self.now);
+        memory.add_to(&mut observed);
+        Some(visit(PoolView {
+            namespace: &id.namespace,
+            name: &id.name,
+            policy: &policy,
+            observed,
+            version_inputs,
+            missing,
+        }))
     }
 
     fn route_claims(&mut self) {

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: clusterpool
 description: Keeps pools of Kubernetes clusters built ahead of need
-version: 0.1.1
-appVersion: 0.1.1
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"

@@ -1,4 +1,4 @@
-# No image is published. Build one from examples/deploy/Dockerfile and name it here.
+# A released chart names its own image here. In a checkout, build one from examples/deploy/Dockerfile and name that.
 image:
   repository: clusterpool
   tag: "" # defaults to the chart's appVersion
@@ -6,6 +6,8 @@ image:
 imagePullSecrets: []
 
 replicas: 2
+# With more than one replica, let a drain of nodes stop only one at a time.
+podDisruptionBudget: true
 
 # The API group of pools and claims, and the prefix of their labels. Where Hive runs, it must sort after
 # hive.openshift.io, as pools.example.com does. A release can't change it later.
@@ -13,7 +15,8 @@ domain: clusterpool.rs
 # These two make cluster-wide objects, also with singleNamespace. Turn them off if you have no right to those.
 # Install and upgrade the CRDs. They stay when the release is uninstalled.
 installCRDs: true
-# Refuse to delete a pool's namespace, or a Secret that it names, until the pool is gone.
+# Refuse to delete a pool's namespace, or a Secret that it names, until the pool is gone. With memberNamespaces, also
+# refuse to delete a member's namespace, or a copy in it, until the member is gone.
 protectCredentials: true
 
 # Serve only the release's namespace, with a Role in place of a ClusterRole.
@@ -22,6 +25,8 @@ singleNamespace: false
 selector: ""
 featureGates: ""
 logFormat: json
+# error, warn, info or debug.
+logLevel: info
 # A pool with a larger size is invalid. Unset, the controller's own default applies.
 maxPoolSize: null
 
@@ -51,6 +56,11 @@ memberAccess: false
 # For pools with claimsFrom: Secrets in every namespace, to copy kubeconfigs there, and the labels of namespaces. It also
 # makes the ClusterRole NAMESPACE:NAME:claimer, to bind in each team's namespace. It can't go with singleNamespace.
 claimsFrom: false
+# For pools with memberNamespace: namespaces, and the Secrets and ConfigMaps in every namespace. Whoever can write a pool
+# can then have namespaces made, outside any quota or policy of the pool's own. It can't go with singleNamespace.
+memberNamespaces: false
+# The only label keys that pools may put on those namespaces. Unset allows all but the keys of Kubernetes and OpenShift.
+memberNamespaceLabels: null
 # For pools with spec.alerts: PrometheusRules.
 alerts: true
 
@@ -70,5 +80,12 @@ serviceMonitor:
 resources:
   requests: {cpu: 20m, memory: 64Mi}
   limits: {memory: 256Mi}
+# Variables for the controller, as in a Pod. For example: [{name: HTTPS_PROXY, value: "http://proxy:3128"}].
+env: []
+podAnnotations: {}
+serviceAccount:
+  annotations: {}
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
+affinity: {}

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use clusterpool_core::unstable::Backoff;
 use futures::future::join_all;
 
 use super::{provisioner::CommandKind, spec_file::SpecFile};
@@ -58,7 +59,7 @@ async fn delete(kind: &CommandKind, key: &str, file: &SpecFile) -> anyhow::Resul
     let is_being_created = file.is_locked();
     let mut outcome = kind.run_delete(key, &spec).await;
     ensure!(!is_being_created, "its create command from an earlier run has not ended; end that process");
-    let (first, mut pause) = (Instant::now(), PAUSE);
+    let (first, mut tries) = (Instant::now(), 1);
     loop {
         match kind.may_exist(key).await {
             Ok(false) if outcome.is_ok() => return file.remove(),
@@ -76,9 +77,9 @@ async fn delete(kind: &CommandKind, key: &str, file: &SpecFile) -> anyhow::Resul
                 outcome.and(seen)?;
                 bail!("the list command still prints it");
             }
-            _ => tokio::time::sleep(pause).await,
+            _ => tokio::time::sleep(Backoff::new(PAUSE, PATIENCE / 6).delay(tries)).await,
         }
-        pause = (pause * 2).min(PATIENCE / 6);
+        tries += 1;
         if outcome.is_err() {
             outcome = kind.run_delete(key, &spec).await;
         }

@@ -34,8 +34,11 @@ pub fn read(paths: &[PathBuf]) -> anyhow::Result<AddonFiles> {
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let files = read(&args.paths)?;
     let mut addons = files.pack(&args.name, global.domain.as_str())?;
-    let mut advice =
-        format!("The files hold {} objects. List them in the pool, in this order:\n  addons:", files.objects());
+    let mut advice = format!(
+        "The files hold {} object{}. List these addons in the pool, in this order:\n  addons:",
+        files.objects(),
+        if files.objects() == 1 { "" } else { "s" }
+    );
     for addon in &mut addons {
         _ = write!(
             advice,

@@ -19,7 +19,7 @@ use crate::{
     connection::Connection,
     kubeconfig_file::{Destination, KubeconfigFile},
     signals::{Signals, exit_code},
-    terminal::{Format, deliver, format_data, note, plain, print_data},
+    terminal::{Format, deliver, format_data, note, plain, print_data, shell_word},
 };
 
 /// If the command is killed while it waits, its claim ends within this long.
@@ -52,7 +52,7 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
     let mut signals = Signals::ending()?;
     let claims = args.plugins.allow_on(connection.claims());
     let hold = if args.no_wait { Hold::Fixed(args.lifetime) } else { Hold::Renewed(LIFETIME_WHILE_WAITING.into()) };
-    let claim = match args.request.create(&connection, &claims, hold, &mut signals).await? {
+    let claim = match Box::pin(args.request.create(&connection, &claims, hold, &mut signals)).await? {
         ControlFlow::Continue(claim) => claim,
         ControlFlow::Break(code) => return Ok(code),
     };
@@ -61,7 +61,7 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
             let wait = wait_for_cluster(&connection, &claim, &args, file);
             let member = while_renewing(&claim, LIFETIME_WHILE_WAITING.into(), Box::pin(wait)).await?;
             set_users_lifetime(&connection, &claim, args.lifetime).await?;
-            let flag = global.domain.as_flag();
+            let flag = format!(" -n {}{}", shell_word(&connection.namespace), global.domain.as_flag());
             note(&format!("got {member}; release it with `clusterpool release {}{flag}`", claim.name()));
         }
         let answer = match global.output {

@@ -10,7 +10,7 @@ use anyhow::{anyhow, bail};
 use clusterpool::{
     Claim, ClaimError,
     api::{self, ClusterClaimStatus},
-    core::Wait,
+    core::{Wait, reasons},
 };
 
 use crate::{
@@ -44,6 +44,16 @@ impl<'a> Waiter<'a> {
 
     pub async fn ready(self) -> anyhow::Result<ClusterClaimStatus> {
         self.in_time(self.settle()).await
+    }
+
+    /// Asks for a wake even if the cluster is awake, which starts its timer again.
+    pub async fn woken(self) -> anyhow::Result<ClusterClaimStatus> {
+        self.in_time(async { self.settle_without_waking(self.wake().await?).await }).await
+    }
+
+    async fn wake(&self) -> anyhow::Result<ClusterClaimStatus> {
+        self.progress.borrow_mut().set_quietly(&format!("claim {}: waiting for the controller", self.claim.name()));
+        self.claim.wake().await.map_err(|error| self.connection.explain(error))
     }
 
     /// The status of the ready claim, and its kubeconfig.
@@ -91,6 +101,13 @@ impl<'a> Waiter<'a> {
             ));
             answered.await?
         };
+        if [reasons::MEMBER_ASLEEP, reasons::WAKE_FAILED].into_iter().any(|reason| has_reason(&status, reason)) {
+            status = self.wake().await?;
+        }
+        self.settle_without_waking(status).await
+    }
+
+    async fn settle_without_waking(&self, mut status: ClusterClaimStatus) -> anyhow::Result<ClusterClaimStatus> {
         loop {
             if !status.is_ready() {
                 status = self.until(|status| status.is_ready() || remedy(status).is_some()).await?;
@@ -138,9 +155,13 @@ pub fn note_if_stale(status: &ClusterClaimStatus) {
     }
 }
 
+fn has_reason(status: &ClusterClaimStatus, reason: &str) -> bool {
+    status.ready_condition().is_some_and(|ready| ready.reason == reason)
+}
+
 /// What to do about a wait that can't end by itself. A reason that this version does not know may pass.
 fn remedy(status: &ClusterClaimStatus) -> Option<&'static str> {
-    let is = |wait: Wait| status.ready_condition().is_some_and(|ready| ready.reason == wait.as_str());
+    let is = |wait: Wait| has_reason(status, wait.as_str());
     let may_hold_none = status.limits.is_some_and(|limits| limits.max_claims == Some(0));
     let remedies = [
         (
@@ -152,6 +173,8 @@ fn remedy(status: &ClusterClaimStatus) -> Option<&'static str> {
         (is(Wait::PoolSuspended), "Try again when the pool's owner has removed spec.suspend"),
         (is(Wait::PoolInvalid), "The pool's owner must fix that, and its Valid condition lists every problem"),
         (is(Wait::ClaimInvalid), "Correct the claim, and make it again"),
+        (has_reason(status, reasons::MEMBER_ASLEEP), "It was put to sleep during this wait, so run `clusterpool wake`"),
+        (has_reason(status, reasons::WAKE_FAILED), "The cluster is kept, and the pool's owner can look at it"),
         (is(Wait::MaxClaimsReached) && may_hold_none, "Ask the pool's owner to raise it"),
     ];
     remedies.into_iter().find_map(|(applies, remedy)| applies.then_some(remedy))

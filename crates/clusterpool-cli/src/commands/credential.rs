@@ -5,6 +5,7 @@ use std::{env, time::Duration};
 use anyhow::{Context, bail};
 use chrono::DateTime;
 use clap::builder::NonEmptyStringValueParser;
+use clusterpool_core::unstable::Backoff;
 use http::{Request, header::AUTHORIZATION};
 use serde_json::{Value, json};
 
@@ -69,7 +70,7 @@ async fn fetch(audience: &str, patience: Duration) -> anyhow::Result<String> {
                 bail!("GitHub answered {status} to the request for a token");
             }
             Err(error) if tries == TRIES => return Err(error),
-            _ => tokio::time::sleep(Duration::from_millis(250) * 2_u32.pow(tries)).await,
+            _ => tokio::time::sleep(Backoff::new(Duration::from_millis(500), Duration::MAX).delay(tries)).await,
         }
     }
 }

@@ -17,6 +17,7 @@ pub mod import;
 pub mod kubeconfig;
 pub mod local;
 pub mod plan;
+pub mod power;
 pub mod rollout;
 pub mod simulate;
 pub mod status;

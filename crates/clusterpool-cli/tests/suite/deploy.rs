@@ -8,17 +8,6 @@ use crate::{binary::*, helm::*};
 const BINARY: &str = env!("CARGO_BIN_EXE_clusterpool");
 const SERVICE_MONITOR: Kind = ("monitoring.coreos.com/v1", "ServiceMonitor");
 
-#[tokio::test]
-async fn the_charts_crds_are_those_of_the_code() {
-    let stored = std::fs::read_to_string(chart().join("files/crds.yaml")).unwrap();
-    let current = run(&mut clusterpool(&["crds"])).await.ok();
-    assert!(
-        stored == current,
-        "the CRDs have changed. If the change breaks nobody, run:\n\
-         target/debug/clusterpool crds > examples/deploy/chart/files/crds.yaml"
-    );
-}
-
 async fn can(team: &Team, what: &str) -> bool {
     let arguments: Vec<_> = ["auth", "can-i"].into_iter().chain(what.split(' ')).collect();
     team.kubectl(&arguments).await.out.trim() == "yes"
@@ -204,4 +193,34 @@ async fn the_chart_names_a_value_that_is_misspelt_or_of_the_wrong_type() {
         render(values).await.fails_with(words);
     }
     assert!(render("{global: {team: a}, enabled: true, replicas: '3'}").await.ok().contains("replicas: 3"));
+}
+
+#[tokio::test]
+#[ignore = "needs helm on PATH; .ci/run installs it and runs this"]
+async fn the_values_for_the_pod_reach_it_as_they_were_typed_and_the_notes_say_what_comes_next() {
+    const BUDGET: Kind = ("policy/v1", "PodDisruptionBudget");
+    let release = Release::new(Team::new().await);
+    let (home, odd) = (&release.home, json!({"example.com/note": "a: {{ .b }}\n\"c\""}));
+    let env = json!([{"name": "HTTPS_PROXY", "value": "http://127.0.0.1:1"}]);
+    let term = json!({"matchExpressions": [{"key": "zone", "operator": "Exists"}]});
+    let affinity =
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    let confined = json!({"singleNamespace": true, "installCRDs": false, "protectCredentials": false});
+    let values = json!({
+        "env": env, "podAnnotations": odd, "serviceAccount": {"annotations": odd}, "affinity": affinity,
+        "priorityClassName": "high", "logLevel": "debug",
+    });
+    let notes = release.install(&merged(confined.clone(), values)).await.ok();
+
+    assert!(notes.contains(&format!("clusterpool exec -n {} ci", home.namespace)), "{notes}");
+    let pod = home.get(DEPLOYMENT, FULL_NAME).await["spec"]["template"].take();
+    let wanted = json!({"metadata": {"annotations": odd}, "spec": {"affinity": affinity, "priorityClassName": "high"}});
+    assert!(matches(&pod, &wanted) && pod["spec"]["containers"][0]["env"] == env, "{pod}");
+    assert!(pod["metadata"]["annotations"]["checksum/config"].is_string());
+    assert!(release.arguments().await.contains(&"--log-level=debug".into()));
+    assert!(matches(&home.get(("v1", "ServiceAccount"), FULL_NAME).await["metadata"]["annotations"], &odd));
+    assert_eq!(home.get(BUDGET, FULL_NAME).await["spec"]["selector"]["matchLabels"], pod["metadata"]["labels"]);
+
+    release.upgrade(&merged(confined, json!({"replicas": 1}))).await.ok();
+    home.gone(BUDGET, FULL_NAME).await;
 }

@@ -74,7 +74,7 @@ async fn the_controller_and_every_client_command_serve_another_domain() {
     theirs(&plan).await.fails_with("did you mean spec.maxSize");
 
     let claimed = theirs(&["claim", "ci", "--name=job", "--lifetime=1h", "-o", "json"]).await;
-    assert!(claimed.err.contains(&format!("clusterpool release job {FLAG}")), "{claimed:?}");
+    assert!(claimed.err.contains(&format!("clusterpool release job -n {} {FLAG}", team.namespace)), "{claimed:?}");
     let wanted = json!({"apiVersion": THEIR_CLAIM.0, "kind": THEIR_CLAIM.1, "status": {"member": member}});
     assert!(matches(&claimed.json(), &wanted));
     assert!(theirs(&["kubeconfig", "job"]).await.ok().contains("token: abc"));

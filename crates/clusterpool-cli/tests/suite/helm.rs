@@ -74,13 +74,18 @@ impl Release {
 
     pub async fn start_controller(&self, binary: impl AsRef<OsStr>) -> ControllerProcess {
         let config = self.write_new_file(text(&self.home.get(CONFIG_MAP, FULL_NAME).await["data"]["config.yaml"]));
-        let deployment = self.home.get(DEPLOYMENT, FULL_NAME).await;
         let mut command = command(binary, &self.kubeconfig().await);
-        for argument in deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap() {
-            let argument = text(argument).replace("/etc/clusterpool/config.yaml", config.to_str().unwrap());
-            command.arg(argument.replace("=:8080", "=127.0.0.1:0"));
+        for argument in self.arguments().await {
+            command.arg(argument.replace("/etc/clusterpool/config.yaml", config.to_str().unwrap()));
         }
         ControllerProcess::start(&mut command).await
+    }
+
+    /// Those of the Deployment, with a free port on loopback for the metrics.
+    pub async fn arguments(&self) -> Vec<String> {
+        let deployment = self.home.get(DEPLOYMENT, FULL_NAME).await;
+        let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+        arguments.iter().map(|argument| text(argument).replace("=:8080", "=127.0.0.1:0")).collect()
     }
 
     /// A controller that still runs may be reading an earlier file.

@@ -271,11 +271,12 @@ async fn live_says_which_claims_a_new_lifetime_would_end_earlier() {
 
 #[tokio::test]
 async fn stored_objects_need_no_action() {
+    let config = crate::member_namespaces::config_file();
     for release in RELEASES {
-        let (config, stored) = (test_data("config.yaml"), read_yaml(test_data(release)));
+        let (config, stored) = (config.path().to_str().unwrap(), read_yaml(test_data(release)));
         let created = stored["items"].as_array().unwrap().iter().map(|it| text(&it["metadata"]["creationTimestamp"]));
         let arguments =
-            ["plan", "-ojson", "--now", created.max().unwrap(), "--config", &config, "-f", &test_data(release)];
+            ["plan", "-ojson", "--now", created.max().unwrap(), "--config", config, "-f", &test_data(release)];
         let plans = run(&mut clusterpool(&arguments)).await.json();
         let pools: Vec<_> = stored["items"].as_array().unwrap().iter().filter(|it| it["kind"] == POOL.1).collect();
         assert_eq!(plans.as_array().unwrap().len(), pools.len());

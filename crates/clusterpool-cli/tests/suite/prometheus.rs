@@ -12,7 +12,7 @@ use crate::binary::*;
 async fn a_real_prometheus_finds_the_metrics_clean_and_data_for_every_dashboard_query() {
     let team = Team::new().await;
     let (controller, _provisioner) = (team.controller_process(&team.kubeconfig, &[]).await, team.provisioner());
-    team.pool("ci", widgets(1, json!({}))).await;
+    team.pool("ci", widgets(1, json!({"sharedLimit": {"name": "aws", "maxSize": 9}}))).await;
     team.rolled("ci").await;
     limit_quota(&team, json!({WIDGET_COUNT: "2"})).await;
     let folder = tempfile::tempdir().unwrap();
@@ -50,7 +50,7 @@ async fn a_real_prometheus_finds_the_metrics_clean_and_data_for_every_dashboard_
     let dashboard = read_yaml(in_repository("examples/deploy/grafana-dashboard.json"));
     let targets: Vec<_> =
         dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap()).collect();
-    assert_eq!(targets.len(), 15);
+    assert_eq!(targets.len(), 17);
     for target in targets {
         has_data(
             &text(&target["expr"]).replace("$namespace", ".+").replace("$pool", ".+").replace("$__rate_interval", "5m"),

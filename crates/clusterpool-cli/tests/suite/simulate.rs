@@ -93,6 +93,41 @@ async fn a_schedule_sets_the_sizes_and_a_trimmed_member_costs_its_build() {
 }
 
 #[tokio::test]
+async fn several_pools_are_replayed_within_the_limit_that_they_share() {
+    let mut claims = "arrival,hold_seconds,pool\n".to_owned();
+    for (time, pool) in [("00", "old"), ("00", "old"), ("03", "new"), ("03", "new"), ("06", "old"), ("06", "old")] {
+        writeln!(claims, "2026-01-05T{time}:00:00Z,3600,{pool}").unwrap();
+    }
+    let with_limit = |max_size: u32| {
+        let folder = inputs(&json!({}), &claims);
+        let template = json!({"apiVersion": HIVE.0, "kind": HIVE.1});
+        let spec = json!({"size": 1, "sharedLimit": {"name": "aws", "maxSize": max_size}, "template": template});
+        let pools = ["old", "new"].map(|name| object(POOL, name, json!({"spec": spec})).to_string());
+        fs::write(folder.path().join("pool.yaml"), pools.join("\n---\n")).unwrap();
+        folder
+    };
+
+    // The second claim of each pair costs the other pool its member, which is built again before it is needed.
+    let run = simulate_in(&with_limit(2), &["-ojson"]).await.json();
+    let wanted = json!({"maxSize": 2, "claims": 6, "servedAtOnce": 0.5, "givenUp": 3, "separateMaxSize": 2});
+    assert!(matches(&run["sharedLimits"][0], &wanted), "{run}");
+    assert!(simulate_in(&with_limit(2), &[]).await.ok().contains("The shared limit aws of 2 serves 50.0% of claims"));
+    assert_eq!(simulate_in(&with_limit(9), &["-ojson"]).await.json()["givenUp"], 0);
+    assert_eq!(simulate_in(&with_limit(2), &["-ojson", "--pool=new"]).await.json()["claims"], 2);
+    simulate_in(&with_limit(2), &["--svg=run.svg"]).await.fails_with("choose it with --pool");
+    simulate_in(&with_limit(2), &["--pool=nwe"]).await.fails_with("no pool is named nwe");
+
+    let folder = with_limit(2);
+    let write = |text: String| fs::write(folder.path().join("claims.csv"), text).unwrap();
+    write(claims.replace(",pool", ",Pool Name").replace(",old", ",pools/old").replace(",new", ",pools/new"));
+    simulate_in(&folder, &["--pool=new"]).await.fails_with("give one with -n");
+    assert_eq!(simulate_in(&folder, &["-ojson", "--pool=new", "-n=pools"]).await.json()["claims"], 2);
+    write(claims.replace("hold_seconds,pool", "seconds,from pool"));
+    let notes = simulate_in(&folder, &["--pool=new"]).await.err;
+    assert!(notes.contains("the column from pool is not read") && notes.contains("the claims end at once"), "{notes}");
+}
+
+#[tokio::test]
 async fn caps_hold_a_pool_back() {
     let claims = file([0, 0, 30 * 60, 30 * 60]);
     for (caps, served) in [

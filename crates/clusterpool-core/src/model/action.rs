@@ -1,7 +1,10 @@
 use std::fmt;
 
-use super::preparation::{ProbeKind, WorkItem};
-use crate::{Claim, Companion, Grant, Member, MonotonicTime};
+use super::{
+    power::ClaimedPower,
+    preparation::{ProbeKind, WorkItem},
+};
+use crate::{Claim, Companion, Grant, Member, MemberNamespace, MonotonicTime};
 
 /// One change to make. Write each under the UID and resourceVersion of the objects that were planned on, unless it has
 /// a [`veto`](Self::veto).
@@ -22,6 +25,8 @@ pub enum Action<'a> {
     CopyKubeconfig { member: &'a Member, claim: &'a Claim },
     /// End that access, once a live read confirms that the claim is gone, deleting or lost.
     Revoke { grant: &'a Grant },
+    /// Tell a claimed member to sleep or to wake, if it must be told. Store that on it, with the request that this answers.
+    SetClaimedPower { member: &'a Member, claim: &'a Claim, power: ClaimedPower, request: Option<&'a str> },
     /// Delete the claim.
     Expire { claim: &'a Claim, reason: ExpireReason },
     /// Create a member, on the slot if there is one.
@@ -44,6 +49,10 @@ pub enum Action<'a> {
     DeleteCompanion { companion: &'a Companion },
     /// Give a restored companion back to its restored member.
     RestoreCompanion { companion: &'a Companion, member: &'a Member },
+    /// Bring the copies of Secrets and ConfigMaps in a member's namespace up to date.
+    UpdateCopies { namespace: &'a MemberNamespace },
+    /// Delete a member's namespace, once a live read confirms that the member is not in it.
+    DeleteNamespace { namespace: &'a MemberNamespace },
     /// Connect to the member at this time, unless a probe of it is under way. Cancel every probe that a plan does not ask for.
     Probe { member: &'a Member, kind: ProbeKind, due: MonotonicTime },
     /// Make the member's late companions, which are at these places in the spec that it was built from.
@@ -65,6 +74,7 @@ impl<'a> Action<'a> {
                 | Self::Grant { .. }
                 | Self::CopyKubeconfig { .. }
                 | Self::Revoke { .. }
+                | Self::SetClaimedPower { .. }
                 | Self::Expire { .. }
         )
     }
@@ -102,12 +112,22 @@ pub enum DeleteReason {
     PoolDeleted,
     /// It came from a backup unclaimed, and a claim may have used it since.
     Restored,
+    /// A claim of another pool needs its room, under a limit that the pools share.
+    GivenUp,
 }
 
 impl DeleteReason {
     /// Every reason, for starting metric series at zero.
-    pub const ALL: &[Self] =
-        &[Self::Stale, Self::Excess, Self::Failed, Self::Released, Self::Duplicate, Self::PoolDeleted, Self::Restored];
+    pub const ALL: &[Self] = &[
+        Self::Stale,
+        Self::Excess,
+        Self::Failed,
+        Self::Released,
+        Self::Duplicate,
+        Self::PoolDeleted,
+        Self::Restored,
+        Self::GivenUp,
+    ];
 
     /// The word for this reason in plans, logs and metrics.
     pub fn as_str(self) -> &'static str {
@@ -123,6 +143,7 @@ impl DeleteReason {
             Self::Duplicate => ("Duplicate", "its claim holds another member"),
             Self::PoolDeleted => ("PoolDeleted", "the pool is being deleted"),
             Self::Restored => ("Restored", "it came from a backup, and a claim may have used it since"),
+            Self::GivenUp => ("GivenUp", "a claim of another pool needs its room"),
         }
     }
 }

@@ -18,7 +18,7 @@ impl Backoff {
     }
 
     /// The pause after this many failures in a row.
-    pub(crate) fn delay(self, failures: u32) -> Duration {
+    pub fn delay(self, failures: u32) -> Duration {
         self.first.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(self.longest)
     }
 

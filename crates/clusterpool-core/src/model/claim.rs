@@ -31,7 +31,10 @@ pub struct Claim {
     pub is_extension_answered: bool,
     /// Set while its holder keeps renewing it: how much each renewal asks for.
     pub renewal: Option<Duration>,
-    /// How long it may wait for one.
+    /// Its holder's latest request that its member sleep or wake.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub power_request: Option<String>,
+    /// How long it may wait for a member.
     pub pending_timeout: Option<Duration>,
     /// The member that its annotations name. Its owner can edit this.
     pub in_annotation: Option<Pairing>,
@@ -68,6 +71,7 @@ impl Claim {
             extended_lifetime: None,
             is_extension_answered: false,
             renewal: None,
+            power_request: None,
             pending_timeout: None,
             in_annotation: None,
             in_status: None,

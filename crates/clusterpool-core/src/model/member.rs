@@ -1,4 +1,7 @@
-use super::preparation::{Step, WorkItem};
+use super::{
+    power::ClaimedPower,
+    preparation::{Step, WorkItem},
+};
 use crate::{MonotonicTime, Slot, Throttle, Time, Version};
 
 /// Where a member is in its life.
@@ -125,6 +128,9 @@ pub struct Member {
     pub serves_holder: bool,
     /// It would go on running if it were told to sleep.
     pub cannot_sleep: bool,
+    /// It is in a [namespace of its own](crate::MemberNamespace), so every claim needs a copy of its kubeconfig.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub has_own_namespace: bool,
     /// What it was built from, if known.
     pub version: Option<Version>,
     /// The claim that holds it.
@@ -166,6 +172,7 @@ impl Member {
             paused: false,
             serves_holder: false,
             cannot_sleep: false,
+            has_own_namespace: false,
             version: None,
             mark: None,
             slot: None,
@@ -228,6 +235,11 @@ impl Member {
         }
     }
 
+    /// Whether the claim that holds it can use it.
+    pub(crate) fn works_for_holder(&self) -> bool {
+        self.wanted_awake && (self.state == State::Ready || (self.serves_holder && self.state != State::Deleting))
+    }
+
     pub(crate) fn is_reachable(&self) -> bool {
         self.is_running || self.answers_early
     }
@@ -285,6 +297,12 @@ pub struct Mark {
     /// The job that made its claim, such as the URL of a CI run. It is only ever shown to people.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub job: Option<String>,
+    /// Whether the member has slept or woken under this claim.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub power: ClaimedPower,
+    /// The claim's latest request to sleep or wake that has been carried out.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub power_request: Option<String>,
 }
 
 impl Mark {
@@ -300,6 +318,8 @@ impl Mark {
             is_cross_namespace: false,
             deadline: None,
             job: None,
+            power: ClaimedPower::NeverSlept,
+            power_request: None,
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::revision::{Blame, Failure, KeptMember, Revision};
+use super::{
+    revision::{Blame, Failure, KeptMember, Revision},
+    shared_limit::GivenUp,
+};
 use crate::{Member, MonotonicTime, Throttle, Time, Version};
 
 /// What a pool must remember once the members concerned are gone.
@@ -39,6 +42,9 @@ pub struct Memory {
     /// The failed member that [`keep_failed`](crate::Policy::keep_failed) keeps.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub kept: Option<KeptMember>,
+    /// The members that it gave up for other pools' claims, while either the member exists or the claim waits.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub given_up: Vec<GivenUp>,
     /// What need not outlive the process. Hand it on until the pool is edited, but don't store it.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub recent: Recent,
@@ -84,6 +90,10 @@ pub struct Recent {
     pub(crate) starvation: Starvation,
     /// When each namespace was last given a member. The pool's own has the empty name.
     pub(crate) turns: BTreeMap<String, Time>,
+    /// When each member's namespace was first seen without its member, by UID.
+    pub(crate) empty_since: BTreeMap<String, MonotonicTime>,
+    /// Since when a claim of its group has lacked quota, with no member on its way out.
+    pub(crate) quota_lacking_since: Option<MonotonicTime>,
 }
 
 /// How long claims have kept a rollout from moving, by taking its replacements.

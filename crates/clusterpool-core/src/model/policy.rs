@@ -6,6 +6,7 @@ use std::{
 use super::{
     member::Origin,
     revision::{Fallback, Revision},
+    shared_limit::SharedLimit,
     time::after,
 };
 use crate::{Autoscale, Claim, Deadline, Member, MonotonicTime, Options, Schedule, Slots, Time, Version, Window};
@@ -29,10 +30,19 @@ pub struct Policy {
     pub members_with_old_labels: BTreeSet<String>,
     /// Cap on all members, claimed and deleting included.
     pub max_size: Option<u32>,
+    /// A cap on the members of several pools together. Each plan must then be told of the [others](crate::Observed::group).
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub shared_limit: Option<SharedLimit>,
     /// Cap on members provisioning or deleting.
     pub max_concurrent: Option<u32>,
     /// Unclaimed members kept awake. Unset, as for a kind that cannot sleep, keeps all awake.
     pub running_count: Option<u32>,
+    /// Whether members of its kind can sleep.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub can_sleep: bool,
+    /// A claimed member sleeps this long after its bind or its last wake.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub hibernate_after: Option<Duration>,
     /// How long a member may be provisioning.
     pub provision_timeout: Option<Duration>,
     /// How long a member may take to wake.
@@ -95,8 +105,11 @@ impl Policy {
             template_labels: None,
             members_with_old_labels: BTreeSet::new(),
             max_size: None,
+            shared_limit: None,
             max_concurrent: None,
             running_count: None,
+            can_sleep: false,
+            hibernate_after: None,
             provision_timeout: None,
             resume_timeout: None,
             max_age: None,

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::preparation::MemberStep;
+use super::{preparation::MemberStep, shared_limit::SharedUse};
 use crate::Scarcity;
 
 /// What a pool should report.
@@ -19,6 +19,9 @@ pub struct Status {
     /// The members that have yet to pass a step, those in trouble first.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub steps: Vec<MemberStep>,
+    /// Set if the pool shares a limit.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub shared_use: Option<SharedUse>,
 }
 
 /// JSON has no map whose keys are pairs.

@@ -2,6 +2,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 
+/// How long a claim or a namespace that came back from a backup waits for its member to come back too.
+pub(crate) const RESTORE_WAIT: Duration = Duration::from_hours(24);
+
 /// A moment, in UTC.
 pub type Time = DateTime<Utc>;
 

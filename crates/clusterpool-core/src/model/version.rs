@@ -127,6 +127,13 @@ impl VersionInputs {
         self
     }
 
+    /// Adds that each member has a namespace of its own, with these labels.
+    #[must_use]
+    pub fn member_namespace(mut self, labels: &Value) -> Self {
+        self.0["memberNamespace"] = json!({"labels": labels});
+        self
+    }
+
     /// Adds `rollout.restartedAt`, as typed.
     #[must_use]
     pub fn restarted_at(self, time: &str) -> Self {

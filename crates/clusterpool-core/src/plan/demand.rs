@@ -6,7 +6,7 @@ use super::{
     claims::bind::ClaimsPlan,
     collection::{Collection, Entry},
     context::Context,
-    members::count::as_count,
+    members::{count::as_count, share},
 };
 use crate::{Action, Demand, Slots, Strategy, Visibility, model::time::Timer, sizing::Arrival};
 
@@ -57,7 +57,8 @@ pub(super) fn room(Context { policy, observed, .. }: &Context<'_, '_>, members: 
         }
         Slots::None | Slots::Numbered(_) => None,
     };
-    let Some(cap) = policy.max_size.into_iter().chain(slots).min() else { return u32::MAX };
+    let shared = share::max_size(policy, &observed.group);
+    let Some(cap) = policy.max_size.into_iter().chain(slots).chain(shared).min() else { return u32::MAX };
     let room = cap.saturating_sub(as_count(members.claimed.len()));
     let needs_surge = match policy.strategy {
         Strategy::Slow => false,

@@ -17,7 +17,7 @@ pub(crate) mod testing;
 mod versions;
 pub mod veto;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use self::{
     collection::Collection,
@@ -25,7 +25,9 @@ use self::{
     members::{
         breaker, companions,
         count::{Budget, Tally},
-        fallback, power, release,
+        fallback, namespaces,
+        needs::PoolState,
+        power, release,
         resize::ResizePlan,
         size,
     },
@@ -35,6 +37,8 @@ use crate::{
     Action, Claim, Demand, Memory, Observed, Policy, Standing, Status, Time, Visibility, Wait,
     model::{
         pending_write::Write,
+        power::PowerReport,
+        shared_limit::Needs,
         time::{Timer, after},
     },
     prepare::member::Assessment,
@@ -54,12 +58,20 @@ pub struct Plan<'a> {
     pub standings: Vec<(&'a Claim, Standing<'a>)>,
     /// What lies behind those waits that have a cause, in the words of the server or the provisioner.
     pub causes: Vec<(Wait, String)>,
+    /// What to tell bound claims about sleep, by UID.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub power_reports: BTreeMap<&'a str, PowerReport>,
     /// What to report on the pool.
     pub status: Status,
     /// What to store, before deleting any member.
     pub memory: Memory,
     /// What an autoscaled pool has learned, for the next reconcile. No delete waits for it to be stored.
     pub demand: Option<Demand>,
+    /// What to tell the pools that it shares a limit with. Plan them again when this changes.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub needs: Option<Needs>,
+    /// One of those pools has not been planned yet, so the status and the waits of claims are not worth writing.
+    pub awaits_group: bool,
     /// When to plan again if nothing changes.
     pub wake: Option<Time>,
     /// How many unclaimed members the pool aims to keep, besides those for pending claims.
@@ -96,6 +108,7 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
 
     // 1. Bind, and learn from the claims.
     let claims = claims::bind::bind(&pool, &members, timer);
+    let (claimed_power, power_reports) = claims::sleep::set_power(&pool, &claims.standings, timer);
     let mut demand = demand::learn(&pool, &members, &claims, timer);
     members.apply(&claims.actions);
     if let Some(demand) = &demand {
@@ -105,7 +118,8 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
 
     // 2. Count.
     fallback::mark_trials(&pool, &mut members, &claims);
-    let tally = Tally::new(&pool, &members, &claims);
+    let namespaces = namespaces::tend(&pool, timer);
+    let tally = Tally::new(&pool, &members, &claims, namespaces.awaited);
     let mut budget = Budget::new(&pool, &members, tally.counts);
 
     // 3. Release.
@@ -118,12 +132,13 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
 
     // 4. Resize, and replace stale members.
     let manages_members = policy.visibility == Visibility::Everything && policy.keeps_members();
+    let pool_state = PoolState { pool: &pool, members: &members, tally: &tally, claims: &claims, releases: &releases };
     let resize = if manages_members {
-        ResizePlan::resize(&pool, &members, &tally, &mut budget, timer)
+        ResizePlan::resize(pool_state, &mut budget, timer)
     } else if policy.is_draining() {
-        ResizePlan::without_resizing(&pool, size::drain(&pool, &members, &mut budget))
+        ResizePlan::without_resizing(pool_state, size::drain(&pool, &members, &mut budget), timer)
     } else {
-        ResizePlan::without_resizing(&pool, Vec::new())
+        ResizePlan::without_resizing(pool_state, Vec::new(), timer)
     };
     members.apply(&resize.actions);
 
@@ -144,6 +159,7 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
         budget,
         releases: &releases,
         resize: &resize,
+        namespaces: &namespaces,
         demand: demand.as_ref(),
         lacking,
     };
@@ -154,6 +170,7 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     let mut memory = resize.memory;
     memory.altered_members = observed.altered.iter().map(|altered| altered.name.clone()).collect();
     (memory.recent.starvation, memory.recent.turns) = (claims.starvation, claims.turns);
+    memory.recent.empty_since = namespaces.empty_since;
     memory.recent.failing_until = if report.cannot_build {
         Some(after(pool.monotonic_now, FAILING_FOR))
     } else {
@@ -161,13 +178,23 @@ pub fn plan<'a>(policy: &Policy, observed: &Observed<'a>, now: Time) -> Plan<'a>
     };
 
     let mut actions: Vec<_> =
-        [claims.actions, releases, resize.actions, power, companions.actions].into_iter().flatten().collect();
+        [claims.actions, claimed_power, releases, resize.actions, power, companions.actions, namespaces.actions]
+            .into_iter()
+            .flatten()
+            .collect();
     preparation::add_actions(&pool, members.kept, preparing, &mut actions);
+    // The namespace of a refused member holds its slot for a moment, which must not end the backoff.
+    let waits_to_retry = namespaces.empty.iter().any(|namespace| namespace.slot.is_some())
+        || resize.share.as_ref().is_some_and(|share| share.lets_another_go_first || share.is_provisional);
+    let wanted = lacking.saturating_add(resize.wants_trial.into());
     Plan {
-        refusal_is_over: breaker::refusal_is_over(&pool, &actions, lacking.saturating_add(resize.wants_trial.into())),
+        refusal_is_over: breaker::refusal_is_over(&pool, &actions, wanted, waits_to_retry),
         falls_back: pool.falls_back(),
         actions,
         assessments,
+        power_reports,
+        awaits_group: resize.share.as_ref().is_some_and(|share| share.is_provisional),
+        needs: resize.share.map(|share| share.needs),
         standings: claims.standings.into_iter().chain(report.pending_claims).collect(),
         status: report.status,
         memory,
@@ -189,5 +216,6 @@ fn is_drained(policy: &Policy, observed: &Observed<'_>) -> bool {
         && observed.altered.is_empty()
         && !observed.pending_writes.iter().any(|pending| pending.write == Write::Create && pending.in_flight)
         && observed.grants.is_empty()
+        && observed.namespaces.all.is_empty()
         && observed.companions.iter().all(|companion| companion.restored)
 }

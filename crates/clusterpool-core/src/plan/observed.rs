@@ -4,7 +4,9 @@ use chrono::TimeDelta;
 
 use crate::{
     Claim, Companion, DeleteReason, Demand, Grant, Member, Memory, MonotonicTime,
-    model::{memory::Refusal, pending_write::PendingWrite, teams::TeamLimits},
+    model::{
+        memory::Refusal, namespace::Namespaces, pending_write::PendingWrite, shared_limit::Group, teams::TeamLimits,
+    },
     prepare::pool::Preparation,
 };
 
@@ -21,6 +23,12 @@ pub struct Observed<'a> {
     pub moved_claims: Vec<&'a Claim>,
     /// The companions of its members, and spare ones.
     pub companions: Vec<&'a Companion>,
+    /// The namespaces of its members, if they have their own.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub namespaces: Namespaces<'a>,
+    /// The pools that it shares a limit with.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub group: Group<'a>,
     /// The access granted for its claims.
     pub grants: Vec<&'a Grant>,
     /// What the last reconcile stored.

@@ -175,6 +175,9 @@ fn in_words(action: &Action<'_>) -> String {
         | Action::CreateLateCompanions { .. }
         | Action::RecordProgress { .. }
         | Action::RecordReady { .. } => format!("{action:?}"),
+        Action::UpdateCopies { namespace } => format!("update-copies {}", namespace.name),
+        Action::DeleteNamespace { namespace } => format!("delete-namespace {}", namespace.name),
+        Action::SetClaimedPower { member, power, .. } => format!("set-power {} {power}", member.name),
         Action::Hibernate { member } => format!("hibernate {}", member.name),
         Action::Resume { member } => format!("resume {}", member.name),
         Action::DeleteCompanion { companion } => format!("delete-companion {}", companion.name),

@@ -47,7 +47,11 @@ impl Plan<'_> {
             {
                 Some(Veto::NoFinalizer)
             }
-            Action::Delete { member, reason: DeleteReason::Stale | DeleteReason::Failed, .. } => {
+            Action::Delete {
+                member,
+                reason: DeleteReason::Stale | DeleteReason::Failed | DeleteReason::GivenUp,
+                ..
+            } => {
                 // A refused status must not stop the pool. But each restart would then cost another member that has
                 // only lost readiness, so that one waits.
                 let has_lost_readiness =

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use super::{
     DAY, MINUTE,
-    stored::{Reader, Stored, Writer},
+    fields::{Reader, Writer},
+    stored::Stored,
 };
 use crate::{Member, State, Time};
 

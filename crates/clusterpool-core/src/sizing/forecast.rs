@@ -7,7 +7,8 @@ use std::f64::consts::LN_2;
 
 use super::{
     DAY, HOUR, MINUTE, fade,
-    stored::{Reader, Stored, Writer},
+    fields::{Reader, Writer},
+    stored::Stored,
     week::{Usual, Week, slot_of},
 };
 

@@ -8,7 +8,8 @@
 
 use super::{
     DAY, HOUR, fade,
-    stored::{Reader, Stored, Writer},
+    fields::{Precision, Reader, Writer},
+    stored::Stored,
     whole,
 };
 use crate::Autoscale;
@@ -107,12 +108,14 @@ impl Margin {
     }
 
     pub fn write(&self, out: &mut Writer) {
-        out.amounts(self.by_rarity.iter().chain([&self.claims, &self.excess, &self.credit]));
+        out.table(&self.by_rarity, Precision::Fine);
+        out.amounts([&self.claims, &self.excess, &self.credit]);
     }
 
     pub fn read(input: &mut Reader<'_>) -> Stored<Self> {
         let mut read = Self::default();
-        input.amounts(read.by_rarity.iter_mut().chain([&mut read.claims, &mut read.excess]))?;
+        input.table(&mut read.by_rarity, Precision::Fine)?;
+        input.amounts([&mut read.claims, &mut read.excess])?;
         read.credit = input.number()?;
         Ok(read)
     }

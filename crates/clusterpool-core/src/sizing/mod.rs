@@ -5,6 +5,7 @@
 //! to expect, and `margin.rs` how far above that the size must be. Times are seconds since 1970.
 
 mod builds;
+mod fields;
 mod forecast;
 mod margin;
 mod newcomers;

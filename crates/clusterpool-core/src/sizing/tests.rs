@@ -6,7 +6,7 @@ use fastrand::Rng;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{
-    stored::{MOST_CHARACTERS, seal, unseal},
+    stored::{seal, unseal},
     *,
 };
 use crate::{Claim, State, Throttle, plan::testing::at};
@@ -207,6 +207,7 @@ fn a_stored_history_gives_nearly_the_same_sizes_and_counts_no_claim_twice() {
     let still_pending = Claim::new("", "0", at(pool.now));
     restarted.demand.observe(GOAL, &arrivals(&[still_pending]), 0, at(pool.now));
     assert_eq!(restarted.demand.to_string(), pool.demand.to_string());
+    assert!(pool.demand.to_string().len() < 1000, "{}", pool.demand);
 
     pool.run(2 * DAY, office(3));
     restarted.run(2 * DAY, office(3));
@@ -222,7 +223,7 @@ fn the_stored_history_is_bounded_however_many_claims_come() {
         let claims = ["a", "b"].map(|uid| Claim::new("", uid, at(second)));
         demand.observe(GOAL, &arrivals(&claims), 0, at(second));
     }
-    assert!(demand.to_string().len() <= MOST_CHARACTERS && demand.size() == GOAL.limit);
+    assert!(demand.to_string().len() <= 600 && demand.size() == GOAL.limit);
 }
 
 #[test]
@@ -238,10 +239,28 @@ fn a_clock_that_jumps_starts_the_learning_again() {
 }
 
 #[test]
+fn the_history_that_release_0_1_1_stored_opens_and_is_written_smaller() {
+    let wide = include_str!("../../tests/data/demand-0.1.1.txt").trim();
+    let demand: Demand = wide.parse().unwrap();
+    let again: Demand = demand.to_string().parse().unwrap();
+    assert_eq!(
+        (demand.size(), again.size(), again.began, again.latest_claim),
+        (1, 1, demand.began, demand.latest_claim)
+    );
+    assert!(demand.latest_claim.is_some() && demand.to_string().len() * 20 < wide.len());
+}
+
+#[test]
 fn text_that_was_cut_or_edited_is_refused() {
     let text = Demand::new(at(START)).to_string();
-    for damaged in ["", "v1:", &text[..text.len() - 4], &text.replacen("AAAA", "AAAB", 1), &text.replace("v1:", "v2:")]
-    {
+    for damaged in [
+        "",
+        "v2:",
+        &text[..text.len() - 4],
+        &text.replacen("AAAA", "AAAB", 1),
+        &text.replace("v2:", "v1:"),
+        &text.replace("v2:", "v3:"),
+    ] {
         assert!(damaged.parse::<Demand>().is_err(), "{damaged}");
     }
 }
@@ -252,7 +271,7 @@ proptest! {
     /// The checksum is made to fit, so that the damage reaches the reader and the sizer.
     #[test]
     fn fuzz_a_forged_history_is_refused_or_keeps_within_the_limit(
-        edits in proptest::collection::vec((prop_oneof![0..64_usize, 2_700..2_830_usize, 0..4_000_usize], any::<u8>()), 1..6),
+        edits in proptest::collection::vec((0..4_000_usize, any::<u8>()), 1..6),
     ) {
         let mut pool = Pool::new();
         pool.run(HOUR, |_| 1);

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use super::{
+    fields::{Reader, Writer},
     forecast::Prediction,
-    stored::{Reader, Stored, Writer},
+    stored::Stored,
 };
 
 const PARTS: i64 = 64;

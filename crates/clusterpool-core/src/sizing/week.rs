@@ -2,7 +2,8 @@
 
 use super::{
     DAY, MINUTE,
-    stored::{Reader, Stored, Writer},
+    fields::{Precision, Reader, Writer},
+    stored::Stored,
 };
 
 const SLOT: i64 = 15 * MINUTE;
@@ -103,12 +104,14 @@ impl Week {
     }
 
     pub fn write(&self, out: &mut Writer) {
-        out.amounts([self.open_claims].iter().chain(&self.claims));
+        out.amounts([&self.open_claims]);
+        out.table(&self.claims, Precision::Rough);
     }
 
     pub fn read(input: &mut Reader<'_>, began: i64, decided: i64) -> Stored<Self> {
         let mut week = Self { open_slot: slot_of(decided), ..Self::new(began) };
-        input.amounts([&mut week.open_claims].into_iter().chain(&mut week.claims))?;
+        input.amounts([&mut week.open_claims])?;
+        input.table(&mut week.claims, Precision::Rough)?;
         Ok(week)
     }
 }

@@ -45,13 +45,13 @@ pub struct ClusterClaimSpec {
     /// Chooses among that namespace's pools by label, in place of poolName. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool_selector: Option<LabelSelector>,
-    /// How long to hold the cluster, from binding. If it is lowered later, the new value counts from that edit.
+    /// How long to hold the cluster, from when the claim gets it, within the pool's maximum. A value that is lowered later counts from that edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lifetime: Option<Duration>,
     /// A longer lifetime, which extensions and renewals set. Leave it out of manifests, so that applying one keeps it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extended_lifetime: Option<Duration>,
-    /// Higher is served first. Defaults to 0.
+    /// A claim with a higher priority is served first. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = i32::MIN, max = i32::MAX))]
     pub priority: Option<i32>,
@@ -150,6 +150,8 @@ pub struct ClusterClaimStatus {
     pub pool: Option<String>,
     /// The member that it was given. Once set, this never changes.
     pub member: Option<String>,
+    /// The namespace of that member, if it has one of its own.
+    pub member_namespace: Option<String>,
     /// Tells that member from a later one of the same name. It is no secret.
     pub token: Option<String>,
     /// The version that the member was built from.
@@ -160,6 +162,8 @@ pub struct ClusterClaimStatus {
     pub expires_at: Option<Time>,
     /// What the pool allows the claims of this namespace, if it sets any limit.
     pub limits: Option<ClaimLimits>,
+    /// What became of the claim's latest request that its member sleep or wake.
+    pub power: Option<ClaimPower>,
     /// Only for an embedder's own kind of claim: what it first asked for, which no edit changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terms: Option<ClaimTerms>,
@@ -198,6 +202,18 @@ pub struct ClaimLimits {
     pub max_priority: Option<i32>,
     /// The longest that a claim may hold its member.
     pub max_lifetime: Option<Duration>,
+    /// The member sleeps this long after its bind or its last wake, unless its claim is being renewed.
+    pub hibernate_after: Option<Duration>,
+}
+
+/// The answer to a request that a claim's member sleep or wake.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ClaimPower {
+    /// The request, as the claim's annotation has it.
+    pub request: String,
+    /// Why it is not carried out.
+    pub error: Option<String>,
 }
 
 /// The immutable part of a claim's spec.

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Addon, ClusterPoolSpec, ClusterPoolStatus, Companion, Dependency, ReadinessCheck};
+use super::{Addon, ClusterPoolSpec, ClusterPoolStatus, Companion, Dependency, MemberNamespace, ReadinessCheck};
 use crate::spec::limits;
 
 /// The copy must leave room in the pool's object for a new spec.
@@ -74,6 +74,8 @@ pub enum LastGoodError {
 #[serde(rename_all = "camelCase")]
 struct MemberFields {
     template: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member_namespace: Option<MemberNamespace>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     companions: Vec<Companion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -93,6 +95,7 @@ pub(crate) fn pack(spec: &ClusterPoolSpec) -> Option<String> {
     let rollout = spec.rollout.as_ref();
     let fields = MemberFields {
         template: spec.template.clone(),
+        member_namespace: spec.member_namespace.clone(),
         companions: spec.companions.clone(),
         depends_on: spec.depends_on.clone(),
         addons: spec.addons.clone(),
@@ -113,7 +116,7 @@ fn unpack(text: &str) -> anyhow::Result<MemberFields> {
 }
 
 impl ClusterPoolStatus {
-    /// The given spec, with the template, companions, dependencies, addons and readiness checks of the last good
+    /// The given spec, with the template, member namespace, companions, dependencies, addons and readiness checks of the last good
     /// version in place of its own. `rollout.restartedAt` and `rollout.trackMetadata` go back too.
     ///
     /// # Errors
@@ -122,9 +125,25 @@ impl ClusterPoolStatus {
         self.last_good_version.as_ref().ok_or(LastGoodError::NeverReady)?;
         let text = self.last_good_spec.as_ref().ok_or(LastGoodError::TooLarge)?;
         let fields = unpack(text).map_err(|error| LastGoodError::Unreadable(error.to_string()))?;
-        let MemberFields { template, companions, depends_on, addons, readiness_checks, restarted_at, track_metadata } =
-            fields;
-        let mut undone = ClusterPoolSpec { template, companions, depends_on, addons, readiness_checks, ..spec.clone() };
+        let MemberFields {
+            template,
+            member_namespace,
+            companions,
+            depends_on,
+            addons,
+            readiness_checks,
+            restarted_at,
+            track_metadata,
+        } = fields;
+        let mut undone = ClusterPoolSpec {
+            template,
+            member_namespace,
+            companions,
+            depends_on,
+            addons,
+            readiness_checks,
+            ..spec.clone()
+        };
         if undone.rollout.is_some() || restarted_at.is_some() || track_metadata.is_some() {
             let rollout = undone.rollout.get_or_insert_default();
             (rollout.restarted_at, rollout.track_metadata) = (restarted_at, track_metadata);

@@ -3,27 +3,31 @@
 mod claim;
 mod duration;
 mod last_good;
+mod member_namespace;
 mod pool;
 mod pool_status;
 mod preparation;
 pub(crate) mod rules;
 mod schema;
+mod shared_limit;
 mod sizing;
 mod teams;
 
 pub use claim::{
-    ClaimLimits, ClaimPhase, ClaimTerms, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, SecretKeyRef, Subject,
-    SubjectKind,
+    ClaimLimits, ClaimPhase, ClaimPower, ClaimTerms, ClusterClaim, ClusterClaimSpec, ClusterClaimStatus, SecretKeyRef,
+    Subject, SubjectKind,
 };
 pub use duration::{Duration, DurationError};
 pub(crate) use last_good::pack;
 pub use last_good::{FailingStatus, KeptMemberStatus, LastGoodError, UnprovenVersion};
+pub use member_namespace::{CopiedKind, CopiedObject, MemberNamespace};
 pub use pool::{
     Alerts, ClaimLifetime, ClusterPool, ClusterPoolSpec, Companion, Dependency, InventoryEntry, OnFailure, Rollout,
     RolloutStrategy,
 };
 pub use pool_status::{BackoffStatus, ClusterPoolStatus, FailedSlot, ReadinessLossStatus};
 pub use preparation::{Addon, AddonKind, After, HealthCheck, MemberStep, ReadinessCheck};
+pub use shared_limit::{GivenUpStatus, SharedLimit, SharedLimitStatus};
 pub use sizing::{Autoscale, Schedule, Window};
 pub use teams::ClaimsFrom;
 

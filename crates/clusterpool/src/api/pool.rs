@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Addon, After, Autoscale, ClaimsFrom, ClusterPoolStatus, Duration, HealthCheck, ReadinessCheck, Schedule, Window,
-    schema::signed_formats,
+    Addon, After, Autoscale, ClaimsFrom, ClusterPoolStatus, Duration, HealthCheck, MemberNamespace, ReadinessCheck,
+    Schedule, Window, schema::signed_formats,
 };
 
 /// The clusters to keep built, and how to replace them.
@@ -38,9 +38,13 @@ use super::{
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = signed_formats)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.memberNamespace) == has(oldSelf.memberNamespace)",
+    "message": "memberNamespace can't be added to a pool or removed from it: make a new pool",
+}]))]
 #[non_exhaustive]
 pub struct ClusterPoolSpec {
-    /// Unclaimed members to keep, unless a schedule or autoscale sets another target.
+    /// How many unclaimed members to keep, unless a schedule or autoscale sets another target.
     pub size: u32,
     /// Sizes for certain hours. While any is open, the largest replaces size and runningCount.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -49,22 +53,28 @@ pub struct ClusterPoolSpec {
     /// Raises the target above size, or above the open schedule's, to what the pool's own claims need.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub autoscale: Option<Autoscale>,
-    /// Cap on all members, claimed and deleting included.
+    /// The most members that the pool may have, claimed and deleting ones included. Unset, there is no cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_size: Option<u32>,
-    /// Cap on members provisioning or deleting.
+    /// A cap on the members of several pools together. A pool with no waiting claim gives up members for the others' claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_limit: Option<super::SharedLimit>,
+    /// The most members that may be being built or deleted at once. Unset, there is no cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_concurrent: Option<u32>,
-    /// Unclaimed members kept awake. Unset keeps all awake. Only for a kind of member that can sleep.
+    /// How many unclaimed members to keep awake. The rest sleep until a claim needs them. Unset, all stay awake.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running_count: Option<u32>,
+    /// A claimed member sleeps this long after its bind or its last wake. Only for a kind of member that can sleep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hibernate_after: Option<Duration>,
     /// A member that is not ready after this long has failed. Each kind has a default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provision_timeout: Option<Duration>,
     /// A member that is not awake this long after being woken has failed. Defaults to provisionTimeout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resume_timeout: Option<Duration>,
-    /// An older unclaimed member is stale.
+    /// An unclaimed member that is older than this is replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_age: Option<Duration>,
     /// Keep the latest failed member this long, to look at. It counts only toward maxSize. Unset keeps none.
@@ -77,13 +87,16 @@ pub struct ClusterPoolSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub claims_from: Vec<ClaimsFrom>,
-    /// Labels to copy from a claim to its member as it binds. None that the member has is overwritten.
+    /// The keys of labels to copy from a claim to the member that it gets. A label that the member has is not overwritten.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub claim_labels: Vec<String>,
     /// The object to create for each member. Its group and kind are immutable.
     #[schemars(schema_with = "template_schema")]
     pub template: Value,
+    /// If set, each member gets a namespace of its own. It can't be added to a pool, or removed, later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member_namespace: Option<MemberNamespace>,
     /// Objects made with each member.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
@@ -96,7 +109,7 @@ pub struct ClusterPoolSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub addons: Vec<Addon>,
-    /// Read inside each member, once it is built and after each wake.
+    /// Objects inside each member that must be ready before a claim gets it. They are read after each build and wake.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub readiness_checks: Vec<ReadinessCheck>,
@@ -115,7 +128,7 @@ pub struct ClusterPoolSpec {
     /// If set, the controller keeps a PrometheusRule for the pool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerts: Option<Alerts>,
-    /// Stops binds, expiries, and all writes to members and companions, as for a move or a restore.
+    /// While this is true, no claim gets a member or expires, and no member is changed. Use it for a move or a restore.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
 }
@@ -137,8 +150,10 @@ impl ClusterPoolSpec {
             schedules: Vec::new(),
             autoscale: None,
             max_size: None,
+            shared_limit: None,
             max_concurrent: None,
             running_count: None,
+            hibernate_after: None,
             provision_timeout: None,
             resume_timeout: None,
             max_age: None,
@@ -147,6 +162,7 @@ impl ClusterPoolSpec {
             claims_from: Vec::new(),
             claim_labels: Vec::new(),
             template,
+            member_namespace: None,
             companions: Vec::new(),
             depends_on: Vec::new(),
             addons: Vec::new(),
@@ -165,10 +181,10 @@ impl ClusterPoolSpec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ClaimLifetime {
-    /// For claims that ask for no lifetime.
+    /// The lifetime of a claim that asks for none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<Duration>,
-    /// For every claim, whatever it asks for.
+    /// The longest lifetime of any claim, whatever it asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maximum: Option<Duration>,
 }
@@ -178,10 +194,10 @@ pub struct ClaimLifetime {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Companion {
-    /// The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
+    /// The object. Unless the pool has memberNamespace, its name must contain $(MEMBER_NAME) or a slot placeholder.
     #[schemars(schema_with = "object_schema")]
     pub object: Value,
-    /// Hand it on to the replacement of a stale member that was never claimed.
+    /// Hand the object on to the replacement of a stale member that was never claimed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retain: bool,
     /// Make it late, and not with the member. It may then use $(KUBECONFIG_SECRET) and $(KUBECONFIG_KEY).
@@ -211,7 +227,7 @@ pub struct Dependency {
     pub kind: String,
     /// Its name.
     pub name: String,
-    /// Make its content part of the version. A Secret must allow this with the label clusterpool.rs/track=true.
+    /// Replace the unclaimed members when its content changes. A Secret must allow this with the label clusterpool.rs/track=true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub track_content: bool,
 }
@@ -271,7 +287,7 @@ pub struct Rollout {
     /// What to build while the current version is failing or paused. Defaults to UseLastGood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
-    /// Stops all stale deletion. Until the current version has worked, new members are built from the last good one.
+    /// While this is true, no stale member is deleted. Until the current version has worked, new members are built from the last good one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
     /// If there are any, stale members are deleted only while one is open.

@@ -42,6 +42,8 @@ pub struct ClusterPoolStatus {
     pub claimed: u32,
     /// Claims with no member.
     pub pending_claims: u32,
+    /// Set if the pool shares a limit with others.
+    pub shared_limit: Option<super::SharedLimitStatus>,
     /// Ready, Valid, AllMembersCurrent, Progressing, CapacityAvailable, Throttled, UpdateDeferred, MembersHealthy,
     /// Reconciling and Stalled; AlertsConfigured with spec.alerts; and Sized with schedules or autoscale.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -74,7 +76,7 @@ pub struct ClusterPoolStatus {
     pub altered_members: Vec<String>,
     /// The kinds of its retained companions, as apiVersion/kind. They are cleaned up even once the spec drops them.
     pub retained_kinds: Vec<String>,
-    /// What autoscale has learned, in a form that only the controller reads. At most 8 KiB.
+    /// What autoscale has learned, in a form that only the controller reads.
     pub demand_history: Option<String>,
     /// With addons, late companions or checks: up to 50 members that have yet to pass, those in trouble first.
     pub member_steps: Option<Vec<MemberStep>>,
@@ -127,6 +129,7 @@ impl ClusterPoolStatus {
             .as_ref()
             .map(|loss| ReadinessLoss::new(&loss.member, from_api_time(&loss.newest_proven)));
         memory.altered_members.clone_from(&self.altered_members);
+        memory.given_up = self.shared_limit.as_ref().map(super::SharedLimitStatus::read_given_up).unwrap_or_default();
         memory
     }
 }

@@ -91,7 +91,7 @@ pub struct HealthCheck {
     pub failure_threshold: Option<u32>,
 }
 
-/// What a late companion is made after.
+/// Make the companion late, once the member's API server answers and its addons are applied.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub enum After {

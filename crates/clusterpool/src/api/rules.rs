@@ -17,6 +17,8 @@ pub(crate) fn check_pool(spec: &ClusterPoolSpec) -> Result<()> {
         ("maxSize", spec.max_size),
         ("maxConcurrent", spec.max_concurrent),
         ("runningCount", spec.running_count),
+        ("sharedLimit.maxSize", spec.shared_limit.as_ref().map(|limit| limit.max_size)),
+        ("sharedLimit.keep", spec.shared_limit.as_ref().and_then(|limit| limit.keep)),
     ] {
         ensure!(count.is_none_or(|count| i32::try_from(count).is_ok()), "{field}: must be at most {}", i32::MAX);
     }
@@ -24,6 +26,7 @@ pub(crate) fn check_pool(spec: &ClusterPoolSpec) -> Result<()> {
     durations(&[
         ("provisionTimeout", spec.provision_timeout),
         ("resumeTimeout", spec.resume_timeout),
+        ("hibernateAfter", spec.hibernate_after),
         ("maxAge", spec.max_age),
         ("keepFailed", spec.keep_failed),
         ("claimLifetime.default", lifetime.and_then(|lifetime| lifetime.default)),

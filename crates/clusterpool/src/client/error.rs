@@ -28,6 +28,17 @@ pub enum ClaimError {
     /// The claim has no cluster yet, and so no expiry to move.
     #[error("claim {0} has no cluster yet, so it has no expiry to move")]
     Pending(String),
+    /// The claim's cluster was not put to sleep, or was not woken.
+    #[error("claim {claim} cannot {verb}: {cause}")]
+    #[non_exhaustive]
+    PowerRefused {
+        /// The claim's name.
+        claim: String,
+        /// `sleep` or `wake`.
+        verb: &'static str,
+        /// Why not.
+        cause: String,
+    },
 }
 
 impl From<kube::Error> for ClaimError {

@@ -7,6 +7,7 @@ mod error;
 mod kubeconfig;
 mod lifetime;
 mod plugin;
+mod power;
 mod renewal;
 mod retry;
 mod store;

@@ -10,11 +10,11 @@ use kube::{
 use serde_json::{Value, json};
 
 use super::{claim::Claim, error::ClaimError, lifetime::Expiry, store::Stored};
-use crate::api;
+use crate::{api, k8s::Key};
 
 /// On a claim that is being renewed: the renewal lifetime, which the controller grants it after an outage.
-pub(super) const RENEWAL: &str = "renewal";
-const BOUND_AT: &str = "bound-at";
+pub(super) const RENEWAL: &str = Key::RENEWAL.suffix();
+const BOUND_AT: &str = Key::BOUND_AT.suffix();
 /// The field for extensions. No manifest owns it, so applying one again leaves it alone.
 pub(super) const EXTENDED_LIFETIME: &str = "extendedLifetime";
 /// Stored times, and the server's `Date`, drop their fractions.
@@ -33,6 +33,7 @@ pub(super) struct Terms {
     /// The controller has seen the present spec.
     pub is_answered: bool,
     pub renewal: Option<String>,
+    pub power_request: Option<String>,
 }
 
 impl Terms {
@@ -103,6 +104,7 @@ impl Claim {
                 .ready_condition()
                 .is_some_and(|ready| ready.observed_generation == stored.metadata.generation),
             renewal: annotation(RENEWAL).cloned(),
+            power_request: annotation(super::power::POWER).cloned(),
         }
     }
 

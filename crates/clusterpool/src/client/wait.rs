@@ -21,7 +21,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(15);
 const LASTING_REFUSAL: Duration = Duration::from_secs(20);
 
 impl Claim {
-    /// Waits until the claim holds a cluster that can be used.
+    /// Waits until the claim holds a cluster that can be used. One that is asleep needs [`wake`](Self::wake) first.
     ///
     /// # Errors
     /// As for [`wait_until`](Self::wait_until).

@@ -33,7 +33,7 @@ pub use self::{leader::LeaderElection, leadership::Leadership, readiness::Readin
 
 /// Keeps pools filled, serves their claims and replaces their stale members.
 ///
-/// It spawns no task but those of its HTTP clients, and reads specs and addons on Tokio's blocking threads. It installs no
+/// It spawns no task but those of its HTTP clients, and parses specs and addons on threads of its own. It installs no
 /// logger, signal handler or global. It needs a Tokio runtime with timers.
 ///
 /// ```

@@ -195,7 +195,8 @@ fn found<T>(answer: Result<T, RequestError>) -> Result<Option<T>, String> {
 }
 
 fn http_request(resource: &ApiResource, request: &Request) -> Result<http::Request<Vec<u8>>, BuildError> {
-    let builder = kube::core::Request::new(Raw::url_path(resource, Some(&request.id.namespace)));
+    let namespace = (request.source != Source::MemberNamespaces).then_some(&*request.id.namespace);
+    let builder = kube::core::Request::new(Raw::url_path(resource, namespace));
     let (name, field_manager) = (&*request.id.name, Some(FIELD_MANAGER.to_owned()));
     let patching = PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
     match &request.verb {

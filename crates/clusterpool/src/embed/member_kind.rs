@@ -139,7 +139,7 @@ pub trait MemberKind: Send + Sync + 'static {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct MemberContext<'a> {
-    /// The namespace of the member and its pool.
+    /// The member's namespace. It is also the pool's, unless the pool has `memberNamespace`.
     pub namespace: &'a str,
     /// The pool's name.
     pub pool: &'a str,

@@ -91,7 +91,7 @@ impl ScopeState {
         if change == SpecChange::NewPool {
             self.writes.altered.add_earlier(&pool.memory().altered_members);
         }
-        self.was_deleting = pool.deleting;
+        (self.was_deleting, self.had_member_namespaces) = (pool.deleting, pool.has_member_namespaces());
         self.had_teams |= !pool.claims_from().is_empty();
 
         let refusal = self.writes.retries.last_error(&Subject::new(Source::Pools, id.name.clone(), Intent::Finalizer));
@@ -116,8 +116,14 @@ impl ScopeState {
     ) {
         self.memory.add_to(observed);
         self.writes.add_to(observed, pending_writes);
+        if self.had_member_namespaces {
+            observed
+                .members
+                .retain(|member| member.has_own_namespace || member.version.is_some() || member.mark.is_some());
+        }
         observed.needs_dry_run = self.accepted != self.memory.planned;
         observed.removed_members = self.history.removed_members().collect();
+        observed.namespaces.vacated = self.history.vacated_namespaces().collect();
         observed.ended_claims = self.history.ended_claims().collect();
         // A claim on its way to a pool must not be told that none matches.
         let moving: BTreeSet<_> = routing.moves.iter().map(|(claim, _)| &claim.name).collect();

@@ -12,6 +12,8 @@ pub(super) struct History {
     deletes: BTreeMap<Box<str>, DeleteReason>,
     removed_members: Vec<RemovedMember>,
     ended_claims: BTreeSet<Box<str>>,
+    /// The UIDs of the namespaces whose member has gone, or was certainly never made.
+    vacated_namespaces: BTreeSet<Box<str>>,
 }
 
 fn is_leaving(member: &Member) -> bool {
@@ -46,6 +48,18 @@ impl History {
 
     pub fn claim_ended(&mut self, uid: &str) {
         self.ended_claims.insert(uid.into());
+    }
+
+    pub fn namespace_vacated(&mut self, uid: &str) {
+        self.vacated_namespaces.insert(uid.into());
+    }
+
+    pub fn namespace_gone(&mut self, uid: &str) {
+        self.vacated_namespaces.remove(uid);
+    }
+
+    pub fn vacated_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.vacated_namespaces.iter().map(|uid| &**uid)
     }
 
     pub fn removed_members(&self) -> impl Iterator<Item = &RemovedMember> {

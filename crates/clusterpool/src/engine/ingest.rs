@@ -7,7 +7,7 @@ use clusterpool_core::MonotonicTime;
 use super::{output::Output, state::Engine};
 use crate::{
     k8s::{Id, Raw},
-    requests::task::Priority,
+    requests::task::{Priority, Task},
     store::{Change, Delivery, Parsed, QuotaLine, Record, Scope, Source, Table, WatchFailure},
 };
 
@@ -136,17 +136,34 @@ impl Engine {
         }
         if let Some(old) = old.filter(|old| old.scope.pool().is_some() && self.index.admits(old)) {
             let state = self.scopes.entry(old.scope.clone()).or_default();
-            state.history.member_changed(old, new, now);
-            if new.is_none_or(|new| new.uid != old.uid)
-                && matches!(source, Source::Members(_) | Source::Claims | Source::Companions(_))
-            {
-                state.writes.retries.forget(source, &old.scope.name_of(&old.id));
+            // What happens to an object that only looks like a member says nothing about the pool.
+            if self.index.accepted_member(old).is_some() {
+                state.history.member_changed(old, new, now);
             }
-            state.was_deleting |= old.as_pool().is_some_and(|pool| pool.deleting);
+            if new.is_none_or(|new| new.uid != old.uid) {
+                match source {
+                    Source::Claims | Source::Companions(_) => {
+                        state.writes.retries.forget(source, &old.scope.name_of(&old.id))
+                    }
+                    Source::Members(_) | Source::MemberNamespaces => state.writes.retries.forget(source, &old.id.name),
+                    _ => {}
+                }
+                if *source == Source::MemberNamespaces {
+                    state.history.namespace_gone(&old.uid);
+                } else if old.as_member().is_some()
+                    && let Some(namespace) = self.index.namespace_of_pool(&old.scope, &old.id.namespace)
+                {
+                    state.history.namespace_vacated(&namespace.uid);
+                }
+            }
+            if let Some(pool) = old.as_pool().filter(|pool| pool.deleting) {
+                (state.was_deleting, state.had_member_namespaces) = (true, pool.has_member_namespaces());
+            }
         }
         if *source == Source::Pools {
             self.reroute(&record.id);
             self.touch_teams(&record.id, old, new);
+            self.touch_groups_of(old, new);
             let is_suspended =
                 |record: Option<&Record>| record.and_then(Record::as_pool).is_some_and(|pool| pool.suspended);
             if is_suspended(new) && !is_suspended(old) {
@@ -222,7 +239,8 @@ impl Engine {
             && record.as_claim().is_some()
             && self.index.admits(record)
         {
-            self.dispatcher.drop_waiting(&record.scope, |task| task.priority != Priority::Urgent);
+            let can_wait = |task: &Task| task.priority != Priority::Urgent && !task.has_made_namespace(&record.scope);
+            self.dispatcher.drop_waiting(&record.scope, can_wait);
             self.replan(&record.scope);
         }
     }

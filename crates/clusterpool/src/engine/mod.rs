@@ -5,6 +5,7 @@
 //! failed leaves the pass, and `plan` hears of it as a pending write.
 
 mod gather;
+mod group;
 mod history;
 mod ingest;
 mod neighbours;

@@ -1,7 +1,7 @@
 //! Members whose pool is gone, as when its finalizer was removed by hand. They are kept, since a restore that is under
 //! way looks the same, but they cost money, so they are named.
 
-use clusterpool_core::{Member, Policy, State, Visibility};
+use clusterpool_core::{Member, Observed, Policy, State, Visibility};
 
 use super::state::Engine;
 use crate::store::Source;
@@ -27,11 +27,12 @@ impl Engine {
 }
 
 /// The members of a missing pool that no claim will release.
-pub(super) fn orphan_names(policy: &Policy, members: &[&Member]) -> Vec<String> {
-    if policy.visibility != Visibility::Orphans || policy.deleting {
+pub(super) fn orphan_names(policy: &Policy, observed: &Observed<'_>) -> Vec<String> {
+    if policy.visibility != Visibility::Orphans {
         return Vec::new();
     }
     let is_kept =
         |member: &&&Member| member.state != State::Deleting && member.mark.as_ref().is_none_or(|mark| mark.restored);
-    members.iter().filter(is_kept).map(|member| member.name.clone()).collect()
+    let kept = observed.members.iter().filter(|_| !policy.deleting).filter(is_kept).map(|member| member.name.as_str());
+    kept.chain(observed.namespaces.disowned_members.iter().copied()).map(String::from).collect()
 }

@@ -94,6 +94,7 @@ pub(crate) struct Report {
     pub members_are_known: bool,
     pub throttled: BTreeMap<(Scarcity, String), u32>,
     pub rollout_held: bool,
+    pub shared_use: Option<clusterpool_core::unstable::SharedUse>,
     pub failing: Option<FailingVersion>,
     #[cfg(test)]
     pub falls_back: bool,
@@ -116,6 +117,7 @@ impl Report {
         Self {
             oldest_pending: pending.map(|(claim, _)| claim.created).min(),
             rollout_held: plan.rollout_held,
+            shared_use: plan.status.shared_use.clone().filter(|_| !plan.awaits_group),
             #[cfg(test)]
             falls_back: plan.falls_back,
             failing: plan.memory.failing.as_ref().map(|failure| FailingVersion {

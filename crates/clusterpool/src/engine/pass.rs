@@ -60,12 +60,12 @@ impl Pass {
         pass.only_serves_claims = pacing.urgent_streak > 0 || !pass.unbuildable.is_empty();
         if !pass.only_serves_claims {
             let stored = writer.stored_state(plan);
-            if writer.has_pool() {
+            if writer.has_pool() && !plan.awaits_group {
                 pass.tend_pool(writer, plan, &stored, pacing);
             }
             pass.tend_members(writer, plan, &stored);
             let most_told = LONGEST_BACKGROUND_PASS.max(plan.standings.len() / MOST_PASSES_FOR_A_QUEUE);
-            pass.tell_claims(writer, plan, true, pass.tasks.len() + most_told);
+            pass.tell_claims(writer, plan, true, if plan.awaits_group { 0 } else { pass.tasks.len() + most_told });
             pass.prepare_members(writer, plan);
             pass.is_cut_short = pass.tasks.len() >= writer.members_at_once().min(LONGEST_BACKGROUND_PASS);
         }
@@ -189,7 +189,7 @@ impl Pass {
 
     /// A member that this pass already writes to waits for the next, or one of the two writes would conflict.
     fn add_unless_busy(&mut self, writer: &Writer<'_>, member: &Member, task: Built) {
-        let id = writer.scope.id_of(&member.name);
+        let id = writer.member_id(&member.name);
         if writer.members.iter().any(|members| self.tasks.iter().any(|other| other.touches(members, &id))) {
             self.held.extend(task.map(|task| task.subject));
         } else {

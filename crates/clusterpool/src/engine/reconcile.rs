@@ -48,6 +48,7 @@ struct PlanResult {
     pass: Pass,
     memory: Memory,
     demand: Option<Demand>,
+    needs: Option<clusterpool_core::unstable::Needs>,
     report: Report,
     wake: Option<MonotonicTime>,
     refusal_is_over: bool,
@@ -82,6 +83,7 @@ impl Engine {
             && state.memory.planned.take().is_some()
         {
             self.probes.forget(&scope, &mut self.outputs);
+            self.share_needs(&scope, &mut state, None);
             self.outputs.extend([Output::PoolGone(id.clone()), Output::Quotas(id.namespace.clone())]);
         }
         // A first read is worth waiting for. One that has failed or is slow is tried beside the pool's other writes.
@@ -145,7 +147,10 @@ impl Engine {
         let mut inputs = PlanInputs::new(&self.index, config, scope);
         let mut sources = std::mem::take(&mut inputs.sources);
         sources.extend(self.further_sources(scope));
-        let must_wait = self.is_standby || sources.iter().any(|source| self.index.is_listing(source));
+        // The Secrets of one member's namespace concern only its claim, which is served once they are listed.
+        let is_awaited = |source: &&Source| !matches!(source, Source::Originals(of) if of != scope.namespace());
+        let must_wait =
+            self.is_standby || sources.iter().filter(is_awaited).any(|source| self.index.is_listing(source));
         if self.is_standby || state.is_from_standby {
             *state = ScopeState { is_from_standby: must_wait, ..ScopeState::default() };
         }
@@ -159,6 +164,7 @@ impl Engine {
         }
         state.follow(index, config, scope, &mut inputs.policy, wall_now);
         let waits_for_create = self.add_creates_in_flight(scope, state, &mut inputs);
+        inputs.add_needs(index, scope, |other| self.scopes.get(other)?.needs.as_deref());
         let routing = match scope {
             Scope::Pool(_) | Scope::Team { .. } => Routing::default(),
             Scope::Namespace(namespace) => {
@@ -196,6 +202,7 @@ impl Engine {
             policy: &policy,
             last_good: last_good.as_ref(),
             causes: &plan.causes,
+            power_reports: &plan.power_reports,
             table: &state.writes,
             planned: state.memory.planned.as_ref(),
             known_specs: self.probes.known_specs(scope),
@@ -220,10 +227,11 @@ impl Engine {
         let result = PlanResult {
             report: Report::of(&plan, !pass.only_serves_claims, policy.visibility),
             wake: [wake, pass.wake, must_look_again.then(|| now + RECHECK)].into_iter().flatten().min(),
-            orphans: orphan_names(&policy, &observed.members),
+            orphans: orphan_names(&policy, &observed),
             refusal_is_over: plan.refusal_is_over,
             memory: plan.memory,
             demand: plan.demand,
+            needs: plan.needs,
             pass,
         };
         state.pacing = pacing;
@@ -240,7 +248,8 @@ impl Engine {
         members: Option<&Source>,
         now: MonotonicTime,
     ) -> (Vec<Task>, Option<MonotonicTime>) {
-        let PlanResult { pass, memory, demand, report, mut wake, refusal_is_over, orphans } = result;
+        let PlanResult { pass, memory, demand, needs, report, mut wake, refusal_is_over, orphans } = result;
+        self.share_needs(scope, state, needs);
         self.outputs.extend(pass.skipped.into_iter().map(|why| Output::Skipped { scope: scope.clone(), why }));
         let records = members.into_iter().flat_map(|members| self.index.group(members, scope));
         state.history.planned(records.filter_map(|record| Some(&record.as_member()?.member)));

@@ -188,7 +188,16 @@ impl Engine {
             if purpose == Purpose::Created && error.may_have_worked() && task.slot().is_none() {
                 state.writes.creates.unsettle_name(&request.id.name);
             }
-            self.dispatcher.drop_waiting(scope, |task| matches!(task.priority, Priority::Creation { .. }));
+            let may_yet_arrive = purpose == Purpose::Created && error.may_have_worked();
+            if let Some(namespace) = self.index.namespace_for(scope, &task.subject.name)
+                && request.source != Source::MemberNamespaces
+                && !may_yet_arrive
+            {
+                state.history.namespace_vacated(&namespace.uid);
+            }
+            self.dispatcher.drop_waiting(scope, |task| {
+                matches!(task.priority, Priority::Creation { .. }) && !task.has_made_namespace(scope)
+            });
             state.writes.retries.succeed(&task.subject);
             let is_last_good = matches!(task.priority, Priority::Creation { is_last_good: true, .. });
             let sees_quota = self.index.is_synced(&Source::Quotas);

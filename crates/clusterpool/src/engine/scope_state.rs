@@ -17,6 +17,8 @@ pub(super) struct ScopeState {
     pub writes: WriteTable,
     pub history: History,
     pub pacing: Pacing,
+    /// What its last plan told the pools that it shares a limit with.
+    pub needs: Option<Box<clusterpool_core::unstable::Needs>>,
     /// The last spec whose member passed a dry run.
     pub accepted: Option<PlannedSpec>,
     /// While there is no such pool: the UIDs of the claims that have been told so.
@@ -29,6 +31,8 @@ pub(super) struct ScopeState {
     pub had_teams: bool,
     /// The pool was being deleted when it was last seen.
     pub was_deleting: bool,
+    /// It gave each member a namespace, so an object beside it that has only its label was never its member.
+    pub had_member_namespaces: bool,
     /// When a request about one of its claims last went unanswered.
     pub api_lost: Option<MonotonicTime>,
     /// Set if it was answered then, but late or for the first time after an outage.

@@ -11,7 +11,7 @@ use crate::{
         altered::is_from_another_create,
         copies,
         request::{ErrorKind, Reply, Request, RequestError, Verb},
-        task::{Intent, Priority, Purpose, Task, TaskStep},
+        task::{Expect, Intent, Priority, Purpose, Task, TaskStep},
     },
     store::{Delivery, Record, Scope, Source},
 };
@@ -47,7 +47,13 @@ impl Engine {
         self.check_for_altered_member(exchange, raw.as_ref())?;
         if let Some(raw) = &raw {
             self.discard_if_spoilt(exchange, raw);
-            self.handle_unlabelled(exchange, raw)?;
+            let was_unlabelled = self.handle_unlabelled(exchange, raw)?;
+            if matches!(exchange.step.expect, Some(Expect::Absent)) && !was_unlabelled {
+                return Err(RequestError::new(
+                    ErrorKind::Outdated,
+                    format!("{} is still there", exchange.step.request.id),
+                ));
+            }
         }
         let sent = exchange.step.request.verb.metadata_sent().zip(raw.as_ref());
         if let Some(lacking) = sent.and_then(|(sent, raw)| self.reader.config.domain.first_not_stored(sent, &raw.meta))
@@ -59,7 +65,7 @@ impl Engine {
         Ok(record)
     }
 
-    /// Deletes a companion, grant or rule that we made and that was not stored as sent. No watch would show it as ours,
+    /// Deletes a companion, namespace, grant or rule that we made and that was not stored as sent. No watch would show it as ours,
     /// and it would be in the way of the next try.
     fn discard_if_spoilt(
         &mut self,
@@ -181,7 +187,7 @@ impl Engine {
         let written = if request.verb.is_write() { Some(request) } else { unconfirmed.map(|write| &write.request) };
         let message = match written.zip(raw) {
             Some((written, raw)) if written.verb.metadata_sent().is_some() => {
-                state.writes.altered.check(domain, &pool.name, written, raw)
+                state.writes.altered.check(domain, pool, written, raw)
             }
             _ => None,
         };

@@ -1,8 +1,10 @@
 //! Builds what `plan` and `route` take, from the store. The engine, `parts` and `Snapshot` all use it.
 
+mod group;
 mod last_good;
 mod member_source;
 mod memory;
+mod namespaces;
 mod pool;
 mod routing;
 mod slots;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clusterpool_core::{Claim, Member, Mode, Observed, Policy, Version, Visibility, unstable::AlteredMember};
 
-use super::{last_good::LastGood, member_source::MemberSource};
+use super::{last_good::LastGood, member_source::MemberSource, namespaces::has_namespaces_left};
 use crate::{
     Config,
     k8s::{Id, Key, Kind},
@@ -80,8 +80,9 @@ impl<'a> PlanInputs<'a> {
         let retained = retained.map(|(api_version, kind)| Kind::new(api_version, kind));
         inputs.sources.extend(retained.filter(|kind| allows_companion_kind(config, kind)).map(Source::Companions));
         inputs.find_members(index, config, scope, pool);
+        let sees_namespaces = inputs.watch_namespaces(index, config, scope, pool);
         match inputs.members.clone() {
-            Some(source) if inputs.rely_on(index, source.clone()) => {
+            Some(source) if inputs.rely_on(index, source.clone()) && sees_namespaces => {
                 inputs.read_members(index, config, scope, &source);
                 inputs.read_promised_slots(index, config, id, &source);
                 inputs.read_occupied_slots(index, scope);
@@ -98,6 +99,7 @@ impl<'a> PlanInputs<'a> {
             compiled.add_retained(&mut inputs.policy.slots, &in_use);
         }
         inputs.read_teams(index, config, scope, pool);
+        inputs.read_group(index, config, id, pool);
         inputs
     }
 
@@ -118,13 +120,22 @@ impl<'a> PlanInputs<'a> {
     /// A pool that lost its finalizer may have left members behind.
     fn read_orphans(&mut self, index: &'a Index, config: &Config, scope: &'a Scope) {
         self.policy.visibility = Visibility::NoPool;
-        let has_members =
-            |source: &&Source| index.failure(source).is_none() && index.group(source, scope).next().is_some();
-        if let Some(source) = index.member_sources().find(has_members) {
+        if has_namespaces_left(index, config, scope) {
+            self.sources.push(Source::MemberNamespaces);
+        }
+        // A member whose namespace has lost the pool's label is no longer accepted, but is still reported.
+        let has_members = |source: &&Source| {
+            let mut elsewhere = index.group(source, scope).filter(|it| it.id.namespace != *scope.namespace());
+            index.members_of(source, scope).next().is_some() || elsewhere.next().is_some()
+        };
+        let with_members = index.member_sources().filter(has_members);
+        let namespaces = index.group(&Source::MemberNamespaces, scope).filter_map(|it| it.as_member_namespace());
+        let with_namespaces = namespaces.map(|stored| Source::Members(stored.member_kind.clone()));
+        if let Some(source) = with_members.cloned().chain(with_namespaces).find(|it| index.failure(it).is_none()) {
             self.policy.visibility = Visibility::Orphans;
             self.sources.push(source.clone());
-            self.members = Some(source.clone());
-            self.read_members(index, config, scope, source);
+            self.read_members(index, config, scope, &source);
+            self.members = Some(source);
         } else if scope.pool().is_some()
             && self.observed.claims.iter().any(|claim| claim.in_status.is_some() && !claim.lost)
         {
@@ -134,7 +145,7 @@ impl<'a> PlanInputs<'a> {
     }
 
     /// Notes that the pool needs this watch, and its failure if it has failed. Returns whether it is sound.
-    fn rely_on(&mut self, index: &Index, source: Source) -> bool {
+    pub(super) fn rely_on(&mut self, index: &Index, source: Source) -> bool {
         let failure = index.failure(&source);
         self.policy.problems.extend(failure.map(|failure| failure.message.clone()));
         self.policy.unanswered.extend(failure.filter(|it| it.is_unanswered).map(|it| it.message.clone()));
@@ -176,6 +187,7 @@ impl<'a> PlanInputs<'a> {
         let tracked = compiled.spec.depends_on.iter().filter(|needed| needed.track_content).count();
         let is_whole = self.tracked.len() == tracked + compiled.spec.addons.len();
         self.policy.version = if is_whole { compiled.version(&self.tracked) } else { last_version(pool) };
+        self.read_objects_to_copy(index, id, compiled);
         for kind in &compiled.companion_kinds {
             self.rely_on(index, Source::Companions(kind.clone()));
         }
@@ -214,7 +226,7 @@ impl<'a> PlanInputs<'a> {
         self.observed.members.reserve(records.as_ref().map_or(0, ExactSizeIterator::len));
         let compiled = scope.pool().and_then(|id| index.pool(id)?.compiled.as_deref().ok());
         let tracking_labels = compiled.filter(|compiled| compiled.tracks_labels());
-        for record in records.into_iter().flatten().filter_map(|record| record.as_member()) {
+        for record in records.into_iter().flatten().filter_map(|record| index.accepted_member(record)) {
             self.observed.members.push(&record.member);
             self.observed.moved_claims.extend(moved_claim(index, scope, &record.member));
 
@@ -223,8 +235,11 @@ impl<'a> PlanInputs<'a> {
             }
         }
         self.observed.named_members = named_members(index, scope, source);
-        let companions = index.companions(scope).filter_map(|(_, record)| record.as_companion());
-        self.observed.companions = companions.map(|record| &record.companion).collect();
+        // Those in a member's own namespace go with that namespace.
+        let companions = index.companions(scope).filter(|(_, record)| record.id.namespace == *scope.namespace());
+        self.observed.companions =
+            companions.filter_map(|(_, record)| Some(&record.as_companion()?.companion)).collect();
+        self.read_namespaces(index, scope, source);
         // Trouble with these watches concerns only claims with subjects, and is reported on them.
         if config.claims.exists() {
             self.sources.extend([Source::Roles, Source::RoleBindings]);
@@ -240,6 +255,7 @@ impl<'a> PlanInputs<'a> {
         for role in index.group(&Source::Roles, scope).filter_map(|record| record.as_grant()) {
             let secret = || {
                 let claim = &index.get(&Source::Claims, &scope.id_of(&role.grant.claim))?.as_claim()?.claim;
+                // A member in its own namespace is not found here, since its claim's Role names a copy.
                 let member = index.get(members, &scope.id_of(&claim.pairing()?.member))?.as_member()?;
                 Some(&member.kubeconfig.as_ref()?.name)
             };
@@ -248,6 +264,14 @@ impl<'a> PlanInputs<'a> {
                 self.observed.claims_with_access.push(&role.grant.claim_uid);
             }
             grants.entry(&role.grant.claim_uid).or_insert(&role.grant);
+        }
+        if self.sources.contains(&Source::MemberNamespaces) {
+            for copy in index.group(&Source::Copies, scope).filter_map(|record| record.as_grant()) {
+                grants.entry(&copy.grant.claim_uid).or_insert(&copy.grant);
+            }
+            for held in index.members_of(members, scope).filter(|held| held.own_namespace.is_some()) {
+                self.note_if_copy_is_current(index, scope, held);
+            }
         }
         self.observed.grants = grants.into_values().collect();
     }
@@ -265,7 +289,7 @@ fn last_version(pool: &PoolRecord) -> Version {
 /// Whatever its annotations say, a claim that holds one of our members is ours.
 fn is_served_in(index: &Index, scope: &Scope, record: &Record) -> bool {
     let holds_ours = |claim: &Claim| {
-        let Some(id) = claim.pairing().map(|pairing| record.id.sibling(&pairing.member)) else { return false };
+        let Some(id) = claim.pairing().map(|pairing| index.member_id(scope, &pairing.member)) else { return false };
         let mut members = index.member_sources().filter_map(|source| index.get(source, &id)?.as_member());
         members.any(|stored| stored.member.mark.as_ref().is_some_and(|mark| mark.claim == claim.name))
     };
@@ -297,8 +321,8 @@ fn named_members<'a>(index: &'a Index, pool: &'a Scope, members: &Source) -> Vec
             .iter()
             .chain(claim.in_annotation.iter().filter(|named| claim.in_status.as_ref() != Some(named)))
         {
-            if let Some(record) = index.get(members, &pool.id_of(&pairing.member))
-                && let Some(stored) = record.as_member().filter(|stored| stored.member.mark.is_none())
+            if let Some(record) = index.get(members, &index.member_id(pool, &pairing.member))
+                && let Some(stored) = index.accepted_member(record).filter(|stored| stored.member.mark.is_none())
                 && record.scope == *pool
                 && let Some(token) = pairing.token.as_deref()
                 && (token == &*record.uid || Some(token) == stored.member.origin.earlier_uid())

@@ -81,8 +81,9 @@ impl<'a> Routing<'a> {
             }
             let outlook = routing.outlook(pool, health.failing_until(&record.scope), now);
             if is_ours(pool) {
-                let members = pool.member_source().into_iter().flat_map(|source| index.group(&source, &record.scope));
-                let members: Vec<_> = members.filter_map(|record| Some(&record.as_member()?.member)).collect();
+                let members =
+                    pool.member_source().into_iter().flat_map(|source| index.members_of(&source, &record.scope));
+                let members: Vec<_> = members.map(|stored| &stored.member).collect();
                 marked_for.extend(members.iter().filter_map(|member| Some(member.mark.as_ref()?.claim_uid.as_str())));
                 let pending_writes = health.pending_writes(&record.scope);
                 let mut observed = Observed::new(members, []);

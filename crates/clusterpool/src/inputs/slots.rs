@@ -24,14 +24,14 @@ pub(crate) struct Holder<'a> {
 }
 
 impl PlanInputs<'_> {
-    /// Finds the slots whose values some member in the namespace holds.
+    /// Finds the slots whose values some member of the namespace's pools holds.
     pub(super) fn read_occupied_slots(&mut self, index: &Index, pool: &Scope) {
         if !index.has_exclusive_values(pool) {
             return;
         }
         let tables = index.member_sources().filter_map(|source| index.table(source));
-        for record in tables.flat_map(|table| table.in_namespace(pool.namespace())) {
-            if let Some(stored) = record.as_member() {
+        for record in tables.flat_map(|table| table.of_pools_in(pool.namespace())) {
+            if let Some(stored) = index.accepted_member(record) {
                 let slot = stored.member.slot.as_ref().map(|slot| slot.name.as_str());
                 self.add_holder(
                     index,
@@ -71,7 +71,8 @@ impl PlanInputs<'_> {
             .filter(|claim| !claim.is_cross_namespace)
             .filter_map(|claim| claim.pairing())
             .map(|pairing| pairing.member.as_str());
-        let absent: BTreeSet<&str> = named.filter(|name| index.get(members, &pool.sibling(name)).is_none()).collect();
+        let is_absent = |name: &&str| index.get(members, &index.member_id(&Scope::Pool(pool.clone()), name)).is_none();
+        let absent: BTreeSet<&str> = named.filter(is_absent).collect();
         if absent.is_empty() {
             return;
         }

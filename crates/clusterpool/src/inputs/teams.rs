@@ -9,7 +9,7 @@ use super::pool::PlanInputs;
 use crate::{
     Config,
     spec::ClaimsFromRule,
-    store::{ClaimRecord, Index, PoolRecord, Record, Scope, Source},
+    store::{ClaimRecord, Index, MemberRecord, PoolRecord, Record, Scope, Source},
 };
 
 impl<'a> PlanInputs<'a> {
@@ -46,21 +46,18 @@ impl<'a> PlanInputs<'a> {
                     .insert(team, TeamLimits { max_claims, max_priority, is_servable: failure.is_none() });
             }
             for held in index.held_by(scope, team) {
-                let claim =
-                    held.member.mark.as_ref().and_then(|mark| index.get(&Source::Claims, &scope.claim_id(&mark.claim)));
-                let is_shown = |claim: &&std::sync::Arc<Record>| {
-                    claim
-                        .as_claim()
-                        .and_then(|stored| stored.claim.in_annotation.as_ref())
-                        .is_some_and(|named| named.names(&held.member))
-                };
-                if let Some(claim) = claim.filter(is_shown) {
-                    let kubeconfig_copy = index.kubeconfig_copy(claim, held);
-                    self.observed
-                        .claims_with_access
-                        .extend((kubeconfig_copy.is_usable && !kubeconfig_copy.needs_copying).then_some(&*claim.uid));
-                }
+                self.note_if_copy_is_current(index, scope, held);
             }
+        }
+    }
+
+    /// For a member whose claim, if it has one, is in another namespace than the member.
+    pub(super) fn note_if_copy_is_current(&mut self, index: &'a Index, scope: &Scope, held: &MemberRecord) {
+        let claim = held.member.mark.as_ref().and_then(|mark| index.get(&Source::Claims, &scope.claim_id(&mark.claim)));
+        let named = claim.and_then(|claim| claim.as_claim()?.claim.in_annotation.as_ref());
+        if let Some(claim) = claim.filter(|_| named.is_some_and(|named| named.names(&held.member))) {
+            let copy = index.kubeconfig_copy(claim, held);
+            self.observed.claims_with_access.extend((copy.is_usable && !copy.needs_copying).then_some(&*claim.uid));
         }
     }
 

@@ -18,6 +18,11 @@ pub(crate) struct Domain {
 pub(crate) struct Key(&'static str);
 
 impl Key {
+    /// What follows the domain.
+    pub const fn suffix(self) -> &'static str {
+        self.0
+    }
+
     /// Label on a member, and annotation on a claim with a selector: its pool.
     pub const POOL: Self = Self("pool");
     /// On all that a controller makes, and on the claims that it takes: the kind of its pools, as `Kind.group`.
@@ -38,16 +43,22 @@ impl Key {
     pub const CLAIM_ENDS: Self = Self("claim-ends");
     /// Label on a copy of a kubeconfig: the pool of its member.
     pub const COPY_FOR: Self = Self("copy-for");
-    /// On a copy, and on a grant beside it: that pool's namespace.
+    /// On a member's own namespace, and on all that is made outside a pool's namespace: that pool's namespace.
     pub const POOL_NAMESPACE: Self = Self("pool-namespace");
-    /// On a copy: the Secret, key and resourceVersion that it was made from.
+    /// On a copy: the object and resourceVersion that it was made from, and for a kubeconfig the key.
     pub const COPY_OF: Self = Self("copy-of");
     /// On a copy: a digest of its data as it was written.
     pub const COPY_DIGEST: Self = Self("copy-digest");
     /// Label on a member or grant: the claim's UID.
     pub const CLAIM_UID: Self = Self("claim-uid");
-    /// On a claim or companion: the member's name.
+    /// On a claim, a companion or a member's own namespace: the member's name.
     pub const MEMBER: Self = Self("member");
+    /// On a member's own namespace: the kind of the member, as `Kind.group`.
+    pub const MEMBER_KIND: Self = Self("member-kind");
+    /// On a member's own namespace: "true" lifts the chart's guard on the namespace and on the copies in it.
+    pub const ALLOW_DELETE: Self = Self("allow-delete");
+    /// Label set by users on a Secret or ConfigMap that may be copied into the namespaces of members.
+    pub const COPY: Self = Self("copy");
     /// On a member: the UID of the pool that made it. It shows a restore until the member has recorded its own UID.
     pub const POOL_UID: Self = Self("pool-uid");
     /// On a member, once it has been ready: its own UID. One that has another UID came from a backup or was moved.
@@ -92,9 +103,13 @@ impl Key {
     pub const ALTERED_MEMBERS: Self = Self("strays");
     /// Set on a claim by a holder that keeps renewing it: how much each renewal asks for.
     pub const RENEWAL: Self = Self("renewal");
+    /// Set on a claim by its holder: a request that its member sleep or wake. On the member: the last that was carried out.
+    pub const POWER: Self = Self("power");
+    /// On a claimed member that has slept: whether it is asleep, waking or awake, and since when.
+    pub const POWER_STATE: Self = Self("power-state");
     /// On a stale member, from the start of a swap that keeps its companions.
     pub const RETIRING: Self = Self("retiring");
-    /// Label on a companion, grant or PrometheusRule that the controller made: its pool.
+    /// Label on a companion, namespace, grant or PrometheusRule that the controller made: its pool.
     pub const MADE_FOR: Self = Self("made-for");
     /// On a PrometheusRule: the labels from `spec.alerts` that its alerts can't carry, with commas between.
     pub const RULE_LABELS: Self = Self("rule-labels");

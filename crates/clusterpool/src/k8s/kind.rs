@@ -13,6 +13,14 @@ impl Kind {
         Self(Arc::new((kind.to_owned(), api_version.to_owned())))
     }
 
+    pub fn secret() -> Self {
+        Self::new("v1", "Secret")
+    }
+
+    pub fn config_map() -> Self {
+        Self::new("v1", "ConfigMap")
+    }
+
     pub fn of(object: &Value) -> Option<Self> {
         Some(Self::new(object["apiVersion"].as_str()?, object["kind"].as_str()?))
     }

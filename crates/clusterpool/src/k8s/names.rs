@@ -20,6 +20,24 @@ pub(crate) fn slot_member_name(domain: &str, pool: &str, slot: &str) -> String {
     dns_label(&format!("{pool}-{slot}"), &clusterpool_core::digest(&json!([domain, pool, slot]))[..8])
 }
 
+const DIGEST_LENGTH: usize = 8;
+
+/// The one namespace that a member can have as its own. Users store members there, so it must not change.
+pub(crate) fn member_namespace(pool_namespace: &str, member: &str) -> String {
+    namespace_ending_in(member, &clusterpool_core::digest(&json!([pool_namespace, member]))[..DIGEST_LENGTH])
+}
+
+/// Whether the namespace could be the member's own, whichever namespace its pool is in.
+pub(crate) fn is_like_member_namespace(namespace: &str, member: &str) -> bool {
+    let suffix = namespace.rsplit_once('-').map_or("", |(_, suffix)| suffix);
+    suffix.len() == DIGEST_LENGTH && namespace == namespace_ending_in(member, suffix)
+}
+
+/// The prefix keeps a pool named `kube` or `openshift` from making namespaces that look like the system's.
+fn namespace_ending_in(member: &str, suffix: &str) -> String {
+    dns_label(&format!("pool-{member}"), suffix)
+}
+
 /// A DNS-1035 label: `stem`, made legal and cut to fit, then `suffix`.
 fn dns_label(stem: &str, suffix: &str) -> String {
     let lead = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "p" };

@@ -187,7 +187,10 @@ impl MemberKind for Hive {
 
     fn check(&self, members: &[Value]) -> Vec<String> {
         let mut problems = Problems::new(members);
-        problems.refuse_set("spec.hibernateAfter", "Hive would put to sleep what the pool wakes; use runningCount");
+        problems.refuse_set(
+            "spec.hibernateAfter",
+            "Hive would put to sleep what the pool wakes; use the pool's own hibernateAfter and runningCount",
+        );
         problems.refuse_set("spec.clusterPoolRef", "one of Hive's own pools would take the members");
         problems.refuse_value("spec.preserveOnDelete", &true.into(), "every deleted member would go on running");
         for pause in PAUSES {

@@ -74,6 +74,7 @@ impl PoolMetrics {
             members_are_known,
             throttled,
             rollout_held,
+            shared_use,
             failing,
             target,
             oldest_pending,
@@ -91,6 +92,7 @@ impl PoolMetrics {
                 figures.members = None;
             }
             (figures.target, figures.is_held) = (*target, *rollout_held);
+            figures.shared_use = shared_use.clone().map(Box::new);
             figures.failing = failing.clone().map(Box::new);
             figures.shortages.iter_mut().for_each(|shortage| shortage.members = 0);
             for ((scarcity, resource), members) in throttled {

@@ -34,7 +34,7 @@ struct Family {
     reading: Reading,
 }
 
-static FAMILIES: [Family; 16] = [
+static FAMILIES: [Family; 18] = [
     Family {
         name: "stale_members_deleted_total",
         help: "Stale members deleted by a rollout.",
@@ -147,6 +147,26 @@ static FAMILIES: [Family; 16] = [
                 emit(&[failing.version.as_str(), failing.reason, fallback], 1.0);
             }
             None => emit(&["", "", ""], 0.0),
+        }),
+    },
+    Family {
+        name: "shared_limit_members",
+        help: "Members of all the pools that share a limit with this one.",
+        labels: &["limit"],
+        reading: Reading::Gauge(|pool, emit| {
+            if let Some(usage) = &pool.shared_use {
+                emit(&[&usage.name], usage.members.into());
+            }
+        }),
+    },
+    Family {
+        name: "shared_limit_max_size",
+        help: "The most members that those pools may have together.",
+        labels: &["limit"],
+        reading: Reading::Gauge(|pool, emit| {
+            if let Some(usage) = &pool.shared_use {
+                emit(&[&usage.name], usage.max_size.into());
+            }
         }),
     },
     Family {

@@ -46,7 +46,8 @@ impl std::fmt::Debug for Pool<'_> {
 impl<P: PoolKind + Serialize> Parts<P> {
     /// Reads a pool, and all its members. Objects that belong to no pool, or to another, are passed over.
     ///
-    /// A spec that can't be used is no error: the plan then says `Valid=False`. So it does for companions,
+    /// A spec that can't be used is no error: the plan then says `Valid=False`. So it does for member namespaces, shared limits,
+    /// `hibernateAfter`, companions,
     /// dependencies, an inventory, addons, checks, teams and alerts, which only the controller serves. Nor does a
     /// plan made here ever build from the last good version.
     ///
@@ -64,14 +65,18 @@ impl<P: PoolKind + Serialize> Parts<P> {
                 && spec.claims_from.is_empty()
                 && spec.claim_labels.is_empty()
                 && spec.inventory.is_empty()
+                && spec.member_namespace.is_none()
+                && spec.shared_limit.is_none()
+                && spec.hibernate_after.is_none()
                 && spec.alerts.is_none()
                 && spec.rollout.as_ref().is_none_or(|rollout| rollout.on_failure != Some(OnFailure::UseLastGood)))
         {
             policy.problems = vec![
-                "companions, dependsOn, inventory, addons, checks, claimsFrom, claimLabels, alerts and UseLastGood need clusterpool's own controller".into(),
+                "memberNamespace, sharedLimit, hibernateAfter, companions, dependsOn, inventory, addons, checks, claimsFrom, claimLabels, alerts and UseLastGood need clusterpool's own controller".into(),
             ];
         }
-        policy.fallback = Fallback::Unsupported;
+        (policy.fallback, policy.shared_limit) = (Fallback::Unsupported, None);
+        (policy.can_sleep, policy.hibernate_after) = (false, None);
         let mut shared = lock(&self.shared);
         let memory = &mut shared.pools.entry(id.clone()).or_default().memory;
         memory.follow(&index, &scope, &policy, now);
@@ -113,7 +118,8 @@ impl Pool<'_> {
             version: Some(&self.policy.version),
             ..MemberContext::new(&self.id.namespace, &self.id.name, &name)
         };
-        new_member(self.config, self.compiled()?, &self.policy.uid, self.kind()?, &context).map_err(ObjectError)
+        new_member(self.config, self.compiled()?, (&self.id.namespace, &self.policy.uid), self.kind()?, &context)
+            .map_err(ObjectError)
     }
 
     /// The patch of the member for an [`Action::Bind`] or [`Action::Restore`], and what to store on the claim after it.

@@ -21,6 +21,8 @@ pub(crate) struct ProbeId {
 #[derive(Debug, Clone)]
 pub(crate) struct Probe {
     pub ticket: ProbeId,
+    /// The member's, where its kubeconfig is.
+    pub namespace: Arc<str>,
     pub kubeconfig: Option<SecretKeyRef>,
     pub job: ProbeJob,
 }

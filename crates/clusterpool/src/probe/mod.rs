@@ -66,7 +66,7 @@ impl Prober {
     }
 
     async fn carry_out(&self, probe: &Probe, progress: &mut Progress) -> Result<(), ProbeError> {
-        let access = access::open(&self.management, probe.ticket.pool.namespace(), probe.kubeconfig.as_ref()).await?;
+        let access = access::open(&self.management, &probe.namespace, probe.kubeconfig.as_ref()).await?;
         let mut member = MemberApi::new(access, self.memory.share_of(&probe.ticket.pool));
         match &probe.job {
             ProbeJob::Apply { manifests, waits, .. } => addons::apply(&mut member, manifests, waits, progress).await,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::request::{Request, Verb};
 use crate::{
     inputs::altered_earlier,
-    k8s::{Domain, Key, Raw},
+    k8s::{Domain, Id, Key, Raw},
 };
 
 #[derive(Debug, Clone, Default, Hash)]
@@ -44,8 +44,10 @@ impl AlteredMembers {
     }
 
     /// Looks at a member that `request` wrote. Returns what it lacks, if that makes it an altered member.
-    pub fn check(&mut self, domain: &Domain, pool: &str, request: &Request, stored: &Raw) -> Option<String> {
-        let mut patch = json!({"metadata": {"labels": domain.entries([(Key::POOL, Some(pool))])}});
+    pub fn check(&mut self, domain: &Domain, pool: &Id, request: &Request, stored: &Raw) -> Option<String> {
+        let mut patch = json!({"metadata": {"labels": domain.entries([(Key::POOL, Some(&*pool.name))])}});
+        let apart = Some(&*pool.namespace).filter(|pools| **pools != *request.id.namespace);
+        domain.stamp(&mut patch, "annotations", [(Key::POOL_NAMESPACE, apart)]);
         if let Verb::Create(sent) = &request.verb {
             // The template's labels may choose the cluster's add-ons, so they are put back too.
             for field in ["labels", "annotations"] {

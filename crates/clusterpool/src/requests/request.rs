@@ -104,6 +104,8 @@ impl Reply {
     /// Reads the object that came back. A write that ends an object's life also returns it, one last time.
     pub fn of(request: &Request, object: Raw) -> Self {
         let ends_it = match request.verb {
+            // A namespace has its finalizers in its spec, and only the namespace controller ends it.
+            _ if request.source == Source::MemberNamespaces => false,
             Verb::Get | Verb::Create(_) | Verb::DryRun(_) => false,
             Verb::Delete => !object.lingers(),
             Verb::Patch(_) | Verb::PatchStatus(_) => object.is_deleting() && !object.lingers(),

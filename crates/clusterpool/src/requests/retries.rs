@@ -156,7 +156,9 @@ impl Retries {
             {
                 return false;
             }
-            let record = index.get(&subject.source, &scope.id_of(&subject.name));
+            let is_member = matches!(subject.source, Source::Members(_));
+            let record =
+                is_member.then(|| index.get(&subject.source, &index.member_id(scope, &subject.name))).flatten();
             now < retry.at + FORGET_AFTER && !record.is_some_and(|record| is_achieved(subject.intent, record))
         });
     }

@@ -148,13 +148,18 @@ pub(crate) enum Expect {
     Unchanged(Option<Box<str>>),
     /// A Secret with this key, whose value goes into the next step.
     Key(String),
+    /// A Secret or ConfigMap that may be copied, whose content goes into the next step.
+    Content,
+    /// No object of this name, whether or not it is ours.
+    Absent,
 }
 
 impl Expect {
     fn is_met_by(&self, record: Option<&Record>) -> bool {
         match self {
             Self::Uid(uid) => record.is_none_or(|record| Some(&record.uid) == uid.as_ref()),
-            Self::Acceptable | Self::AcceptableOnceThereIsRoom | Self::Key(_) => true,
+            Self::Acceptable | Self::AcceptableOnceThereIsRoom | Self::Key(_) | Self::Content => true,
+            Self::Absent => record.is_none(),
             Self::Unchanged(version) => record.map(|record| &record.resource_version) == version.as_ref(),
         }
     }
@@ -208,10 +213,20 @@ impl Task {
         self.steps.iter().any(|step| step.request.source == *source && step.request.id == *id)
     }
 
-    /// The namespace that it writes to, if that is not its scope's own.
+    /// The namespace of the claim that it is about, if that is not its scope's own.
     pub fn team(&self, scope: &Scope) -> Option<&Arc<str>> {
-        let mut namespaces = self.steps.iter().map(|step| &step.request.id.namespace);
-        namespaces.find(|namespace| *namespace != scope.namespace())
+        let is_for_claim = |request: &&Request| {
+            matches!(request.source, Source::Claims | Source::Copies | Source::Roles | Source::RoleBindings)
+        };
+        let requests = self.steps.iter().map(|step| &step.request).filter(is_for_claim);
+        requests.map(|request| &request.id.namespace).find(|namespace| *namespace != scope.namespace())
+    }
+
+    /// Whether it has made a namespace for the member that it is to create. To drop it now would waste that namespace.
+    pub fn has_made_namespace(&self, scope: &Scope) -> bool {
+        self.subject.intent == Intent::Write(Write::Create)
+            && self.steps.back().is_some_and(|step| step.request.id.namespace != *scope.namespace())
+            && self.steps.iter().all(|step| step.request.source != Source::MemberNamespaces)
     }
 
     pub fn slot(&self) -> Option<&str> {

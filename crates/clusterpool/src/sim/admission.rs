@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::{
-    fixtures::{CLAIM, COMPANION, MEMBER, POOL, kind_of},
+    fixtures::{CLAIM, COMPANION, MEMBER, OWN_NAMESPACE, POOL, kind_of},
     server::{Objects, key_name},
     world::Fate,
 };
@@ -72,7 +72,8 @@ impl Rule {
 
     /// Any write, or the read that confirms it, to one object or to all of a kind.
     pub fn draw(rng: &mut Rng, server: &Objects) -> Self {
-        let kind = rng.choice([MEMBER, MEMBER, MEMBER, MEMBER, CLAIM, COMPANION, POOL]).unwrap();
+        let kinds = [MEMBER, MEMBER, MEMBER, MEMBER, CLAIM, COMPANION, POOL, OWN_NAMESPACE];
+        let kind = kinds[rng.usize(..kinds.len() - usize::from(!super::namespaces::are_in_use(server)))];
         let verb = rng.choice(["create", "patch", "patch", "delete", "delete", "patch status of", "get"]).unwrap();
         let mut fates = vec![None, None, Some(Fate::Denied(DENIAL)), Some(Fate::Denied(DENIAL))];
         if verb == "patch" {

@@ -7,6 +7,7 @@ use super::{
     fixtures::{CLAIM, COMPANION, GRANTS, MEMBER, POOL},
     judge::{Census, Verdict, is_leaving, length, require},
     server::{Objects, Stored},
+    sharing,
     targets::allowed_targets,
     world::{Fate, Move, START, World},
 };
@@ -68,6 +69,8 @@ impl World {
 pub fn check_converged(server: &Objects) -> Verdict {
     check_no_leaks(server)?;
     super::teams::check_settled(server)?;
+    super::namespaces::check_settled(server)?;
+    super::sleep::check_settled(server)?;
     server.of(POOL).try_for_each(|pool| check_pool(server, &Census::new(server, pool.name()).unwrap()))
 }
 
@@ -111,8 +114,12 @@ fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
                 .of(CLAIM)
                 .any(|claim| claim.team().is_none() && claim.status("member").or(claim.tag("member")) == Some(&member))
     };
-    let is_full = census.spec("maxSize").as_i64().is_some_and(|most| length(&census.members) >= most)
+    let is_at_own_cap = census.spec("maxSize").as_i64().is_some_and(|most| length(&census.members) >= most)
         || slots.is_some_and(|slots| slots.iter().all(is_taken));
+    let is_full = is_at_own_cap || sharing::is_full(server, census.pool.name());
+    if census.waiting > 0 && census.unclaimed.is_empty() && !is_at_own_cap && status["usesLastGood"] != true {
+        sharing::check_nothing_is_spare(server, census.pool.name())?;
+    }
     let is_current = |member: &Stored| {
         member.tag("version") == status["version"].as_str()
             && member.value["metadata"]["labels"]["cni"] == census.spec("template")["metadata"]["labels"]["cni"]
@@ -135,7 +142,16 @@ fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
     require(!has_room_to_try, || broken("has stopped trying its current version"))?;
     let is_waiting_for_current =
         |claim: &Stored| claim.value["spec"]["currentOnly"] == true && claim.tag("member").is_none();
-    let takes_none = stale == length(&census.unclaimed)
+    let has_its_slot = |member: &Stored| match slots {
+        None => {
+            member.tag("slot-values").is_none_or(|values| values == clusterpool_core::digest(&serde_json::json!({})))
+        }
+        Some(slots) => slots.iter().any(|slot| {
+            member.tag("slot") == slot["name"].as_str()
+                && member.tag("slot-values") == Some(&clusterpool_core::digest(&slot["values"]))
+        }),
+    };
+    let takes_none = census.unclaimed.iter().all(|member| !is_current(member) || !has_its_slot(member))
         && length(server.of(CLAIM).filter(|claim| is_waiting_for_current(claim))) >= census.waiting;
     require(census.waiting == 0 || (is_full && (census.unclaimed.is_empty() || takes_none)), || {
         broken("leaves a claim waiting")

@@ -46,7 +46,7 @@ impl Excuses {
         };
         // A member that is gone may still be in the controller's cache.
         let members = server.all().filter(|stored| stored.key.0 == MEMBER);
-        let concerned: Vec<_> = members.filter(is_concerned).map(|member| (member.key.1.clone(), now)).collect();
+        let concerned: Vec<_> = members.filter(is_concerned).map(|member| (member.name().into(), now)).collect();
         self.failed_writes.extend(concerned);
     }
 

@@ -17,6 +17,8 @@ pub const ADDON: &str = "Addon";
 pub const ORIGINAL: &str = "Secret";
 pub const COPY: &str = "Copy";
 pub const NAMESPACE: &str = "Namespace";
+pub const OWN_NAMESPACE: &str = "MemberNamespace";
+pub const COPIED_SECRET: &str = "CopiedSecret";
 pub const QUOTA: &str = "ResourceQuota";
 pub const GRANTS: [&str; 2] = ["Role", "RoleBinding"];
 pub const NO_ROOM: &str = "0/3 nodes are available: 3 Insufficient cpu";
@@ -27,6 +29,7 @@ pub static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
         Config::new("clusterpool.rs")
             .member_kind(Boxes)
             .member_access(true)
+            .member_namespaces(true)
             .feature_gates("AllAlpha=true".parse().unwrap()),
     )
 });
@@ -36,7 +39,9 @@ pub fn kind_of(source: &Source) -> &'static str {
         Source::Pools => POOL,
         Source::Claims => CLAIM,
         Source::Members(kind) if *kind == Kind::new("example.com/v1", MEMBER) => MEMBER,
+        Source::Companions(kind) if kind.is_secret() => COPIED_SECRET,
         Source::Companions(_) => COMPANION,
+        Source::MemberNamespaces => OWN_NAMESPACE,
         Source::Roles => GRANTS[0],
         Source::RoleBindings => GRANTS[1],
         Source::Quotas => QUOTA,

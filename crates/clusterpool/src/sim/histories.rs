@@ -18,9 +18,10 @@ use super::{
     },
     inside::{addon, draw_preparation},
     judge::{Verdict, require},
+    namespaces,
     node::Node,
     server::Stored,
-    setting,
+    setting, sharing,
     stage::REQUEST_TIMEOUT,
     targets::{self, Targets},
     teams,
@@ -39,6 +40,8 @@ struct History {
     bad_images: Option<(u8, Option<&'static str>)>,
     /// Draws what moves the targets, if they move.
     mover: Option<Rng>,
+    /// Whether claimed members may sleep.
+    sleeps: bool,
     trace: Option<Vec<String>>,
     /// Every request that the server got, if there is a trace.
     requests: Vec<Value>,
@@ -54,6 +57,7 @@ impl History {
             rule: None,
             bad_images: None,
             mover,
+            sleeps: (seed / SHARING_A_START) % 11 < 4,
             trace,
             requests: Vec::new(),
         }
@@ -166,7 +170,13 @@ impl History {
             14..=16 if self.bad_images.is_some() => {
                 Move::Patch(POOL, pool, json!({"spec": {"template": {"spec": {"image": self.rng.u8(1..5)}}}}))
             }
-            _ => Move::Patch(POOL, pool, json!({"spec": draw_edit(&mut self.rng)})),
+            _ => {
+                let mut edit = draw_edit(&mut self.rng);
+                if namespaces::are_in_use(&world.server) {
+                    namespaces::retain_nothing(&mut edit);
+                }
+                Move::Patch(POOL, pool, json!({"spec": edit}))
+            }
         })
     }
 
@@ -280,6 +290,19 @@ impl History {
         if has_teams(world) && self.rng.u8(..12) == 0 {
             return self.team_move(world);
         }
+        if namespaces::are_in_use(&world.server) && self.rng.u8(..10) == 0 {
+            return namespaces::draw_move(&mut self.rng, &world.server);
+        }
+        if self.sleeps && self.rng.u8(..24) == 0 {
+            return super::sleep::draw_move(&mut self.rng, &world.server);
+        }
+        if sharing::is_in_use(&world.server) && self.rng.u8(..16) == 0 {
+            return if self.rng.u8(..6) == 0 {
+                sharing::draw_move(&mut self.rng, &world.server)
+            } else {
+                self.user_move(world)
+            };
+        }
         if let Some(step) = self.target_move(world) {
             return Some(step);
         }
@@ -316,8 +339,8 @@ fn has_teams(world: &World) -> bool {
 /// Filling a pool with no faults teaches little, so this many histories in a row go on from one start.
 const SHARING_A_START: u64 = 8;
 
-/// One or two pools, most often already full. A quarter of them have addons, late companions or checks, and another
-/// quarter have cross-namespace claims. In over half, the server's clock is minutes or hours off.
+/// Up to three pools, most often already full. In a third of the starts they share a limit. A quarter of them have addons, late companions or checks, and another
+/// quarter have cross-namespace claims. In a fifth of each sort, members have their own namespaces. In over half, the server's clock is minutes or hours off.
 fn start(seed: u64, history: &mut History) -> Result<World, String> {
     let rng = &mut Rng::with_seed(!(seed / SHARING_A_START));
     let mut world = World::new(if rng.u8(..3) == 0 { 2 } else { 1 });
@@ -333,13 +356,25 @@ fn start(seed: u64, history: &mut History) -> Result<World, String> {
             history.make(&mut world, &Move::Create(NAMESPACE, teams::namespace(name, ci)))?;
         }
     }
-    for name in &["p", "q"][..=usize::from(rng.u8(..8) == 0)] {
+    if (seed / SHARING_A_START) % 5 == 2 {
+        history.make(&mut world, &Move::Create(ADDON, namespaces::credential(0)))?;
+    }
+    let shares = (seed / SHARING_A_START) % 3 == 1;
+    let pools = if shares { rng.usize(2..4) } else { 1 + usize::from(rng.u8(..8) == 0) };
+    for name in &["p", "q", "r"][..pools] {
         let mut spec = draw_spec(rng);
+        if shares {
+            json_patch::merge(&mut spec, &sharing::draw_limit(rng));
+        }
         if has_teams(&world) {
             spec["claimsFrom"] = teams::claims_from();
         }
         if prepares {
             json_patch::merge(&mut spec, &draw_preparation(rng));
+        }
+        if namespaces::are_in_use(&world.server) {
+            json_patch::merge(&mut spec, &namespaces::fields());
+            namespaces::retain_nothing(&mut spec);
         }
         history.make(&mut world, &Move::pool(name, &spec))?;
     }
@@ -409,6 +444,7 @@ fn live(mut world: World, history: &mut History) -> Result<usize, String> {
             .all()
             .filter(|stored| {
                 !stored.is_gone
+                    && !stored.is_forged
                     && ![ADDON, NAMESPACE, ORIGINAL].contains(&stored.key.0)
                     && stored.tag("forger").is_none()
             })
@@ -459,6 +495,7 @@ fn the_promises_hold_while_targets_move() {
 fn check_histories(targets: Targets, count: u64) {
     let first = setting("SIM_SEED", 0);
     let (next_start, bindings) = (AtomicU64::new(first / SHARING_A_START), AtomicU64::new(0));
+    let failures = std::sync::Mutex::new(std::collections::BTreeMap::new());
     let work = || {
         loop {
             let from = next_start.fetch_add(1, Ordering::Relaxed) * SHARING_A_START;
@@ -468,17 +505,26 @@ fn check_histories(targets: Targets, count: u64) {
             let world = start(from, &mut History::new(from, targets, None));
             for seed in from.max(first)..(from + SHARING_A_START).min(first + count) {
                 let shown = world.clone().and_then(|world| live(world, &mut History::new(seed, targets, None)));
-                let shown = shown.unwrap_or_else(|broken| {
-                    next_start.store(first + count, Ordering::Relaxed);
-                    let trace = trace(seed, targets);
-                    let last = trace[trace.len().saturating_sub(setting("SIM_TRACE", 30).try_into().unwrap())..].join("\n");
-                    panic!("{last}\n{broken}\nRun it again with SIM_SEED={seed} SIM_HISTORIES=1, and SIM_TRACE for more lines.");
-                });
-                bindings.fetch_add(shown as u64, Ordering::Relaxed);
+                match shown {
+                    Ok(shown) => _ = bindings.fetch_add(shown as u64, Ordering::Relaxed),
+                    Err(broken) => {
+                        let mut failures = failures.lock().unwrap();
+                        println!("seed {seed}: {}", broken.chars().take(120).collect::<String>());
+                        failures.insert(seed, broken);
+                        if failures.len() as u64 >= setting("SIM_FAILURES", 1) {
+                            next_start.store(first + count, Ordering::Relaxed);
+                        }
+                    }
+                }
             }
         }
     };
     std::thread::scope(|scope| (0..setting("SIM_THREADS", 2)).for_each(|_| _ = scope.spawn(work)));
+    if let Some((seed, broken)) = failures.into_inner().unwrap().pop_first() {
+        let trace = trace(seed, targets);
+        let last = trace[trace.len().saturating_sub(setting("SIM_TRACE", 30).try_into().unwrap())..].join("\n");
+        panic!("{last}\n{broken}\nRun it again with SIM_SEED={seed} SIM_HISTORIES=1, and SIM_TRACE for more lines.");
+    }
     let bindings = bindings.into_inner();
     println!("{count} histories from seed {first}, with {bindings} bindings");
     // A target that moves is often zero.

@@ -161,7 +161,7 @@ pub struct Census<'a> {
     /// Claims with no member, within their namespaces' caps.
     pub waiting: i64,
     /// The same, if members whose delete has failed take up none of a cap.
-    may_wait: i64,
+    pub may_wait: i64,
     target: i64,
 }
 
@@ -179,8 +179,15 @@ pub fn length<T>(items: impl IntoIterator<Item = T>) -> i64 {
 
 impl<'a> Census<'a> {
     pub fn new(objects: &'a Objects, name: &str) -> Option<Self> {
-        let members: Vec<_> =
-            objects.of(MEMBER).filter(|member| member.tag("pool") == Some(name)).map(|member| &**member).collect();
+        // A namespace goes after all that is in it, though its watch may be the first to say so.
+        let is_gone = |member: &Stored| {
+            let key = member
+                .own_namespace()
+                .map(|namespace| (super::fixtures::OWN_NAMESPACE, format!("/{namespace}").into()));
+            key.and_then(|key| objects.latest(&key)).is_some_and(|namespace| namespace.is_gone)
+        };
+        let members = objects.of(MEMBER).filter(|member| member.tag("pool") == Some(name) && !is_gone(member));
+        let members: Vec<_> = members.map(|member| &**member).collect();
         let waits = |claim: &&Arc<Stored>| {
             (claim.value["spec"]["poolName"] == name || claim.tag("pool") == Some(name))
                 && !claim.raw.is_deleting()
@@ -340,6 +347,7 @@ impl Judge {
                 });
                 let costs = old.holder().is_none()
                     && !is_in_the_way
+                    && !super::sharing::may_give_up(&basis.objects, &census)
                     && !is_kept(old, census.pool)
                     && !may_be_unfit
                     && is_available(old)
@@ -356,7 +364,7 @@ impl Judge {
             {
                 Versions::check_marked(basis, census.pool, new)
             }
-            Some(_) => Ok(()),
+            Some(old) => super::sleep::check_write(&basis.objects, old, new, now),
         }
     }
 }

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Config,
     engine::{Engine, Output, WatchEvent},
+    k8s::Id,
     kinds::Kamaji,
     probe::job::{ProbeJob, ProbeReport},
     requests::{
@@ -139,7 +140,7 @@ impl Node {
             self.flights.push(Flight { ticket, request, sent_at: now, knew, reply: None, news: None });
         }
         while let Some(probe) = self.engine.next_probe(now) {
-            let (index, id) = (self.engine.index(), probe.ticket.pool.id_of(&probe.ticket.member));
+            let (index, id) = (self.engine.index(), Id::new(&probe.namespace, &probe.ticket.member));
             let record = index.member_sources().find_map(|source| index.get(source, &id)).unwrap();
             let version =
                 record.as_member().unwrap().member.version.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -226,7 +227,7 @@ impl Node {
             }
             *watch = Watch::Streaming(VecDeque::new());
             self.engine.set_clock_skew(server.skew);
-            for stored in server.of(kind_of(source)) {
+            for stored in server.list(kind_of(source)) {
                 self.engine.observe(source, &WatchEvent::Listed(stored.raw.clone()), now);
             }
             self.engine.observe(source, &WatchEvent::ListEnds, now);

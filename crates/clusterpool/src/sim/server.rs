@@ -10,6 +10,7 @@ use chrono::TimeDelta;
 use clusterpool_core::Time;
 use serde_json::{Value, json};
 
+use super::fixtures::{MEMBER, OWN_NAMESPACE, POOL};
 use crate::{
     k8s::{Id, Raw, drop_nulls, from_api_time, to_api_time},
     requests::request::{ErrorKind, Reply, Request, RequestError, Verb},
@@ -33,6 +34,8 @@ pub struct Stored {
     /// Counts every write under this key. It orders states for the judge, and the engine never sees it.
     pub serial: u32,
     pub is_gone: bool,
+    /// An outsider made it to look like the controller's. Only watches see it.
+    pub is_forged: bool,
     /// How far the server's clock was ahead when it stamped the object.
     pub skew: TimeDelta,
 }
@@ -40,7 +43,7 @@ pub struct Stored {
 impl Hash for Stored {
     fn hash<H: Hasher>(&self, state: &mut H) {
         // A pool's counts and conditions are never read back, and would only tell like states apart.
-        if self.key.0 == super::fixtures::POOL {
+        if self.key.0 == POOL {
             (self.serial, self.raw.meta.generation, &self.value["status"]["swappingSlots"]).hash(state);
         } else {
             self.raw.json().hash(state);
@@ -49,8 +52,14 @@ impl Hash for Stored {
 }
 
 impl Stored {
+    /// As its pool knows it, which for a member is without its namespace.
     pub fn name(&self) -> &str {
-        &self.key.1
+        if self.key.0 == MEMBER { self.raw.meta.name.as_deref().unwrap() } else { &self.key.1 }
+    }
+
+    /// Set if the object is in the namespace of a member.
+    pub fn own_namespace(&self) -> Option<&str> {
+        self.raw.meta.namespace.as_deref().filter(|namespace| namespace.starts_with("pool-"))
     }
 
     pub fn uid(&self) -> &str {
@@ -99,6 +108,10 @@ impl Objects {
     }
 
     pub fn of(&self, kind: &'static str) -> impl Iterator<Item = &Arc<Stored>> + Clone {
+        self.list(kind).filter(|stored| !stored.is_forged)
+    }
+
+    pub fn list(&self, kind: &'static str) -> impl Iterator<Item = &Arc<Stored>> + Clone {
         let following = self.latest.range((kind, Arc::default())..).map(|(_, stored)| stored);
         following.take_while(move |stored| stored.key.0 == kind).filter(|stored| !stored.is_gone)
     }
@@ -145,6 +158,9 @@ impl Objects {
                 metadata["uid"] = format!("{}-{}-{serial}", &kind[kind.len() - 1..], key.1.replace('/', ".")).into();
                 metadata["name"] = (*request.id.name).into();
                 (metadata["namespace"], metadata["generation"]) = ((*request.id.namespace).into(), 1.into());
+                if kind == OWN_NAMESPACE {
+                    metadata["finalizers"] = json!(["kubernetes"]);
+                }
                 metadata["creationTimestamp"] = json!(to_api_time(now));
                 (body, false)
             }
@@ -160,6 +176,7 @@ impl Objects {
         let new = Arc::new(Stored {
             raw: Raw::from_value(&value).unwrap(),
             key: key.clone(),
+            is_forged: value["metadata"]["labels"]["forged"] == "yes",
             value,
             serial,
             is_gone,

@@ -102,14 +102,20 @@ pub fn check_told(server: &Objects, new: &Stored) -> Verdict {
 
 /// Once every timer has run.
 pub fn check_settled(server: &Objects) -> Verdict {
-    for member in server.of(MEMBER).filter(|member| member.tag("claim-ref").is_some()) {
+    let needs_copy =
+        |member: &Stored| member.tag("claim-ref").or(member.holder().and(member.own_namespace())).is_some();
+    for member in server.of(MEMBER).filter(|member| needs_copy(member)) {
         let maximum =
             server.get(POOL, member.tag("pool").unwrap()).map(|pool| &pool.value["spec"]["claimLifetime"]["maximum"]);
-        require(maximum.is_none_or(Value::is_null), || format!("{} is held past the maximum", member.name()))?;
+        require(maximum.is_none_or(Value::is_null) || member.tag("claim-ref").is_none(), || {
+            format!("{} is held past the maximum", member.name())
+        })?;
         let claim =
             server.get(CLAIM, member.holder().unwrap()).filter(|claim| claim.status("token") == Some(member.uid()));
+        let claim = claim.filter(|claim| claim.status("phase") != Some("Lost"));
         let copy = claim.and_then(|claim| server.of(COPY).find(|copy| copy.tag("claim-uid") == Some(claim.uid())));
-        let wanted = json!({"config": server.get(ORIGINAL, "access").unwrap().value["data"]["config"]});
+        let original = member.own_namespace().map_or("access".into(), |namespace| format!("{namespace}/access"));
+        let wanted = json!({"config": server.get(ORIGINAL, &original).unwrap().value["data"]["config"]});
         require(claim.is_none() || copy.is_some_and(|copy| copy.value["data"] == wanted), || {
             format!("{} has no true copy", member.name())
         })?;

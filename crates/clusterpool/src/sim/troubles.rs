@@ -281,7 +281,8 @@ impl Run {
             let is_exception = is_slow && census.spec("policyOptions")["claim-current-first"] == "true";
             // A new member may be ready before a stale one has woken.
             let swaps = census.spec("companions")[0]["retain"] == true && census.budget().1 > 0;
-            let sleeps_through = !census.spec("runningCount").is_null() && (is_slow || swaps || self.is_capped);
+            let sleeps_through = !census.spec("runningCount").is_null()
+                && (is_slow || swaps || self.is_capped || census.spec("maxConcurrent") == 1);
             self.require(is_exception || sleeps_through, 8, "the rollout does not end");
         }
     }

@@ -11,6 +11,7 @@ use super::{
     fixtures::{CLAIM, COMPANION, COPY, MEMBER, POOL, kind_of},
     inside::Insides,
     judge::{Judge, Verdict, check_marked_delete, length, require},
+    namespaces,
     node::{Flight, Node, Shard},
     server::{HOME, Objects, Stored, key_name},
     teams,
@@ -97,17 +98,20 @@ impl Move {
     }
 
     /// Deletes a companion or a copy whose owner is gone. The controller does too, but not for a kind that it no longer watches.
+    /// Also tends the namespaces of members.
     pub fn collect_garbage(server: &Objects) -> Option<Self> {
         let exists = |uid: &str| server.of(MEMBER).chain(server.of(POOL)).any(|owner| owner.uid() == uid);
         let mut orphans = server
             .of(COMPANION)
+            .filter(|companion| companion.own_namespace().is_none())
             .filter(|companion| !companion.raw.meta.owner_references.iter().flatten().any(|owner| exists(&owner.uid)));
         let are_watched = server.of(POOL).any(|pool| pool.value["spec"]["claimsFrom"].is_array());
         let mut copies = server.of(COPY).filter(|copy| {
             !are_watched
                 && server.of(CLAIM).all(|claim| Some(claim.uid()) != copy.tag("claim-uid") || claim.raw.is_deleting())
         });
-        orphans.next().or_else(|| copies.next()).map(|orphan| Self::Delete(orphan.key.0, orphan.key.1.clone()))
+        let orphan = orphans.next().or_else(|| copies.next());
+        orphan.map(|orphan| Self::Delete(orphan.key.0, orphan.key.1.clone())).or_else(|| namespaces::next_move(server))
     }
 
     /// Completes a companion that is awaited.
@@ -234,7 +238,9 @@ impl World {
         if let Some(change) = &change {
             self.nodes.iter_mut().chain(&mut self.standby).for_each(|node| node.enqueue(change));
             self.judge.excuses.note_member(change);
-            self.judge.versions.note(change);
+            if !change.is_forged {
+                self.judge.versions.note(change);
+            }
             self.graves.extend((change.is_gone && self.nodes[0].known.is_some()).then(|| change.clone()));
         }
         (reply, change)
@@ -247,6 +253,7 @@ impl World {
         let was_deleting = self.server.latest(&key).is_some_and(|stored| stored.raw.is_deleting() && !stored.is_gone);
         let was_marked = self.server.latest(&key).is_some_and(|it| it.holder().or(it.tag("claim-uid")).is_some());
         let (reply, change) = match fate {
+            _ if namespaces::is_refused(&self.server, &request) => (failed(ErrorKind::Status(403)), None),
             Fate::Answered => self.apply(key.0, &request),
             Fate::ReplyLost => (failed(ErrorKind::NoAnswer), self.apply(key.0, &request).1),
             Fate::Altered(loss) => self.apply(key.0, &loss.inflict(&request)),
@@ -286,6 +293,7 @@ impl World {
             self.judge.check_safety(&self.server, &new, self.now)?;
         }
         teams::check_told(&self.server, &new)?;
+        namespaces::check_write(&self.server, node, &new)?;
         if key.0 == MEMBER && matches!(request.verb, Verb::Create(_)) {
             self.judge.builds.check_one_more()?;
             self.insides.note_created(&self.server, &new);
@@ -312,6 +320,9 @@ impl World {
             let bases = node.bases.get(new.tag("pool").unwrap_or_default()).map_or(&[][..], Vec::as_slice);
             // An slow write may come from any plan since it was first made. Any other comes from the last.
             let mut verdicts = bases.iter().rev().take(if is_slow { usize::MAX } else { 1 }).map(|basis| {
+                if let (Verb::Create(_), Some(known)) = (&request.verb, &node.known) {
+                    super::sharing::check_created(&basis.objects, known, &self.server, &new)?;
+                }
                 self.judge.check_budgets(basis, &self.server, &new, if is_slow { 0 } else { creating }, self.now)
             });
             verdicts.next().unwrap_or(Ok(())).or_else(|broken| verdicts.find(Result::is_ok).unwrap_or(Err(broken)))?;

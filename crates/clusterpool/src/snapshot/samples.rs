@@ -13,6 +13,7 @@ use crate::{
 
 impl Snapshot {
     /// A member that the named pool could create, and then each of its companions in order. Use them for a dry run.
+    /// They are in the pool's namespace even if members get their own, since a dry run needs one that exists.
     ///
     /// # Errors
     /// If the pool is not in the snapshot, its kind of member is unknown, or the member can't be built.
@@ -29,14 +30,19 @@ impl Snapshot {
             _ => None,
         };
         let name = random_member_name(pool, &mut fastrand::Rng::new());
+        let id = compiled.member_id(&name);
         let context = MemberContext {
             slot,
             version: Some(&compiled.policy.version),
-            ..MemberContext::new(namespace, pool, &name)
+            ..MemberContext::new(&id.namespace, pool, &name)
         };
-        let member = new_member(config, compiled, "dry-run", kind, &context).map_err(ObjectError)?;
+        let member = new_member(config, compiled, (namespace, "dry-run"), kind, &context).map_err(ObjectError)?;
         let kubeconfig = SecretKeyRef { name: format!("{name}-kubeconfig"), key: "value".into() };
         let companions = compiled.companions(&name, slot, Some(&kubeconfig)).map(|companion| companion.object);
-        Ok(std::iter::once(member).chain(companions).collect())
+        let mut objects: Vec<_> = std::iter::once(member).chain(companions).collect();
+        for object in &mut objects {
+            object["metadata"]["namespace"] = namespace.into();
+        }
+        Ok(objects)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{
+    member_namespace,
     placeholder::{Placeholder, Values, expand, used_in},
     preparation, teams,
 };
@@ -63,6 +64,8 @@ pub(super) fn problems(
         ),
         at("template".into(), template(config, spec, member_kind)),
         at("inventory".into(), inventory(spec)),
+        at("sharedLimit.name".into(), shared_limit_name(spec)),
+        at("hibernateAfter".into(), hibernate_after(spec, member_kind)),
     ]
     .into_iter()
     .chain(companions.map(|(check, index)| at(format!("companions[{index}]"), check)))
@@ -70,6 +73,7 @@ pub(super) fn problems(
     .chain(dependencies.map(|(check, index)| at(format!("dependsOn[{index}]"), check)))
     .flatten()
     .chain(preparation::problems(config, spec).into_iter().chain(teams::problems(config, spec)).map(shorten))
+    .chain(member_namespace::problems(config, spec).into_iter().map(shorten))
     .collect()
 }
 
@@ -149,6 +153,21 @@ fn object(config: &Config, spec: &ClusterPoolSpec, object: &Value) -> Check {
     })
 }
 
+/// A name that differed from another only in case or spaces would quietly start a second group.
+fn shared_limit_name(spec: &ClusterPoolSpec) -> Check {
+    let Some(limit) = &spec.shared_limit else { return Ok(()) };
+    require(is_dns_subdomain(&limit.name) && limit.name.len() <= 63, || {
+        format!("{:?} must be at most 63 lower-case letters, digits, hyphens and dots", limit.name)
+    })
+}
+
+fn hibernate_after(spec: &ClusterPoolSpec, member_kind: Option<&DynMemberKind>) -> Check {
+    match member_kind.filter(|kind| kind.power.is_none() && spec.hibernate_after.is_some()) {
+        Some(kind) => Err(format!("a {} cannot sleep here, so remove this field", kind.kind.name())),
+        None => Ok(()),
+    }
+}
+
 fn inventory(spec: &ClusterPoolSpec) -> Check {
     let mut seen = HashSet::new();
     spec.inventory.iter().try_for_each(|entry| {
@@ -181,18 +200,24 @@ fn companion(
         matches!(placeholder, Placeholder::MemberName | Placeholder::Slot | Placeholder::SlotValue(_))
     };
     let name = &body["metadata"]["name"];
+    if spec.member_namespace.is_some() {
+        return require(name.is_string(), || "needs a metadata.name".into());
+    }
     require(name.is_string() && used_in(name).iter().any(varies), || {
         "metadata.name must contain $(MEMBER_NAME) or $(SLOT), so that each member has its own".into()
     })
 }
 
-/// Kubernetes fills a Secret of one token type with credentials, and takes one of the other as credentials.
 fn secret_type(given: &Value) -> Check {
     require(given.is_null() || (given.is_string() && used_in(given).is_empty()), || {
         format!("a Secret's type must be plain text, not {given}")
     })?;
-    let is_token = given == "kubernetes.io/service-account-token" || given == "bootstrap.kubernetes.io/token";
-    require(!is_token, || format!("a Secret of type {given} can never be a companion"))
+    require(!is_token_type(given), || format!("a Secret of type {given} can never be a companion"))
+}
+
+/// Kubernetes fills a Secret of one token type with credentials, and takes one of the other as credentials.
+pub(crate) fn is_token_type(secret_type: &Value) -> bool {
+    secret_type == "kubernetes.io/service-account-token" || secret_type == "bootstrap.kubernetes.io/token"
 }
 
 /// Expands every companion's name on every slot, to find the names that are illegal or shared.
@@ -207,6 +232,9 @@ fn companion_names(config: &Config, pool: &Id, spec: &ClusterPoolSpec) -> Check 
     let uses_member = names.iter().any(|(_, name)| used_in(name).contains(&Placeholder::MemberName));
     let mut seen = HashSet::new();
     for (slot, slot_entries) in slots.chain(spec.inventory.is_empty().then_some(("0", None))) {
+        if spec.member_namespace.is_some() {
+            seen.clear();
+        }
         let member = uses_member.then(|| slot_member_name(config.domain.as_str(), &pool.name, slot));
         let values = Values {
             member: member.as_deref().unwrap_or_default(),

@@ -14,6 +14,7 @@ use super::{
     exclusive::{ExclusiveValues, addresses_digest},
     limits,
     manifests::{Manifest, Wait},
+    member_namespace,
     placeholder::{Placeholder, Values, expand, used_in},
     preparation,
     retained::RetainedDigests,
@@ -27,7 +28,7 @@ use crate::{
     error::shorten,
     k8s::{
         Id, Kind, drop_nulls,
-        names::{random_member_name, slot_member_name},
+        names::{self, random_member_name, slot_member_name},
     },
 };
 
@@ -47,6 +48,8 @@ pub(crate) struct Compiled {
     pub companion_kinds: Vec<Kind>,
     /// The dependencies that are allowed, then the addons.
     pub dependencies: Vec<Needed>,
+    /// The objects that are copied into each member's own namespace.
+    pub copies: Vec<(Kind, String)>,
     /// The entries of `claimsFrom` that can be used.
     pub claims_from: Vec<ClaimsFromRule>,
     /// What each new member must pass.
@@ -108,6 +111,13 @@ impl Compiled {
         policy.max_concurrent = spec.max_concurrent;
         let can_sleep = member_kind.is_some_and(|kind| kind.power.is_some());
         policy.running_count = spec.running_count.filter(|_| can_sleep);
+        policy.can_sleep = can_sleep;
+        policy.hibernate_after = spec.hibernate_after.filter(|_| can_sleep).map(Into::into);
+        policy.shared_limit = spec.shared_limit.as_ref().map(|limit| clusterpool_core::unstable::SharedLimit {
+            name: limit.name.clone(),
+            max_size: limit.max_size,
+            keep: limit.keep.unwrap_or(0),
+        });
         policy.provision_timeout =
             spec.provision_timeout.map(Into::into).or(member_kind.map(|kind| kind.provision_timeout));
         policy.resume_timeout = spec.resume_timeout.map(Into::into).or(policy.provision_timeout);
@@ -169,6 +179,7 @@ impl Compiled {
                 })
                 .chain(addons.map(|(kind, name)| Needed { kind, name, is_tracked: true, is_addon: true }))
                 .collect(),
+            copies: member_namespace::copies(config, &spec),
             claims_from: teams::claims_from(config, &spec),
             work_left: preparation::work_left(&spec),
             checks: preparation::checks(config, &spec),
@@ -280,9 +291,18 @@ impl Compiled {
         self.spec.rollout.as_ref().is_none_or(|rollout| rollout.track_metadata.is_none())
     }
 
+    /// Where a member of this spec is made.
+    pub fn member_id(&self, member: &str) -> Id {
+        match self.spec.member_namespace {
+            Some(_) => Id::new(&names::member_namespace(&self.pool.namespace, member), member),
+            None => self.pool.sibling(member),
+        }
+    }
+
     /// The labels that the template gives one member.
     pub fn labels(&self, member: &str, slot: Option<&str>) -> Value {
-        let values = self.values(member, slot, None);
+        let id = self.member_id(member);
+        let values = self.values(&id, slot, None);
         expand(&self.spec.template["metadata"]["labels"], &mut |placeholder| values.get(placeholder))
     }
 
@@ -317,23 +337,24 @@ impl Compiled {
 
     fn values<'a>(
         &'a self,
-        member: &'a str,
+        Id { namespace, name }: &'a Id,
         slot: Option<&'a str>,
         kubeconfig: Option<&'a SecretKeyRef>,
     ) -> Values<'a> {
         let slot_entries = slot.and_then(|slot| self.entry(slot)).map(|entry| &entry.values);
-        Values { member, pool: &self.pool.name, namespace: &self.pool.namespace, slot, slot_entries, kubeconfig }
+        Values { member: name, pool: &self.pool.name, namespace, slot, slot_entries, kubeconfig }
     }
 
     fn render(&self, template: &Value, member: &str, slot: Option<&str>, kubeconfig: Option<&SecretKeyRef>) -> Value {
-        let values = self.values(member, slot, kubeconfig);
+        let id = self.member_id(member);
+        let values = self.values(&id, slot, kubeconfig);
         let mut object = expand(template, &mut |placeholder| values.get(placeholder));
         drop_nulls(&mut object);
         // A pasted object brings a UID, a resourceVersion and a status, none of which belong on a new one.
         let kept = |field| Some((field, object.get("metadata")?.get(field)?.clone()));
         let mut metadata: Value =
             ["name", "labels", "annotations", "finalizers"].into_iter().filter_map(kept).collect();
-        metadata["namespace"] = (*self.pool.namespace).into();
+        metadata["namespace"] = (*id.namespace).into();
         let mut fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();
         fields.remove("status");
         fields.insert("metadata".into(), metadata);
@@ -346,6 +367,10 @@ fn own_inputs(spec: &ClusterPoolSpec, fingerprint: &str) -> VersionInputs {
     let rollout = spec.rollout.clone().unwrap_or_default();
     let template = VersionInputs::new(&spec.template);
     let template = if rollout.track_metadata == Some(true) { template.metadata(&spec.template) } else { template };
+    let template = match &spec.member_namespace {
+        Some(namespace) => template.member_namespace(&json!(namespace.labels)),
+        None => template,
+    };
     (spec.companions.iter())
         .fold(template, |inputs, Companion { object, retain, after, wait_for }| {
             inputs.companion(object, *retain).companion_timing(after.map(|_| "Provisioned"), wait_for.as_deref())

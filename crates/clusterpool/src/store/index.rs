@@ -10,6 +10,8 @@ pub(crate) struct Index {
     tables: BTreeMap<Source, Table>,
     /// Apart, because there may be thousands, and no scan needs them.
     dependencies: BTreeMap<Source, Table>,
+    /// It has only the objects that a caller had in hand, so a member counts even if its own namespace is not here.
+    pub is_partial: bool,
 }
 
 impl Index {
@@ -59,6 +61,15 @@ impl Index {
     ) -> impl Iterator<Item = (&'a Record, &'a PoolRecord)> + use<'a> {
         let records = self.table(&Source::Pools).map(|table| table.in_namespace(namespace)).into_iter().flatten();
         records.filter_map(|record| Some((&**record, record.as_pool()?)))
+    }
+
+    /// The pools that share the named limit.
+    pub fn pools_sharing<'a, 'n>(
+        &'a self,
+        namespace: &Arc<str>,
+        limit: &'n str,
+    ) -> impl Iterator<Item = (&'a Record, &'a PoolRecord)> + use<'a, 'n> {
+        self.pools_in(namespace).filter(move |(_, pool)| pool.shared_limit().is_some_and(|(name, _)| name == limit))
     }
 
     pub fn failure(&self, source: &Source) -> Option<&WatchFailure> {

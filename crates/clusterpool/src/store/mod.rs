@@ -1,6 +1,7 @@
 //! Everything that the controller knows, as small records filed by pool. It decides nothing.
 
 mod index;
+mod namespaces;
 mod records;
 mod scope;
 mod source;
@@ -9,6 +10,7 @@ mod teams;
 
 pub(crate) use self::{
     index::Index,
+    namespaces::OutdatedCopy,
     records::*,
     scope::Scope,
     source::Source,

@@ -20,9 +20,11 @@ pub(crate) enum Source {
     Leftovers,
     /// Only while a pool chooses its cross-namespace claims by label.
     Namespaces,
-    /// The copies of kubeconfigs in the namespaces of cross-namespace claims.
+    /// The namespaces that were made for members.
+    MemberNamespaces,
+    /// The copies of kubeconfigs, for the claims that are in another namespace than their member.
     Copies,
-    /// The metadata of the Secrets beside a pool that has cross-namespace claims. One is read whole only to be copied.
+    /// The metadata of the Secrets beside the members of those claims. One is read whole only to be copied.
     Originals(Arc<str>),
     /// Watched by name, so that no other Secret ever reaches the controller.
     Dependency(Kind, Id),
@@ -37,8 +39,8 @@ impl Source {
             Self::Roles => Kind::new("rbac.authorization.k8s.io/v1", "Role"),
             Self::RoleBindings => Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding"),
             Self::AlertRules => Kind::new("monitoring.coreos.com/v1", "PrometheusRule"),
-            Self::Leftovers | Self::Copies | Self::Originals(_) => Kind::new("v1", "Secret"),
-            Self::Namespaces => Kind::new("v1", "Namespace"),
+            Self::Leftovers | Self::Copies | Self::Originals(_) => Kind::secret(),
+            Self::Namespaces | Self::MemberNamespaces => Kind::new("v1", "Namespace"),
             Self::Quotas => Kind::new("v1", "ResourceQuota"),
         }
     }
@@ -61,7 +63,9 @@ impl Source {
     pub fn label(&self) -> Option<Key> {
         match self {
             Self::Members(_) => Some(Key::POOL),
-            Self::Companions(_) | Self::Roles | Self::RoleBindings | Self::AlertRules => Some(Key::MADE_FOR),
+            Self::Companions(_) | Self::MemberNamespaces | Self::Roles | Self::RoleBindings | Self::AlertRules => {
+                Some(Key::MADE_FOR)
+            }
             Self::Copies => Some(Key::COPY_FOR),
             Self::Pools
             | Self::Claims

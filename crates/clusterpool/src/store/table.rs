@@ -110,6 +110,13 @@ impl Table {
         following.take_while(move |(id, _)| id.namespace == namespace).map(|(_, record)| record)
     }
 
+    /// The records that are filed under the pools of a namespace, wherever the objects are.
+    pub fn of_pools_in(&self, namespace: &Arc<str>) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
+        let (following, namespace) = (self.groups.range(Scope::Pool(Id::first_in(namespace))..), namespace.clone());
+        let pools = following.take_while(move |(scope, _)| scope.pool().is_some_and(|id| id.namespace == namespace));
+        pools.flat_map(|(_, records)| records.values())
+    }
+
     pub fn without_pool_in(&self, namespace: &Arc<str>) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
         let (following, namespace) = (self.without_pool.range(Id::first_in(namespace)..), namespace.clone());
         following.take_while(move |(id, _)| id.namespace == namespace).map(|(_, record)| record)

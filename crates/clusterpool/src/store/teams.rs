@@ -29,7 +29,7 @@ impl Index {
     pub fn held_by<'a>(&'a self, pool: &'a Scope, team: &str) -> impl Iterator<Item = &'a MemberRecord> + use<'a> {
         let team_scope = pool.team_scope(team);
         let records = self.member_sources().flat_map(move |source| self.group(source, &team_scope));
-        records.filter(move |record| record.scope == *pool).filter_map(|record| record.as_member())
+        records.filter(move |record| record.scope == *pool).filter_map(|record| self.accepted_member(record))
     }
 
     /// Whether the pool that a cross-namespace claim is filed under deals with it: by its `claimsFrom`, or since it holds a member there.
@@ -72,13 +72,14 @@ impl Index {
         self.pools_in(namespace).any(|(_, pool)| !pool.deleting && self.selects(stored, pool))
     }
 
-    /// What a cross-namespace claim has been given of its member's kubeconfig.
+    /// What a claim in another namespace than its member has been given of that member's kubeconfig.
     pub fn kubeconfig_copy<'a>(&'a self, claim: &Record, member: &MemberRecord) -> KubeconfigCopy<'a> {
         let id = claim.id.sibling(&grant_name(&claim.uid));
         let (copy, role) = (self.get(&Source::Copies, &id), self.get(&Source::Roles, &id));
-        let originals = Source::Originals(claim.scope.namespace().clone());
+        let namespace = member.namespace(&claim.scope);
+        let originals = Source::Originals(namespace.clone());
         let original = member.kubeconfig.as_ref().and_then(|place| {
-            let record = self.get(&originals, &claim.scope.id_of(&place.name))?;
+            let record = self.get(&originals, &Id::new(namespace, &place.name))?;
             Some(copy_of(&place.name, &place.key, &record.resource_version))
         });
         let has_subjects = claim.as_claim().is_some_and(|stored| stored.claim.has_subjects);

@@ -41,6 +41,9 @@ impl Writer<'_> {
             Action::Probe { .. } => Err(Skip::Done),
             Action::Hibernate { member } => self.set_power(member, false),
             Action::Resume { member } => self.set_power(member, true),
+            Action::SetClaimedPower { member, power, request, .. } => self.set_claimed_power(member, *power, *request),
+            Action::UpdateCopies { namespace } => self.update_copies(namespace),
+            Action::DeleteNamespace { namespace } => self.delete_namespace(namespace),
             Action::DeleteCompanion { companion } => self.delete_companion(companion),
             Action::RestoreCompanion { companion, member } => self.restore_companion(companion, member),
         }

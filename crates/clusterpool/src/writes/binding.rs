@@ -30,7 +30,7 @@ impl Writer<'_> {
             uid_before_restore.unwrap_or(&member_record.uid).clone_into(&mut binding.token);
         }
         let own_patch = if member.mark.is_none() && claim.in_status.is_none() {
-            let context = MemberContext::of(self.scope.namespace(), self.pool_name()?, member);
+            let context = MemberContext::of(&member_record.id.namespace, self.pool_name()?, member);
             let own = (self.member_kind()?.bind_patch)(&binding, &context).map_err(Skip::Unbuildable)?;
             self.with_claim_labels(own, built, stored)
         } else {
@@ -63,7 +63,7 @@ impl Writer<'_> {
         )
         .then(self.mark(member, mark, own_patch)?, Purpose::Marked)
         .then(Request::on(Source::Claims, claim_record, Verb::Patch(commit)), committed);
-        if claim.is_cross_namespace {
+        if claim.is_cross_namespace || member.has_own_namespace {
             // The next plan shows the member, and with it whether the copy was made.
             return self.copy(task, claim_record, built);
         }

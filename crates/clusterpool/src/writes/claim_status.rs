@@ -29,6 +29,14 @@ pub(super) fn show(claim: &Record, status: &ClusterClaimStatus) -> Built<Request
     ))
 }
 
+fn is_new_trouble(reason: &str, earlier: &ClusterClaimStatus) -> bool {
+    match reason {
+        reasons::MEMBER_NOT_READY => earlier.is_ready(),
+        reasons::WAKE_FAILED => earlier.ready_condition().is_some_and(|ready| ready.reason != reason),
+        _ => false,
+    }
+}
+
 impl Writer<'_> {
     /// Writes a claim's standing, if its status says otherwise.
     pub fn tell(&self, claim: &Claim, standing: &Standing<'_>) -> Built {
@@ -39,7 +47,7 @@ impl Writer<'_> {
                 let token = member.mark.as_ref().and_then(|mark| mark.token.as_deref());
                 let status = self.bound_status(stored, member, token, expires, granted)?;
                 let purpose = match status.ready_condition() {
-                    Some(ready) if ready.reason == reasons::MEMBER_NOT_READY && stored.status.is_ready() => {
+                    Some(ready) if is_new_trouble(&ready.reason, &stored.status) => {
                         Purpose::Unready(ready.message.clone())
                     }
                     _ => Purpose::Routine("Show"),
@@ -70,6 +78,10 @@ impl Writer<'_> {
         if matches!(self.scope, Scope::Team { .. }) {
             return Ok(task);
         }
+        let found = self.index.get(&self.members()?, &self.member_id(&pairing.member));
+        if found.is_some_and(|member| member.scope == *self.scope && self.index.accepted_member(member).is_none()) {
+            return Err(Skip::Waiting(format!("the namespace of {} is not known as the pool's", pairing.member)));
+        }
         Ok(self.if_unchanged(task, self.members()?, &pairing.member))
     }
 
@@ -98,6 +110,7 @@ impl Writer<'_> {
         }
         let mut limits = ClaimLimits {
             max_lifetime: self.policy.maximum_lifetime_of(stored.claim.team()).map(Into::into),
+            hibernate_after: self.policy.hibernate_after.map(Into::into),
             ..ClaimLimits::default()
         };
         if let Some(team) = stored.claim.team() {
@@ -117,9 +130,7 @@ impl Writer<'_> {
     ) -> Built<ClusterClaimStatus> {
         let held = self.member(member)?.1;
         let refusal = self.table.retries.last_error(&grant_subject(&stored.claim.uid));
-        let kubeconfig_copy = stored
-            .claim
-            .is_cross_namespace
+        let kubeconfig_copy = (stored.claim.is_cross_namespace || member.has_own_namespace)
             .then(|| self.claim(&stored.claim))
             .transpose()?
             .map(|(claim, _)| self.index.kubeconfig_copy(claim, held));
@@ -140,13 +151,20 @@ impl Writer<'_> {
                 kubeconfig_copy.copy.map(|copy| SecretKeyRef { name: copy.id.name.to_string(), key: original.key })
             }
         });
+        let power = self.power_reports.get(stored.claim.uid.as_str()).cloned().unwrap_or_default();
+        let ready = match power.wake_failure {
+            Some(message) => Condition::new(conditions::READY, false, reasons::WAKE_FAILED, message),
+            None => Condition::of_bound_claim(member, access),
+        };
         let mut status = ClusterClaimStatus {
+            power: power.request.map(|request| crate::api::ClaimPower { request, error: power.refusal }),
             member: Some(member.name.clone()),
+            member_namespace: held.own_namespace.as_deref().map(Into::into),
             token: token.map(Into::into),
             version: member.version.as_ref().map(ToString::to_string),
             kubeconfig_secret_ref: kubeconfig,
             expires_at: expires.map(to_api_time),
-            ..self.claim_status(stored, ClaimPhase::Bound, &Condition::of_bound_claim(member, access))
+            ..self.claim_status(stored, ClaimPhase::Bound, &ready)
         };
         let stale = self.stale_condition(stored, member);
         status.conditions.extend(stale.map(|new| timed(&new, &stored.status.conditions, stored.generation, self.now)));
@@ -174,7 +192,7 @@ impl Writer<'_> {
                 };
                 match &stored.pool_namespace {
                     Some(pools) => format!(
-                        "namespace {pools} has no pool {wanted}, or its claimsFrom does not admit this namespace"
+                        "namespace {pools} has no pool {wanted}, or its claimsFrom does not admit this namespace, which the claim is in"
                     ),
                     None => format!("{wait}: namespace {} has none {wanted}", self.scope.namespace()),
                 }
@@ -217,6 +235,7 @@ impl Writer<'_> {
         ClusterClaimStatus {
             member: stored.claim.in_status.as_ref().map(|shown| shown.member.clone()),
             token: stored.claim.in_status.as_ref().and_then(|shown| shown.token.clone()),
+            member_namespace: stored.status.member_namespace.clone(),
             version: stored.status.version.clone(),
             expires_at: expires.map(to_api_time),
             ..self.claim_status(stored, ClaimPhase::Lost, &ready)

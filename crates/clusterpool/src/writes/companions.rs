@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Built, Skip, Writer};
 use crate::{
     api::SecretKeyRef,
-    k8s::{Key, Kind},
+    k8s::{Id, Key, Kind},
     requests::{
         request::{Request, Verb},
         task::{Expect, Intent, Priority, Purpose, Subject, Task, TaskStep},
@@ -58,27 +58,24 @@ impl<'a> Writer<'a> {
     ) -> Built {
         let slot = member.slot.as_ref().map(|slot| slot.name.as_str());
 
-        for Rendered { spec, place, mut object, retained } in companions {
-            let place = (spec.after.is_some() || spec.wait_for.is_some()).then(|| place.to_string());
-            let awaiting = [(Key::PLACE, place.as_deref()), (Key::WAIT_FOR, spec.wait_for.as_deref())];
-            let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
-            let (source, id) = (
-                Source::Companions(kind.clone()),
-                self.scope.id_of(object["metadata"]["name"].as_str().unwrap_or_default()),
-            );
+        for companion in companions {
+            let (source, id) = place_of(&companion.object)?;
             let Some(record) = self.index.get(&source, &id) else {
+                let mut object = self.new_companion(companion, slot)?;
                 self.attach(&mut object, member)?;
-                self.stamp(&mut object, "annotations", awaiting);
-                self.stamp_made_for(&mut object, self.pool_name()?);
-                self.stamp(&mut object, "annotations", [(Key::SLOT, slot), (Key::RETAINED, retained.as_deref())]);
                 task = task.then(Request::new(source, id, Verb::Create(object)), Purpose::Routine("MakeCompanion"));
                 continue;
             };
+            let (kind, retained) = (source.kind(self.config), &companion.retained);
             let ours = record.as_companion().filter(|_| record.scope == *self.scope);
             match ours.map_or(CompanionFit::InTheWay, |stored| stored.companion.fit_for(member, retained.as_deref())) {
                 CompanionFit::Own => {}
                 CompanionFit::Spare => {
-                    let patch = self.annotate(awaiting);
+                    let place = awaited_place(&companion);
+                    let patch = self.annotate([
+                        (Key::PLACE, place.as_deref()),
+                        (Key::WAIT_FOR, companion.spec.wait_for.as_deref()),
+                    ]);
                     task =
                         task.then(self.hand_over(source, record, member, patch)?, Purpose::Routine("ReuseCompanion"));
                 }
@@ -93,10 +90,28 @@ impl<'a> Writer<'a> {
         Ok(task)
     }
 
+    /// With all our labels and annotations, but for those that tie it to its member.
+    pub(super) fn new_companion(&self, companion: Rendered<'_>, slot: Option<&str>) -> Built<Value> {
+        let place = awaited_place(&companion);
+        let Rendered { spec, mut object, retained, .. } = companion;
+        let pools = Some(&**self.scope.namespace()).filter(|pools| object["metadata"]["namespace"] != *pools);
+        let annotations = [
+            (Key::PLACE, place.as_deref()),
+            (Key::WAIT_FOR, spec.wait_for.as_deref()),
+            (Key::SLOT, slot),
+            (Key::RETAINED, retained.as_deref()),
+            (Key::POOL_NAMESPACE, pools),
+        ];
+        self.stamp_made_for(&mut object, self.pool_name()?);
+        self.stamp(&mut object, "annotations", annotations);
+        Ok(object)
+    }
+
     /// Whether the next member's companions get a dry run first. Otherwise a refusal would leave a cluster running
-    /// that can't be finished.
+    /// that can't be finished. In a member's own namespace they are made first, and need none.
     pub fn needs_companion_dry_run(&self) -> bool {
-        let has_companions = self.compiled().is_ok_and(|compiled| !compiled.spec.companions.is_empty());
+        let spec = self.compiled().map(|compiled| &compiled.spec);
+        let has_companions = spec.is_ok_and(|spec| !spec.companions.is_empty() && spec.member_namespace.is_none());
         has_companions && (!self.table.creates.has_checked(&self.policy.version) || self.companions_are_refused())
     }
 
@@ -110,9 +125,8 @@ impl<'a> Writer<'a> {
         let mut steps = Vec::new();
         let stand_in = SecretKeyRef { name: format!("{member}-kubeconfig"), key: "value".into() };
         for Rendered { mut object, .. } in self.compiled()?.companions(member, slot, Some(&stand_in)) {
-            let kind = Kind::of(&object).ok_or_else(|| Skip::missing("a companion's kind"))?;
-            let (source, id) =
-                (Source::Companions(kind), self.scope.id_of(object["metadata"]["name"].as_str().unwrap_or_default()));
+            self.move_beside_pool(&mut object);
+            let (source, id) = place_of(&object)?;
             if self.index.get(&source, &id).is_none_or(|record| record.scope != *self.scope) {
                 self.stamp_made_for(&mut object, self.pool_name()?);
                 // One name that is taken says nothing about the version. It does about a stand-in for a refused member.
@@ -184,4 +198,16 @@ impl<'a> Writer<'a> {
         let found = self.index.companions(self.scope).find(|(_, record)| is_it(record));
         found.map(|(source, record)| (source.clone(), &**record)).ok_or_else(|| Skip::missing(&companion.name))
     }
+}
+
+/// Its place in the spec, if its member waits for it.
+fn awaited_place(Rendered { spec, place, .. }: &Rendered<'_>) -> Option<String> {
+    (spec.after.is_some() || spec.wait_for.is_some()).then(|| place.to_string())
+}
+
+/// Where a companion that has been rendered belongs.
+pub(super) fn place_of(companion: &Value) -> Built<(Source, Id)> {
+    let kind = Kind::of(companion).ok_or_else(|| Skip::missing("a companion's kind"))?;
+    let text = |field: &str| companion["metadata"][field].as_str().unwrap_or_default();
+    Ok((Source::Companions(kind), Id::new(text("namespace"), text("name"))))
 }

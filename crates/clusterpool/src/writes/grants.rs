@@ -1,4 +1,4 @@
-//! A claim's access to its kubeconfig: the Role and RoleBinding of its subjects and, for a cross-namespace claim, a copy to read.
+//! A claim's access to its kubeconfig: the Role and RoleBinding of its subjects and, if its member is in another namespace, a copy to read.
 
 use clusterpool_core::{Claim, Grant, Member, unstable::Write};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Built, Skip, Writer};
 use crate::{
     api::{SecretKeyRef, Subject, SubjectKind},
-    k8s::Key,
+    k8s::{Id, Key},
     requests::{
         request::{Request, Verb},
         task::{self, Expect, Intent, Priority, Purpose, Task, TaskStep},
@@ -51,7 +51,8 @@ impl Writer<'_> {
         let Some(SecretKeyRef { name, key }) = member.kubeconfig.as_ref().filter(|_| needs_copying) else {
             return Ok(task);
         };
-        let read = Request::new(Source::Originals(self.scope.namespace().clone()), self.scope.id_of(name), Verb::Get);
+        let namespace = member.namespace(self.scope);
+        let read = Request::new(Source::Originals(namespace.clone()), Id::new(namespace, name), Verb::Get);
         task.steps.push_back(TaskStep {
             request: read,
             purpose: Purpose::Routine("ReadKubeconfig"),

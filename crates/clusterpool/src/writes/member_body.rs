@@ -15,7 +15,7 @@ pub(crate) fn timestamp(time: Time) -> String {
 pub(crate) fn new_member(
     config: &Config,
     compiled: &Compiled,
-    pool_uid: &str,
+    (pool_namespace, pool_uid): (&str, &str),
     kind: &DynMemberKind,
     context: &MemberContext<'_>,
 ) -> Result<Value, String> {
@@ -31,6 +31,7 @@ pub(crate) fn new_member(
         [
             (Key::POOL_KIND, Some(config.pool_kind_name())),
             (Key::POOL_UID, Some(pool_uid)),
+            (Key::POOL_NAMESPACE, (pool_namespace != context.namespace).then_some(pool_namespace)),
             (Key::VERSION, context.version.map(Version::as_str)),
             (Key::TEMPLATE_LABELS, compiled.labels_digest.as_deref()),
             (Key::PROVEN, Some("false")),

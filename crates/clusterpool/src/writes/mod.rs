@@ -8,6 +8,7 @@ mod companions;
 mod grants;
 mod member_body;
 mod members;
+mod namespaces;
 mod pool_status;
 mod skip;
 mod status_body;

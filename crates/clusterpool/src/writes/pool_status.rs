@@ -23,7 +23,9 @@ impl Writer<'_> {
     pub fn finalizer(&self, plan: &Plan<'_>) -> Built {
         let (pool, ours) = (self.pool()?.1, self.config.domain.key(Key::FINALIZER));
         let failure = self.members().ok().and_then(|members| self.index.failure(&members));
-        let nothing_is_left = plan.drained || (pool.deleting && failure.is_some_and(|failure| failure.not_installed));
+        let has_no_members = pool.deleting && failure.is_some_and(|failure| failure.not_installed);
+        let has_namespaces = self.index.group(&Source::MemberNamespaces, self.scope).next().is_some();
+        let nothing_is_left = plan.drained || (has_no_members && !has_namespaces);
         let mut finalizers = pool.finalizers.clone();
         let reason = match (finalizers.contains(&ours), pool.deleting) {
             // The finalizer would tell the next plan that the pool had been accepted.
@@ -84,7 +86,7 @@ impl Writer<'_> {
         if self.policy.visibility == Visibility::PendingClaims || (!pool.suspended && stored.is_none()) {
             return Ok(stored);
         }
-        let mut members = self.index.group(&self.members()?, self.scope).filter_map(|record| record.as_member());
+        let mut members = self.index.members_of(&self.members()?, self.scope);
         let has_restored = members.any(|stored| stored.member.is_restored(&record.uid));
         Ok(match (pool.was_moved, pool.suspended, has_restored) {
             (true, true, _) | (true, _, true) => stored,

@@ -80,6 +80,11 @@ pub(crate) fn pool_status(
             newest_proven: to_api_time(readiness_loss.newest_proven),
         }),
         altered_members: memory.altered_members.clone(),
+        shared_limit: plan
+            .status
+            .shared_use
+            .as_ref()
+            .map(|usage| crate::api::SharedLimitStatus::of(usage, &memory.given_up)),
         ..always_known
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     Config,
     embed::DynMemberKind,
     inputs::{LastGood, PlannedSpec},
-    k8s::Key,
+    k8s::{Id, Key},
     requests::{
         dispatch::Dispatcher,
         request::{Request, Verb},
@@ -30,6 +30,7 @@ pub(crate) struct Writer<'a> {
     pub policy: &'a Policy,
     pub last_good: Option<&'a LastGood<'a>>,
     pub causes: &'a [(Wait, String)],
+    pub power_reports: &'a BTreeMap<&'a str, clusterpool_core::unstable::PowerReport>,
     pub table: &'a WriteTable,
     pub planned: Option<&'a PlannedSpec>,
     /// The specs from which members that are being prepared were built.
@@ -102,8 +103,12 @@ impl<'a> Writer<'a> {
         self.members.clone().ok_or_else(|| Skip::missing("the member kind"))
     }
 
+    pub fn member_id(&self, name: &str) -> Id {
+        self.index.member_id(self.scope, name)
+    }
+
     pub(super) fn member(&self, member: &Member) -> Built<(&'a Record, &'a MemberRecord)> {
-        let record = self.index.get(&self.members()?, &self.scope.id_of(&member.name));
+        let record = self.index.get(&self.members()?, &self.member_id(&member.name));
         record.and_then(|record| Some((&**record, record.as_member()?))).ok_or_else(|| Skip::missing(&member.name))
     }
 
@@ -118,7 +123,7 @@ impl<'a> Writer<'a> {
 
     /// Makes a task wait for a live read that shows the named object just as the index does.
     pub(super) fn if_unchanged(&self, task: Task, source: Source, name: &str) -> Task {
-        let id = if source == Source::Claims { self.scope.claim_id(name) } else { self.scope.id_of(name) };
+        let id = if source == Source::Claims { self.scope.claim_id(name) } else { self.member_id(name) };
         let version = self.index.get(&source, &id).map(|record| record.resource_version.clone());
         task.only_if(source, id, Expect::Unchanged(version))
     }
@@ -148,6 +153,11 @@ impl<'a> Writer<'a> {
     pub(super) fn stamp_made_for(&self, object: &mut Value, pool: &str) {
         self.stamp(object, "labels", [(Key::MADE_FOR, Some(pool))]);
         self.stamp(object, "annotations", [(Key::POOL_KIND, Some(self.config.pool_kind_name()))]);
+    }
+
+    /// For a dry run, which needs a namespace that exists.
+    pub(super) fn move_beside_pool(&self, object: &mut Value) {
+        object["metadata"]["namespace"] = (**self.scope.namespace()).into();
     }
 
     pub(super) fn owned_by(&self, source: &Source, owner: &Record) -> Value {

@@ -62,6 +62,38 @@ async fn the_second_releases_objects_open_in_place() {
 }
 
 #[tokio::test]
+async fn the_third_releases_objects_open_in_place() {
+    const NAMESPACE: Kind = ("v1", "Namespace");
+    let (plane, mut stored) = (own_plane().await, Stored::read(RELEASES[2]));
+    let pools = create_namespaces(&plane).await;
+    let apart = name(stored.only(NAMESPACE)).to_owned();
+    pools.kubectl(&["create", "namespace", &apart]).await.ok();
+    stored.put_in_place(|object| home_of(&pools, object)).await;
+    let metadata = &stored.only(NAMESPACE)["metadata"];
+    let recorded = json!({"metadata": {"labels": metadata["labels"], "annotations": metadata["annotations"]}});
+    pools.kubectl(&["patch", "namespace", &apart, "--type=merge", "-p", &recorded.to_string()]).await.ok();
+    let controller =
+        pools.controller_builder().every_namespace().config(|config| config.member_namespaces(true)).start().await;
+
+    for pool in stored.all(POOL) {
+        let status = pools.rolled(name(pool)).await;
+        for field in ["version", "ready", "claimed", "stale", "sharedLimit"] {
+            assert_eq!(status[field], pool["status"][field], "{field} of {}", name(pool));
+        }
+    }
+    controller.reaches("queue_depth", "", 0).await;
+    for member in stored.all(WIDGET) {
+        let now = home_of(&pools, member).get(WIDGET, name(member)).await;
+        assert!(matches(&now["metadata"]["annotations"], &member["metadata"]["annotations"]), "{member} became {now}");
+        assert_eq!(now["spec"], member["spec"]);
+    }
+    pools.told("overnight", "MemberAsleep", "").await;
+    let sized = condition(&pools.get(POOL, "sleepy").await, "Sized");
+    assert!(text(&sized["message"]).contains("a build takes 1s"), "{sized}");
+    assert_eq!(controller.log().iter().find(|line| line["verb"] == "delete" || line["verb"] == "create"), None);
+}
+
+#[tokio::test]
 async fn the_first_releases_claims_take_back_their_members_after_a_restore() {
     let (team, stored) = (Team::new().await, Stored::read(FIRST_RELEASE));
     stored.restore(|_| team.clone()).await;

@@ -179,6 +179,38 @@ async fn every_sample_is_accepted_strictly_and_says_what_it_needs() {
 }
 
 #[test]
+fn the_ready_made_kinds_read_the_statuses_that_their_controllers_write() {
+    use clusterpool::{MemberKind, core::State, kinds::CelKind};
+    let with = |conditions: &[Value]| json!({"conditions": conditions});
+    let k3k = |phase| json!({"phase": phase, "conditions": [holding("Ready", "False", "")]});
+    let cases = [
+        ("k3k", json!({"phase": "Ready"}), State::Ready),
+        ("k3k", k3k("Provisioning"), State::Provisioning),
+        ("k3k", k3k("Failed"), State::Provisioning),
+        ("k0smotron", with(&[holding("Available", "True", "")]), State::Ready),
+        (
+            "k0smotron",
+            with(&[holding("ControlPlaneFunctional", "True", ""), holding("Available", "False", "")]),
+            State::Provisioning,
+        ),
+        ("helm-release", with(&[holding("Ready", "True", "")]), State::Ready),
+        (
+            "helm-release",
+            with(&[holding("Reconciling", "True", ""), holding("Ready", "Unknown", "")]),
+            State::Provisioning,
+        ),
+        ("helm-release", with(&[holding("Stalled", "True", ""), holding("Ready", "False", "")]), State::Failed),
+    ];
+    for (file, status, wanted) in cases {
+        let entry = read_yaml(in_repository(&format!("examples/kinds/{file}.yaml")))["memberKinds"][0].take();
+        let kind = CelKind::new(serde_json::from_value(entry).unwrap()).unwrap();
+        let state =
+            |status: &Value| kind.observe(&json!({"metadata": {"name": "m"}, "status": status})).unwrap().state();
+        assert_eq!((state(&status), state(&json!({}))), (wanted, State::Provisioning), "{file}: {status}");
+    }
+}
+
+#[test]
 fn near_misses_are_not_ready() {
     use clusterpool::{MemberKind, core::State, kinds};
     fn state<K: MemberKind + Default>(object: Value) -> State {

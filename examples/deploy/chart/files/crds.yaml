@@ -152,8 +152,8 @@ spec:
                 type: object
               claimLabels:
                 description: >-
-                  Labels to copy from a claim to its member as it binds. None that the member has
-                  is overwritten.
+                  The keys of labels to copy from a claim to the member that it gets. A label
+                  that the member has is not overwritten.
                 items:
                   type: string
                 maxItems: 32
@@ -163,7 +163,7 @@ spec:
                 nullable: true
                 properties:
                   default:
-                    description: For claims that ask for no lifetime.
+                    description: The lifetime of a claim that asks for none.
                     maxLength: 64
                     nullable: true
                     type: string
@@ -173,7 +173,7 @@ spec:
                         self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
                         self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
                   maximum:
-                    description: For every claim, whatever it asks for.
+                    description: The longest lifetime of any claim, whatever it asks for.
                     maxLength: 64
                     nullable: true
                     type: string
@@ -276,13 +276,17 @@ spec:
                   description: An object made with each member, and removed with it.
                   properties:
                     after:
-                      description: What a late companion is made after.
+                      description: >-
+                        Make the companion late, once the member's API server answers and its addons
+                        are applied.
                       enum:
                       - Provisioned
                       nullable: true
                       type: string
                     object:
-                      description: The object. Its name must contain $(MEMBER_NAME) or a slot placeholder.
+                      description: >-
+                        The object. Unless the pool has memberNamespace, its name must contain
+                        $(MEMBER_NAME) or a slot placeholder.
                       properties:
                         apiVersion:
                           maxLength: 320
@@ -298,7 +302,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     retain:
-                      description: Hand it on to the replacement of a stale member that was never claimed.
+                      description: Hand the object on to the replacement of a stale member that was never claimed.
                       type: boolean
                     waitFor:
                       description: >-
@@ -329,8 +333,8 @@ spec:
                       type: string
                     trackContent:
                       description: >-
-                        Make its content part of the version. A Secret must allow this with the label
-                        clusterpool.rs/track=true.
+                        Replace the unclaimed members when its content changes. A Secret must allow
+                        this with the label clusterpool.rs/track=true.
                       type: boolean
                   required:
                   - apiVersion
@@ -363,6 +367,18 @@ spec:
                         self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
                         self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
                 type: object
+              hibernateAfter:
+                description: >-
+                  A claimed member sleeps this long after its bind or its last wake. Only for a
+                  kind of member that can sleep.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 90s, 15m, 2h or 3d
+                  rule: >-
+                    self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
+                    self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
               inventory:
                 description: Slots, such as addresses. Each is held by at most one member.
                 items:
@@ -395,7 +411,7 @@ spec:
                     self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
               maxAge:
-                description: An older unclaimed member is stale.
+                description: An unclaimed member that is older than this is replaced.
                 maxLength: 64
                 nullable: true
                 type: string
@@ -405,19 +421,64 @@ spec:
                     self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
               maxConcurrent:
-                description: Cap on members provisioning or deleting.
+                description: >-
+                  The most members that may be being built or deleted at once. Unset, there is no
+                  cap.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 nullable: true
                 type: integer
               maxSize:
-                description: Cap on all members, claimed and deleting included.
+                description: >-
+                  The most members that the pool may have, claimed and deleting ones included.
+                  Unset, there is no cap.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 nullable: true
                 type: integer
+              memberNamespace:
+                description: >-
+                  If set, each member gets a namespace of its own. It can't be added to a pool,
+                  or removed, later.
+                nullable: true
+                properties:
+                  copy:
+                    description: >-
+                      Objects of the pool's namespace that are copied into each member's, and kept
+                      current there.
+                    items:
+                      description: A Secret or ConfigMap that each member's namespace gets a copy of.
+                      properties:
+                        kind:
+                          description: Its kind.
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        name:
+                          description: >-
+                            Its name, which the copies have too. It needs the label
+                            clusterpool.rs/copy=true.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      The namespace's labels, which are a part of the version. The controller's
+                      configuration limits their keys.
+                    maxProperties: 32
+                    type: object
+                type: object
               policyOptions:
                 additionalProperties:
                   type: string
@@ -434,7 +495,9 @@ spec:
                     self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
               readinessChecks:
-                description: Read inside each member, once it is built and after each wake.
+                description: >-
+                  Objects inside each member that must be ready before a claim gets it. They are
+                  read after each build and wake.
                 items:
                   description: Objects that must exist inside a member before it is ready.
                   properties:
@@ -514,8 +577,8 @@ spec:
                     type: string
                   paused:
                     description: >-
-                      Stops all stale deletion. Until the current version has worked, new members are
-                      built from the last good one.
+                      While this is true, no stale member is deleted. Until the current version has
+                      worked, new members are built from the last good one.
                     type: boolean
                   restartedAt:
                     description: Change it to replace every unclaimed member.
@@ -574,8 +637,8 @@ spec:
                   rule: "!(has(self.strategy) && self.strategy == 'Slow' && (has(self.maxSurge) || has(self.maxUnavailable))) || (oldSelf.hasValue() && has(oldSelf.value().strategy) && oldSelf.value().strategy == 'Slow' && (has(oldSelf.value().maxSurge) || has(oldSelf.value().maxUnavailable)))"
               runningCount:
                 description: >-
-                  Unclaimed members kept awake. Unset keeps all awake. Only for a kind of member
-                  that can sleep.
+                  How many unclaimed members to keep awake. The rest sleep until a claim needs
+                  them. Unset, all stay awake.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -632,16 +695,50 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              sharedLimit:
+                description: >-
+                  A cap on the members of several pools together. A pool with no waiting claim
+                  gives up members for the others' claims.
+                nullable: true
+                properties:
+                  keep:
+                    description: >-
+                      Unclaimed members that this pool never gives up for another pool's claim.
+                      Defaults to 0.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxSize:
+                    description: >-
+                      Cap on all members of the group, claimed and deleting included. If its pools
+                      differ, the smallest holds.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  name:
+                    description: The pools of this namespace that give the same name form one group.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - maxSize
+                - name
+                type: object
               size:
-                description: Unclaimed members to keep, unless a schedule or autoscale sets another target.
+                description: >-
+                  How many unclaimed members to keep, unless a schedule or autoscale sets another
+                  target.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               suspend:
                 description: >-
-                  Stops binds, expiries, and all writes to members and companions, as for a move
-                  or a restore.
+                  While this is true, no claim gets a member or expires, and no member is
+                  changed. Use it for a move or a restore.
                 type: boolean
               template:
                 description: The object to create for each member. Its group and kind are immutable.
@@ -666,6 +763,9 @@ spec:
             - size
             - template
             type: object
+            x-kubernetes-validations:
+            - message: "memberNamespace can't be added to a pool or removed from it: make a new pool"
+              rule: has(self.memberNamespace) == has(oldSelf.memberNamespace)
           status:
             description: What the controller last saw of a pool.
             nullable: true
@@ -778,9 +878,7 @@ spec:
                 minimum: 0.0
                 type: integer
               demandHistory:
-                description: >-
-                  What autoscale has learned, in a form that only the controller reads. At most 8
-                  KiB.
+                description: What autoscale has learned, in a form that only the controller reads.
                 nullable: true
                 type: string
               failed:
@@ -971,6 +1069,58 @@ spec:
                 description: The label selector of its members, which a HorizontalPodAutoscaler needs.
                 nullable: true
                 type: string
+              sharedLimit:
+                description: Set if the pool shares a limit with others.
+                nullable: true
+                properties:
+                  givenUp:
+                    default: []
+                    description: >-
+                      The members that this pool gave up for claims of the others, while either the
+                      member exists or the claim waits.
+                    items:
+                      description: A member that was deleted for the sake of another pool's claim.
+                      properties:
+                        claimUid:
+                          description: The UID of the claim.
+                          type: string
+                        created:
+                          description: Its creation time.
+                          format: date-time
+                          type: string
+                        forQuota:
+                          description: The claim lacked room under a quota.
+                          type: boolean
+                        member:
+                          description: Its name.
+                          type: string
+                      required:
+                      - claimUid
+                      - created
+                      - forQuota
+                      - member
+                      type: object
+                    type: array
+                  maxSize:
+                    description: The smallest maxSize in the group.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  members:
+                    description: The members of all its pools.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  name:
+                    description: The group's name.
+                    type: string
+                required:
+                - maxSize
+                - members
+                - name
+                type: object
               size:
                 description: "Unclaimed members: provisioning, ready, standby and failed."
                 format: int32
@@ -1103,8 +1253,8 @@ spec:
                     self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
               lifetime:
                 description: >-
-                  How long to hold the cluster, from binding. If it is lowered later, the new
-                  value counts from that edit.
+                  How long to hold the cluster, from when the claim gets it, within the pool's
+                  maximum. A value that is lowered later counts from that edit.
                 maxLength: 64
                 nullable: true
                 type: string
@@ -1182,7 +1332,7 @@ spec:
                     type: object
                 type: object
               priority:
-                description: Higher is served first. Defaults to 0.
+                description: A claim with a higher priority is served first. Defaults to 0.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -1322,6 +1472,18 @@ spec:
                 description: What the pool allows the claims of this namespace, if it sets any limit.
                 nullable: true
                 properties:
+                  hibernateAfter:
+                    description: >-
+                      The member sleeps this long after its bind or its last wake, unless its claim
+                      is being renewed.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m, 2h or 3d
+                      rule: >-
+                        self.matches('^[1-9][0-9]{0,3}d([0-9]{1,2}h)?$') ||
+                        self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')
                   maxClaims:
                     description: How many members the namespace may hold at once.
                     format: uint32
@@ -1348,6 +1510,10 @@ spec:
                 description: The member that it was given. Once set, this never changes.
                 nullable: true
                 type: string
+              memberNamespace:
+                description: The namespace of that member, if it has one of its own.
+                nullable: true
+                type: string
               phase:
                 description: Where a claim is in its life.
                 enum:
@@ -1360,6 +1526,20 @@ spec:
                 description: The pool that serves it.
                 nullable: true
                 type: string
+              power:
+                description: What became of the claim's latest request that its member sleep or wake.
+                nullable: true
+                properties:
+                  error:
+                    description: Why it is not carried out.
+                    nullable: true
+                    type: string
+                  request:
+                    description: The request, as the claim's annotation has it.
+                    type: string
+                required:
+                - request
+                type: object
               terms:
                 description: "Only for an embedder's own kind of claim: what it first asked for, which no edit changes."
                 nullable: true

@@ -47,6 +47,12 @@ labels: {{- include "clusterpool.labels" . | nindent 2 }}
 {{- if .Values.memberAccess }}
 {{- $_ := set $config "memberAccess" true }}
 {{- end }}
+{{- if .Values.memberNamespaces }}
+{{- $_ := set $config "memberNamespaces" true }}
+{{- end }}
+{{- if not (kindIs "invalid" .Values.memberNamespaceLabels) }}
+{{- $_ := set $config "memberNamespaceLabels" .Values.memberNamespaceLabels }}
+{{- end }}
 {{- toYaml $config }}
 {{- end }}
 

@@ -14,13 +14,18 @@ spec:
   template:
     metadata:
       labels: {{- include "clusterpool.labels" . | nindent 8 }}
-      annotations:
-        checksum/config: {{ include "clusterpool.config" . | sha256sum | quote }}
+      annotations: {{ merge (dict "checksum/config" (include "clusterpool.config" . | sha256sum)) (.Values.podAnnotations | default dict) | toJson }}
     spec:
       serviceAccountName: {{ include "clusterpool.name" . | quote }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -43,6 +48,7 @@ spec:
             - {{ printf "--lease-name=%s" (include "clusterpool.name" .) | quote }}
             - {{ printf "--lease-namespace=%s" .Release.Namespace | quote }}
             - {{ printf "--log-format=%s" .Values.logFormat | quote }}
+            - {{ printf "--log-level=%s" (.Values.logLevel | default "info") | quote }}
             {{- if .Values.singleNamespace }}
             - {{ printf "--namespace=%s" .Release.Namespace | quote }}
             {{- end }}
@@ -52,6 +58,9 @@ spec:
             {{- with .Values.featureGates }}
             - {{ printf "--feature-gates=%s" . | quote }}
             {{- end }}
+          {{- with .Values.env }}
+          env: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
           livenessProbe:
@@ -70,3 +79,14 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ include "clusterpool.name" . | quote }}}
+{{- if and (include "clusterpool.isOn" .Values.podDisruptionBudget) (gt (.Values.replicas | int) 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "clusterpool.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "clusterpool.labels" . | nindent 6 }}
+{{- end }}

@@ -11,6 +11,9 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "clusterpool.metadata" . | nindent 2 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $role }}
@@ -53,6 +56,12 @@ rules:
 {{- if .Values.singleNamespace }}{{ fail "claimsFrom needs a controller that sees every namespace, so unset singleNamespace" }}{{ end }}
 {{- include "clusterpool.rule" (list "" "secrets" $manage) }}
 {{- include "clusterpool.rule" (list "" "namespaces" "list watch") }}
+{{- end }}
+{{- if .Values.memberNamespaces }}
+{{- if .Values.singleNamespace }}{{ fail "memberNamespaces needs a controller that sees every namespace, so unset singleNamespace" }}{{ end }}
+{{- range list "namespaces" "secrets" "configmaps" }}
+{{- include "clusterpool.rule" (list "" . $manage) }}
+{{- end }}
 {{- end }}
 {{- if .Values.alerts }}
 {{- include "clusterpool.rule" (list "monitoring.coreos.com" "prometheusrules" $manage) }}

@@ -93,8 +93,10 @@ spec:
       reason: Forbidden
     - expression: >-
         !variables.isGuardedSecret
-        || !params.spec.?dependsOn.orValue([]).exists(needed,
+        || !(params.spec.?dependsOn.orValue([]).exists(needed,
         needed.apiVersion == 'v1' && needed.kind == 'Secret' && needed.name == variables.name)
+        || params.spec.?memberNamespace.?copy.orValue([]).exists(copied,
+        copied.kind == 'Secret' && copied.name == variables.name))
       messageExpression: variables.secretMessage
       reason: Forbidden
     - expression: >-

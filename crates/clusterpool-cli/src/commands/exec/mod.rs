@@ -96,10 +96,11 @@ pub async fn run(global: &Global, args: Args) -> anyhow::Result<ExitCode> {
         return ending.map(Ending::code);
     }
 
-    let claim = match args.request.create(&connection, &claims, Hold::Renewed(args.lifetime), &mut signals).await? {
-        ControlFlow::Continue(claim) => claim,
-        ControlFlow::Break(code) => return Ok(code),
-    };
+    let claim =
+        match Box::pin(args.request.create(&connection, &claims, Hold::Renewed(args.lifetime), &mut signals)).await? {
+            ControlFlow::Continue(claim) => claim,
+            ControlFlow::Break(code) => return Ok(code),
+        };
     let job = use_cluster(&connection, &claim, &args, &path, &mut signals);
     let ending = while_renewing(&claim, args.lifetime, Box::pin(job)).await;
     match (&ending, args.keep_on_failure) {

@@ -23,11 +23,25 @@ pub fn warn_of_maximum(status: &ClusterClaimStatus) {
 
 /// Renews the user's own claim. One that never expires is left so, since renewing it would give it a lifetime.
 pub async fn renew_if_it_expires(claim: &Claim, lifetime: api::Duration) -> Infallible {
-    if claim.wait_until(|status| status.expires_at.is_some()).await.is_ok() {
+    let expires = tokio::select! {
+        status = claim.wait_until(|status| status.expires_at.is_some()) => status.is_ok(),
+        () = keep_awake(claim) => false,
+    };
+    if expires {
         claim.keep_alive(lifetime).await;
     }
     // If the claim ends, the wait or the watch of its health says so.
     std::future::pending().await
+}
+
+/// Only renewals hold back `hibernateAfter`, so a claim that can't be renewed has that timer started again in time.
+async fn keep_awake(claim: &Claim) {
+    let period = |status: &ClusterClaimStatus| status.limits?.hibernate_after.filter(|_| status.is_ready());
+    while let Ok(status) = claim.wait_until(|status| period(status).is_some() && status.expires_at.is_none()).await {
+        let period = period(&status).map_or(POLL, Duration::from);
+        let has_worked = matches!(tokio::time::timeout(period, claim.wake()).await, Ok(Ok(_)));
+        tokio::time::sleep(if has_worked { period / 3 } else { POLL.min(period / 3) }).await;
+    }
 }
 
 /// Keeps the file's credentials current, until the claim ends. While the Secret can't be used, the file stays as it is.

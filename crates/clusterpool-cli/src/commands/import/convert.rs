@@ -9,7 +9,7 @@ use super::{
     cluster_name::{ClusterName, MEMBER_NAME},
     credentials, exported,
     fields::remove,
-    hive,
+    hive, namespaces,
     notes::{Notes, some_of, title},
     placeholders::Placeholders,
     resource_sets, review,
@@ -39,12 +39,15 @@ pub struct Options {
     /// The addresses, ranges and IDs that members may share.
     pub keep: Vec<String>,
     pub inline_credentials: bool,
+    /// Unset, the provisioner decides.
+    pub member_namespace: Option<bool>,
 }
 
 /// Returns the shared objects, and last the pool.
 pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -> anyhow::Result<Vec<Value>> {
     let mut source = Source::find(manifests, notes)?;
     let is_hive = matches!(source.provisioner, Provisioner::Hive | Provisioner::HivePool);
+    let has_member_namespaces = wants_member_namespaces(&source, options, notes);
     let live_ids = exported::clean(&mut source, options, notes);
     let mut placeholders = Placeholders::default();
     let pool_name = pool_name(&source, options, if is_hive { LONGEST_HIVE_NAME } else { LONGEST_NAME }, notes)?;
@@ -55,6 +58,7 @@ pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -
     }
     if is_hive {
         hive::align_names(&mut source, notes)?;
+        hive::move_hibernate_after(&mut source.cluster, &mut spec, notes);
     }
     template::make_poolable(source.provisioner, &mut source.cluster, notes);
 
@@ -83,6 +87,16 @@ pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -
     }
     documents.extend(resource_sets::share(&mut own, &options.domain, &pool_name, notes));
     set_size_and_lifetime(&mut spec, options, notes)?;
+    let namespace = options.namespace.as_deref().unwrap_or(identity(&objects[0]).namespace);
+    if has_member_namespaces {
+        let referred_to =
+            own.iter().flat_map(|rewritten| &rewritten.references).filter(|index| !names.is_per_member(**index));
+        let referred_to = referred_to.map(|index| &objects[*index]).filter(|it| !roles::is_elsewhere(it, &objects[0]));
+        let referred_to: Vec<_> = referred_to.collect();
+        let (template, domain) = (&mut own[0].object, &options.domain);
+        let pool = namespaces::Pool { spec: &mut spec, template, shared: &mut documents, namespace, domain };
+        namespaces::turn_on(pool, &referred_to, &mut placeholders, notes);
+    }
 
     let mut own: Vec<_> = own.iter().map(|own| survey.replace_in(&own.object, &mut placeholders)).collect();
     survey.check_kept(&placeholders)?;
@@ -98,7 +112,6 @@ pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -
         json!({"apiVersion": format!("{}/v1alpha1", options.domain), "kind": "ClusterPool", "metadata": metadata, "spec": spec}),
     );
 
-    let namespace = options.namespace.as_deref().unwrap_or(identity(&objects[0]).namespace);
     for document in &mut documents {
         let stays = roles::is_cluster_scoped(document) || roles::is_elsewhere(document, &objects[0]);
         if !stays && !namespace.is_empty() {
@@ -106,6 +119,16 @@ pub fn convert(manifests: Vec<Manifest>, options: &Options, notes: &mut Notes) -
         }
     }
     Ok(documents)
+}
+
+fn wants_member_namespaces(source: &Source, options: &Options, notes: &mut Notes) -> bool {
+    let why = namespaces::why_needed(source);
+    match (options.member_namespace, why) {
+        (None | Some(true), Some(why)) => notes.note(&format!("each member gets a namespace of its own, since {why}")),
+        (Some(false), Some(why)) => notes.warn(&format!("members share the pool's namespace, though {why}")),
+        (_, None) => {}
+    }
+    options.member_namespace.unwrap_or(why.is_some())
 }
 
 fn pool_name(source: &Source, options: &Options, longest: usize, notes: &mut Notes) -> anyhow::Result<String> {

@@ -51,6 +51,7 @@ pub fn unfold_pool(
         "spec": {
             "baseDomain": take("baseDomain"),
             "platform": take("platform"),
+            "hibernateAfter": take("hibernateAfter"),
             "pullSecretRef": take("pullSecretRef"),
             "installAttemptsLimit": take("installAttemptsLimit"),
             "provisioning": {
@@ -75,7 +76,7 @@ pub fn unfold_pool(
         ensure!(cluster["spec"].get(field).is_some(), "the Hive pool has no spec.{field}");
     }
 
-    if !HIBERNATING_PLATFORMS.iter().any(|platform| cluster["spec"]["platform"].get(platform).is_some()) {
+    if !can_hibernate(&cluster) {
         ours.retain(|field, _| field != "runningCount" && field != "resumeTimeout");
         notes.note("runningCount and resumeTimeout are left out, since Hive can't hibernate clusters on this platform");
     }
@@ -97,6 +98,25 @@ pub fn unfold_pool(
     Ok(ours)
 }
 
+fn can_hibernate(cluster: &Value) -> bool {
+    HIBERNATING_PLATFORMS.iter().any(|platform| cluster["spec"]["platform"].get(platform).is_some())
+}
+
+/// Moves `hibernateAfter` from the cluster to our pool, which applies it to claimed members.
+pub fn move_hibernate_after(cluster: &mut Value, spec: &mut Map<String, Value>, notes: &mut Notes) {
+    let period = remove(cluster, "/spec/hibernateAfter");
+    if period.is_null() {
+        return;
+    }
+    if !can_hibernate(cluster) {
+        notes.note("hibernateAfter is left out, since Hive can't hibernate clusters on this platform");
+    } else if period == "0s" || period == "0" {
+        notes.warn("hibernateAfter is left out, since it is zero, and no claim could use its cluster");
+    } else {
+        spec.insert("hibernateAfter".into(), period);
+    }
+}
+
 fn note_leftovers(spec: &Value, placeholders: &mut Placeholders, notes: &mut Notes) {
     let is_empty = |value: &Value| value.is_null() || *value == json!({}) || *value == json!([]);
     for (field, _) in spec.as_object().into_iter().flatten().filter(|(_, value)| !is_empty(value)) {
@@ -107,9 +127,6 @@ fn note_leftovers(spec: &Value, placeholders: &mut Placeholders, notes: &mut Not
                 "{start}: write an inventory, and put $(SLOT.key) in the install config where each entry patched it"
             )),
             "customizationRef" => placeholders.add_task(format!("{start}: make its patches in the install config")),
-            "hibernateAfter" => {
-                notes.warn(&format!("{start}: a claimed cluster stays awake until claimLifetime ends it"))
-            }
             _ => notes.warn(&format!("{start}: it has no counterpart here")),
         }
     }

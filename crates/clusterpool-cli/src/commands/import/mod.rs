@@ -9,6 +9,7 @@ mod exported;
 mod fields;
 mod hive;
 mod keys;
+mod namespaces;
 mod needs;
 mod notes;
 
@@ -58,6 +59,9 @@ pub struct Args {
     /// Keep the passwords and keys of a Secret that becomes a companion. Whoever can read the pool can then read them
     #[arg(long)]
     inline_credentials: bool,
+    /// Give each member a namespace of its own. Defaults to true for Hive and vcluster
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    member_namespace: Option<bool>,
 }
 
 pub fn run(global: &Global, args: Args) -> anyhow::Result<()> {
@@ -70,6 +74,7 @@ pub fn run(global: &Global, args: Args) -> anyhow::Result<()> {
         namespace: global.namespace.clone(),
         keep: args.keep,
         inline_credentials: args.inline_credentials,
+        member_namespace: args.member_namespace,
     };
     let mut notes = Notes::default();
     let documents = convert(manifests, &options, &mut notes)?;

@@ -25,19 +25,22 @@ pub fn check(documents: &[Value], domain: &str, notes: &mut Notes) -> anyhow::Re
     if pool.to_string().len() > MOST_APPLIED_BYTES {
         notes.warn("the pool is too large for `kubectl apply`, unless you add --server-side");
     }
+    if pool["spec"]["memberNamespace"].is_object() {
+        notes.warn("the controller needs memberNamespaces: true, in the chart's values or in its --config file");
+    }
     let kinds = note_companion_kinds(pool, notes);
     let config = Config::new(domain)
         .member_kind(ClusterApi::default())
         .member_kind(Hive::default())
         .member_kind(Kamaji::default());
-    let mut snapshot = Snapshot::new(config.companion_kinds(kinds), Time::UNIX_EPOCH);
+    let mut snapshot = Snapshot::new(config.companion_kinds(kinds).member_namespaces(true), Time::UNIX_EPOCH);
     snapshot.insert(pool.clone()).context("the pool can't be made")?;
     let problems = snapshot.map_pools(|pool| {
         pool.policy.problems.iter().filter(|problem| !pool.missing.contains(problem)).cloned().collect::<Vec<_>>()
     });
     let mut problems = problems.concat();
     if notes.has_todo() {
-        problems.retain(|problem| !problem.contains("$(SLOT."));
+        problems.retain(|problem| !problem.contains("$(SLOT.") && !problem.contains("namespace of the ClusterClass"));
     }
     Ok(problems)
 }

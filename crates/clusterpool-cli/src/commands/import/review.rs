@@ -90,7 +90,7 @@ pub fn pod_network(objects: &[Value], notes: &mut Notes) {
     if may_lack_one && !objects.iter().any(installs_cni) {
         notes.warn(
             "nothing in the input installs a CNI, and without one no member becomes ready. Unless something already \
-             does that in the pool's namespace, add a ClusterResourceSet that selects the members",
+             does that, list the CNI's manifests under the pool's addons",
         );
     }
 }

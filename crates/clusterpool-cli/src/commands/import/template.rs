@@ -51,7 +51,6 @@ fn of_hive(cluster: &Value) -> Vec<(&'static str, &'static str)> {
         ("/spec/clusterMetadata", STATE),
         ("/spec/powerState", STATE),
         ("/spec/clusterPoolRef", STATE),
-        ("/spec/hibernateAfter", "the pool decides what sleeps: see runningCount"),
         ("/spec/preserveOnDelete", LEAKS),
         ("/metadata/annotations/hive.openshift.io~1delete-after", "the pool decides what goes: see claimLifetime"),
         ("/metadata/annotations/hive.openshift.io~1reconcile-pause", NEVER_READY),

@@ -1,6 +1,7 @@
 //! One action of a plan, in words.
 
-use clusterpool::core::{Action, Companion, Member, Plan};
+use clusterpool::core::{Action, Companion, DeleteReason, Member, Plan};
+use clusterpool_core::unstable::ClaimedPower;
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
@@ -12,6 +13,8 @@ pub struct ActionRow {
     pub claim: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub companion: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slot: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +63,21 @@ impl ActionRow {
                 Self { slot: slot.clone(), ..Self::new("dryRun", "no member has been made from this spec yet") }
             }
             Action::Complete { member } => Self::new("complete", "it lacks companions").with_member(member),
+            Action::SetClaimedPower { member, claim, power, request } => {
+                let (action, why) = match (*power != ClaimedPower::Asleep, member.wanted_awake) {
+                    (true, false) => ("resume", "its claim asks for that"),
+                    (false, true) if member.mark.as_ref()?.power_request.as_deref() == *request => {
+                        ("hibernate", "hibernateAfter has passed")
+                    }
+                    (false, true) => ("hibernate", "its claim asks for that"),
+                    _ => return None,
+                };
+                Self::new(action, why).with_member(member).with_claim(&claim.name)
+            }
+            Action::Delete { member, reason: reason @ DeleteReason::GivenUp, cause: Some(cause), .. } => Self {
+                reason: Some(reason.as_str()),
+                ..Self::new("delete", format!("{reason}: {cause}")).with_member(member)
+            },
             Action::Delete { member, reason, keep, .. } => {
                 let kept = keep.iter().map(|companion| format!("; {} {} is kept", companion.kind, companion.name));
                 let why: String = std::iter::once(reason.to_string()).chain(kept).collect();
@@ -69,6 +87,13 @@ impl ActionRow {
                 Self::new("hibernate", "runningCount is met without it").with_member(member)
             }
             Action::Resume { member } => Self::new("resume", "runningCount or a claim needs it").with_member(member),
+            Action::UpdateCopies { namespace } => Self {
+                namespace: Some(namespace.name.clone()),
+                ..Self::new("updateCopies", "a copy is missing, or differs from its original")
+            },
+            Action::DeleteNamespace { namespace } => {
+                Self { namespace: Some(namespace.name.clone()), ..Self::new("deleteNamespace", "its member is gone") }
+            }
             Action::DeleteCompanion { companion } => {
                 Self::new("deleteCompanion", "no member will use it").with_companion(companion)
             }

@@ -1,6 +1,6 @@
 //! `plan --live`: what applying the files would do to the pools in the cluster. It changes nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::SecondsFormat;
 use clusterpool::{
@@ -19,7 +19,7 @@ use super::{
 use crate::{
     args::Domain,
     connection::Connection,
-    live::{GRANT_KINDS, Live},
+    live::{COPIED_KINDS, GRANT_KINDS, Live},
     manifest::{Identity, Manifest, identity, insert_all, is_pool},
 };
 
@@ -31,7 +31,7 @@ pub async fn try_against_cluster(
     with_dry_run: bool,
 ) -> anyhow::Result<Vec<Explanation>> {
     let (mut before, mut after) = (Snapshot::new(config.clone(), now), Snapshot::new(config.clone(), now));
-    let mut unlisted = HashMap::new();
+    let (mut unlisted, mut neighbours) = (HashMap::new(), HashSet::new());
     for pool in
         manifests.iter_mut().map(|manifest| &mut manifest.object).filter(|object| is_pool(&connection.domain, object))
     {
@@ -40,6 +40,13 @@ pub async fn try_against_cluster(
         let stored = live.pool(name).await?;
         let mut objects = live.members_and_claims(stored.as_ref().unwrap_or(pool)).await?;
         objects.extend(live.dependencies(pool).await?);
+        for other in live.group_of(pool).await? {
+            if neighbours.insert(format!("{namespace}/{}", identity(&other).name)) {
+                objects.extend(live.members_and_claims(&other).await?);
+                objects.extend(live.dependencies(&other).await.unwrap_or_default());
+                objects.push(other);
+            }
+        }
         if let Some(stored) = stored {
             objects.extend(live.dependencies(&stored).await?);
             objects.extend(last_good_dependencies(&live, &stored).await);
@@ -69,8 +76,10 @@ pub async fn try_against_cluster(
         let earlier = earlier.get(&explanation.pool);
         let changed = earlier.filter(|(earlier, _)| earlier.version != explanation.version);
         let unlisted = unlisted.remove(&explanation.pool).unwrap_or_default();
-        if unlisted.iter().any(|kind| GRANT_KINDS.contains(&kind.as_str())) {
-            explanation.omit_grants();
+        for (kinds, action) in [(GRANT_KINDS, "grant"), (COPIED_KINDS, "updateCopies")] {
+            if unlisted.iter().any(|kind| kinds.contains(&kind.as_str())) {
+                explanation.omit(action);
+            }
         }
         let shortened =
             earlier.map(|(earlier, _)| earlier_expiries(&earlier.expiries, &explanation.expiries)).unwrap_or_default();
@@ -89,6 +98,7 @@ pub async fn try_against_cluster(
         });
         explanation
     });
+    explanations.retain(|explanation| pools.contains_key(&explanation.pool));
     for explanation in &mut explanations {
         if with_dry_run
             && explanation.problems.is_empty()
@@ -117,6 +127,11 @@ fn carry_over(domain: &Domain, stored: &Value, edited: &mut Value) -> anyhow::Re
     anyhow::ensure!(
         !edited["spec"]["template"].is_object() || (old.group, old.kind) == (new.group, new.kind),
         "pool {}: the template's group and kind are immutable",
+        identity(stored).name
+    );
+    anyhow::ensure!(
+        stored["spec"]["memberNamespace"].is_object() == edited["spec"]["memberNamespace"].is_object(),
+        "pool {}: memberNamespace can't be added to a pool or removed from it: make a new pool",
         identity(stored).name
     );
     let applied = stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();

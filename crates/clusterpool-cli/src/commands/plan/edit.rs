@@ -52,6 +52,7 @@ pub fn changed_fields(before: &Value, after: &Value) -> Vec<String> {
         ("metadata", "spec.template.metadata"),
         ("addons", "spec.addons"),
         ("companions", "spec.companions"),
+        ("memberNamespace", "spec.memberNamespace"),
         ("restartedAt", "spec.rollout.restartedAt"),
     ] {
         differences(&before[input], &after[input], field, &mut paths);
@@ -115,5 +116,17 @@ impl fmt::Display for Edit {
             writeln!(f, "  Left out of this plan, since you may not list them: {kinds}.")?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clusterpool::core::VersionInputs;
+    use serde_json::json;
+
+    #[test]
+    fn an_edit_of_the_labels_of_member_namespaces_is_named() {
+        let [old, new] = ["a", "b"].map(|team| VersionInputs::new(&json!({})).member_namespace(&json!({"team": team})));
+        assert_eq!(super::changed_fields(old.document(), new.document()), ["spec.memberNamespace.labels.team"]);
     }
 }

@@ -26,6 +26,8 @@ pub struct Explanation {
     stale_members_waiting: Vec<Waiting>,
     conditions: Vec<Condition>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    shared_limit: Option<SharedLimit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub edit: Option<Edit>,
     #[serde(skip)]
     pub counts: Counts,
@@ -36,6 +38,14 @@ pub struct Explanation {
     /// Those of `problems` that say only that an object was not found.
     #[serde(skip)]
     pub missing: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SharedLimit {
+    name: String,
+    max_size: u32,
+    members: u32,
 }
 
 #[derive(Serialize)]
@@ -81,6 +91,11 @@ impl Explanation {
                 .collect(),
             actions,
             conditions: plan.status.conditions.iter().map(condition).collect(),
+            shared_limit: (plan.status.shared_use.clone()).map(|it| SharedLimit {
+                name: it.name,
+                max_size: it.max_size,
+                members: it.members,
+            }),
             edit: None,
             counts: plan.status.counts,
             expiries: expiries(&plan, now),
@@ -89,9 +104,9 @@ impl Explanation {
         }
     }
 
-    /// For when it is not known who has access.
-    pub fn omit_grants(&mut self) {
-        self.actions.retain(|step| step.action != "grant");
+    /// For when the objects that show whether such an action is needed can't be read.
+    pub fn omit(&mut self, action: &str) {
+        self.actions.retain(|step| step.action != action);
     }
 }
 
@@ -130,6 +145,9 @@ impl fmt::Display for Explanation {
             "  {ready} ready, {standby} standby, {provisioning} provisioning, {failed} failed, {deleting} deleting, \
              {claimed} claimed; {stale} stale; {pending_claims} claims waiting"
         )?;
+        if let Some(SharedLimit { name, max_size, members }) = &self.shared_limit {
+            writeln!(f, "  Shared limit {}: {members} of {max_size} members", plain(name))?;
+        }
         if let Some(sized) = self.conditions.iter().find(|condition| condition.r#type == conditions::SIZED) {
             writeln!(f, "  Size: {}", plain(&sized.message))?;
         }
@@ -148,8 +166,13 @@ impl fmt::Display for Explanation {
 
         let row = |steps: &[ActionRow]| {
             let step = &steps[0];
-            let parts =
-                [("", &step.member), ("claim ", &step.claim), ("companion ", &step.companion), ("slot ", &step.slot)];
+            let parts = [
+                ("", &step.member),
+                ("claim ", &step.claim),
+                ("companion ", &step.companion),
+                ("namespace ", &step.namespace),
+                ("slot ", &step.slot),
+            ];
             let parts = parts.iter().filter_map(|(what, name)| Some(format!("{what}{}", name.as_ref()?)));
             let count =
                 (step.action.starts_with("create") && step.slot.is_none()).then(|| format!("{} new", steps.len()));

@@ -64,7 +64,7 @@ pub async fn run(connection: &Connection, args: &Args) -> anyhow::Result<(Pool, 
 }
 
 fn waiting_for_controller(change: &str) -> String {
-    format!("waiting for the controller to report that {change}")
+    format!("waiting for the pool's status to catch up: {change}")
 }
 
 fn warn_of_limits(pool: &str, freshness: &Freshness) {

@@ -10,6 +10,7 @@ use csv::{ReaderBuilder, StringRecord};
 use super::{
     dates::{Dates, order_shown_by},
     numbers,
+    pool_column::PoolColumn,
 };
 use crate::{
     manifest,
@@ -24,21 +25,24 @@ const LATEST_HEADER: usize = 50;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const ARRIVAL: &str = "arrival";
 const HOLD: &str = "holdseconds";
+const POOL: &str = "pool";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Arrival {
     pub at: Time,
     /// How long the claim keeps its member, if the file says.
     pub hold: Option<Duration>,
+    /// The place of its pool among those that were given, if the file names it.
+    pub pool: Option<usize>,
 }
 
-/// At least one claim, in order of arrival.
-pub(super) fn read(path: &Path, dates: Dates) -> anyhow::Result<Vec<Arrival>> {
+/// At least one claim, in order of arrival. Either all have a pool, or none has. `pools` are given as `NAMESPACE/NAME`.
+pub(super) fn read(path: &Path, dates: Dates, pools: &[String]) -> anyhow::Result<Vec<Arrival>> {
     let read = |source: Box<dyn Read>| {
         let mut bytes = Vec::new();
         source.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MOST_BYTES, "it is larger than the limit of {} MiB", MOST_BYTES >> 20);
-        parse(&manifest::text(&bytes)?, dates, &mut |doubt| note(&format!("note: {doubt}")))
+        parse(&manifest::text(&bytes)?, dates, pools, &mut |doubt| note(&format!("note: {doubt}")))
     };
     if path == Path::new("-") {
         return read(Box::new(std::io::stdin())).context("standard input");
@@ -46,24 +50,35 @@ pub(super) fn read(path: &Path, dates: Dates) -> anyhow::Result<Vec<Arrival>> {
     File::open(path).map_err(Into::into).and_then(|file| read(Box::new(file))).context(path.display().to_string())
 }
 
-fn parse(text: &str, mut dates: Dates, warn: &mut dyn FnMut(&str)) -> anyhow::Result<Vec<Arrival>> {
+fn parse(text: &str, mut dates: Dates, pools: &[String], warn: &mut dyn FnMut(&str)) -> anyhow::Result<Vec<Arrival>> {
     // The reader counts only line feeds, and the rows in messages should match any editor's.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let table = Table::find(&text).context("no row near its top names the column arrival")?;
     table.check_header(warn)?;
-    let mut claims = 0;
+    let (mut claims, mut pools) = (0, PoolColumn::new(pools));
     table.for_each_row(|row| {
         claims += 1;
         ensure!(claims <= MOST_CLAIMS, "the file has more than the limit of {MOST_CLAIMS} claims");
         dates.order = dates.order.or_else(|| order_shown_by(cell(row, table.arrival)));
+        table.pool.iter().for_each(|column| pools.survey(cell(row, *column)));
         Ok(())
     })?;
 
+    pools.check()?;
+
     let mut arrivals = Vec::with_capacity(claims);
     table.for_each_row(|row| {
-        arrivals.push((table.read_claim(row, &dates)?, table.offset_of(row)));
+        let claim = table.read_claim(row, &dates)?;
+        match table.pool.filter(|_| pools.is_in_use()) {
+            None => arrivals.push((claim, table.offset_of(row))),
+            Some(column) => {
+                let pool = pools.find(cell(row, column))?;
+                arrivals.extend(pool.map(|_| (Arrival { pool, ..claim }, table.offset_of(row))));
+            }
+        }
         Ok(())
     })?;
+    pools.doubt().iter().for_each(|doubt| warn(doubt));
     arrivals.sort_unstable();
     let (Some((first, first_row)), Some((last, last_row))) = (arrivals.first(), arrivals.last()) else {
         bail!("it has no claims below its header");
@@ -88,6 +103,7 @@ struct Table<'a> {
     header: StringRecord,
     arrival: usize,
     hold: Option<usize>,
+    pool: Option<usize>,
 }
 
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
@@ -110,15 +126,16 @@ impl<'a> Table<'a> {
         let with_separator = |separator| {
             reader(text, separator).into_records().take(LATEST_HEADER).flatten().find_map(|header| {
                 let column = |title| header.iter().position(|cell| is_titled(cell, title));
-                let (arrival, hold) = (column(ARRIVAL)?, column(HOLD));
-                Some(Self { text, separator, header, arrival, hold })
+                let (arrival, hold, pool) =
+                    (column(ARRIVAL)?, column(HOLD), column(POOL).or_else(|| column("poolname")));
+                Some(Self { text, separator, header, arrival, hold, pool })
             })
         };
         SEPARATORS.into_iter().rev().filter_map(with_separator).max_by_key(|table| table.header.len())
     }
 
     fn check_header(&self, warn: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
-        for (title, name) in [(ARRIVAL, "arrival"), (HOLD, "hold_seconds")] {
+        for (title, name) in [(ARRIVAL, "arrival"), (HOLD, "hold_seconds"), (POOL, "pool")] {
             let columns = self.header.iter().filter(|cell| is_titled(cell, title)).count();
             ensure!(
                 columns <= 1,
@@ -126,9 +143,13 @@ impl<'a> Table<'a> {
                 self.row_at(self.offset_of(&self.header))
             );
         }
-        let near_miss = self.header.iter().find(|cell| cell.trim().to_ascii_lowercase().starts_with("hold"));
-        if let Some(title) = near_miss.filter(|_| self.hold.is_none()) {
-            warn(&format!("the column {} is not read; name it hold_seconds if it is that", plain(title)));
+        for (column, word, name) in [(self.hold, "hold", "hold_seconds"), (self.pool, POOL, POOL)] {
+            let has_word = |cell: &&str| {
+                cell.to_ascii_lowercase().split(|c: char| !c.is_alphabetic()).any(|part| part.starts_with(word))
+            };
+            if let Some(title) = self.header.iter().find(has_word).filter(|_| column.is_none()) {
+                warn(&format!("the column {} is not read; name it {name} if it is that", plain(title)));
+            }
         }
         Ok(())
     }
@@ -167,6 +188,7 @@ impl<'a> Table<'a> {
         Ok(Arrival {
             at: dates.read(arrival).map_err(|why| refuse("arrival", arrival, why))?,
             hold: numbers::seconds(hold, self.separator).map_err(|why| refuse("hold_seconds", hold, why))?,
+            pool: None,
         })
     }
 }
@@ -180,8 +202,13 @@ mod tests {
     const CLEAN: &str = "arrival,hold_seconds\n2026-03-04T09:30:00Z,90.5\n2026-03-14T15:09:00Z,\n";
 
     fn read(text: &str) -> Result<Vec<Arrival>, String> {
-        parse(text, Dates { order: None, zone: jiff::tz::TimeZone::UTC }, &mut |_| {})
-            .map_err(|error| format!("{error:#}"))
+        parse(
+            text,
+            Dates { order: None, zone: jiff::tz::TimeZone::UTC },
+            &["ci/old".into(), "ci/new".into()],
+            &mut |_| {},
+        )
+        .map_err(|error| format!("{error:#}"))
     }
 
     #[test]
@@ -189,7 +216,11 @@ mod tests {
         let clean = read(CLEAN).unwrap();
         assert_eq!(
             clean[0],
-            Arrival { at: "2026-03-04T09:30:00Z".parse().unwrap(), hold: Some(Duration::from_millis(90_500)) }
+            Arrival {
+                at: "2026-03-04T09:30:00Z".parse().unwrap(),
+                hold: Some(Duration::from_millis(90_500)),
+                pool: None
+            }
         );
         for text in [
             "sep=;\r\nArrival;Hold Seconds\r\n04.03.2026 09:30;90,5\r\n14.03.2026 15:09;\r\n;\r\n",
@@ -199,6 +230,19 @@ mod tests {
         ] {
             assert_eq!(read(text).as_ref(), Ok(&clean), "{text}");
         }
+    }
+
+    #[test]
+    fn the_column_pool_is_read_as_people_write_it_unless_it_is_about_something_else() {
+        let pools = |rows: &[&str]| {
+            let rows: Vec<_> =
+                rows.iter().zip(1..).map(|(pool, day)| format!("2026-03-0{day}T09:30:00Z;{pool}\n")).collect();
+            read(&format!("Arrival; Pool\n{}", rows.concat()))
+                .map(|claims| claims.iter().map(|it| it.pool).collect::<Vec<_>>())
+        };
+        assert_eq!(pools(&["old", " NEW ", "ci/new", "other"]), Ok(vec![Some(0), Some(1), Some(1)]));
+        assert_eq!(pools(&["linux", ""]), Ok(vec![None, None]));
+        assert!(pools(&["old", ""]).unwrap_err().contains("row 3: it names no pool"));
     }
 
     #[test]
@@ -223,7 +267,8 @@ mod tests {
     fn what_may_be_a_slip_gets_a_warning() {
         let mut warnings = Vec::new();
         let dates = Dates { order: None, zone: jiff::tz::TimeZone::UTC };
-        parse("arrival,hold\n2026-03-04,1\n2026-03-05,1", dates, &mut |doubt| warnings.push(doubt.to_owned())).unwrap();
+        parse("arrival,hold\n2026-03-04,1\n2026-03-05,1", dates, &[], &mut |doubt| warnings.push(doubt.to_owned()))
+            .unwrap();
         assert!(
             matches!(&warnings[..], [first, second] if first.contains("hold_seconds") && second.contains("midnight"))
         );

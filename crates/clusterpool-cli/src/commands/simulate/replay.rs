@@ -6,7 +6,10 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use clusterpool::core::{Action, Claim, Demand, Member, Memory, Mode, Observed, Policy, Slots, State, Time, plan};
+use clusterpool::core::{
+    Action, Claim, DeleteReason, Demand, Member, Memory, Mode, Observed, Policy, Slots, State, Time, plan,
+};
+use clusterpool_core::unstable::{Group, Needs};
 
 use super::claims_file::Arrival;
 
@@ -34,10 +37,23 @@ pub(super) struct Outcome {
     pub idle_seconds: f64,
     /// The first target, and each change.
     pub sizes: Vec<(Time, u32)>,
+    /// After the warm-up: the members that it gave up for the claims of other pools.
+    pub given_up: usize,
+}
+
+impl Outcome {
+    /// How many claims came after the warm-up, and how many of those were served at once.
+    pub fn count(&self, arrivals: &[Arrival], period: Period) -> (usize, usize) {
+        let counted = &self.served_at_once[arrivals.partition_point(|claim| claim.at < period.counted_from)..];
+        (counted.len(), counted.iter().filter(|served| **served).count())
+    }
 }
 
 /// Members and claims are named by their numbers, so that each list is in order of both name and age.
 pub(super) struct Replay<'a> {
+    pub name: &'a str,
+    /// What its last plan told the pools that it shares a limit with.
+    pub needs: Option<Needs>,
     policy: Policy,
     /// The cap on all members. `plan` is shown no claimed ones, and a `maxSize` that is lower by as many.
     capacity: Option<u32>,
@@ -55,7 +71,7 @@ pub(super) struct Replay<'a> {
     waiting: VecDeque<Claim>,
     /// When each claimed member is released.
     releases: BinaryHeap<Reverse<Time>>,
-    outcome: Outcome,
+    pub outcome: Outcome,
 }
 
 /// What one plan does.
@@ -65,6 +81,7 @@ struct Changes {
     binds: Vec<(String, String)>,
     deletes: Vec<String>,
     creates: usize,
+    has_new_needs: bool,
 }
 
 fn name(number: usize) -> String {
@@ -72,7 +89,7 @@ fn name(number: usize) -> String {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(policy: &Policy, arrivals: &'a [Arrival], build_time: TimeDelta, period: Period) -> Self {
+    pub fn new(name: &'a str, policy: &Policy, arrivals: &'a [Arrival], build_time: TimeDelta, period: Period) -> Self {
         let slots = if let Slots::Inventory(slots) = &policy.slots { u32::try_from(slots.len()).ok() } else { None };
         let capacity = policy.max_size.into_iter().chain(slots).min();
         let mut policy = policy.clone();
@@ -81,7 +98,10 @@ impl<'a> Replay<'a> {
         for schedule in &mut policy.schedules {
             schedule.running_count = None;
         }
+        policy.hibernate_after = None;
         Self {
+            name,
+            needs: None,
             policy,
             capacity,
             arrivals,
@@ -100,25 +120,34 @@ impl<'a> Replay<'a> {
         }
     }
 
-    pub fn run(mut self, mut report_progress: impl FnMut(Time)) -> Outcome {
-        self.fill();
-        loop {
-            self.finish_builds();
-            self.admit_claims();
-            while self.reconcile() {}
-            report_progress(self.now);
-            let Some(next) = self.next_event() else { return self.outcome };
-            self.outcome.idle_seconds += self.ready as f64 * self.period.counted_seconds(self.now, next);
-            self.now = next;
+    pub fn shared_max_size(&self) -> Option<u32> {
+        Some(self.policy.shared_limit.as_ref()?.max_size)
+    }
+
+    pub fn first_size(&self) -> u32 {
+        plan(&self.policy, &Observed::default(), self.now).target.min(self.capacity.unwrap_or(u32::MAX))
+    }
+
+    pub fn add_built_member(&mut self) {
+        self.create(self.now - self.build_time);
+    }
+
+    pub fn advance_to(&mut self, now: Time) {
+        self.outcome.idle_seconds += self.ready as f64 * self.period.counted_seconds(self.now, now);
+        self.now = now;
+        self.finish_builds();
+        self.admit_claims();
+        self.release_members();
+    }
+
+    fn release_members(&mut self) {
+        while self.releases.peek().is_some_and(|Reverse(at)| *at <= self.now) {
+            self.releases.pop();
         }
     }
 
-    /// The first claim finds the pool full.
-    fn fill(&mut self) {
-        let target = plan(&self.policy, &Observed::default(), self.now).target;
-        for _ in 0..target.min(self.capacity.unwrap_or(u32::MAX)) {
-            self.create(self.now - self.build_time);
-        }
+    pub fn claimed(&self) -> u32 {
+        u32::try_from(self.releases.len()).unwrap_or(u32::MAX)
     }
 
     fn create(&mut self, at: Time) {
@@ -143,27 +172,24 @@ impl<'a> Replay<'a> {
     fn admit_claims(&mut self) {
         while self.next_arrival() == Some(self.now) {
             let name = name(self.outcome.served_at_once.len());
-            self.waiting.push_back(Claim::new(&name, &name, self.now));
+            self.waiting.push_back(Claim::new(&name, format!("{}/{name}", self.name), self.now));
             self.outcome.served_at_once.push(false);
         }
     }
 
-    /// `None` once every claim has come.
-    fn next_event(&self) -> Option<Time> {
+    pub fn next_event(&self) -> Option<Time> {
         let built = self.members.get(self.ready).map(|member| member.created + self.build_time);
         let released = self.releases.peek().map(|Reverse(at)| *at);
-        [built, released, self.wake].into_iter().flatten().chain([self.next_arrival()?]).min()
+        [built, released, self.wake, self.next_arrival()].into_iter().flatten().min()
     }
 
-    /// Returns whether anything changed.
-    fn reconcile(&mut self) -> bool {
-        while self.releases.peek().is_some_and(|Reverse(at)| *at <= self.now) {
-            self.releases.pop();
+    /// `shared_room` is what the group's claimed members leave of its limit. Returns whether anything changed.
+    pub fn reconcile(&mut self, group: Group<'_>, shared_room: Option<u32>) -> bool {
+        self.policy.max_size = self.capacity.map(|capacity| capacity.saturating_sub(self.claimed()));
+        if let Some((limit, room)) = self.policy.shared_limit.as_mut().zip(shared_room) {
+            limit.max_size = room;
         }
-        let claimed = u32::try_from(self.releases.len()).unwrap_or(u32::MAX);
-        self.policy.max_size = self.capacity.map(|capacity| capacity.saturating_sub(claimed));
-
-        let Changes { binds, deletes, creates } = self.plan();
+        let Changes { binds, deletes, creates, has_new_needs } = self.plan(group);
         for (member, claim) in &binds {
             self.bind(member, claim);
         }
@@ -175,30 +201,37 @@ impl<'a> Replay<'a> {
         for _ in 0..creates {
             self.create(self.now);
         }
-        binds.len() + deletes.len() + creates > 0
+        self.release_members();
+        binds.len() + deletes.len() + creates > 0 || has_new_needs
     }
 
-    fn plan(&mut self) -> Changes {
+    fn plan(&mut self, group: Group<'_>) -> Changes {
         // Behind a cap the queue can grow without end, but only its head and the new claims make a difference.
-        let most_creates = self.policy.max_size.into_iter().chain(self.policy.max_concurrent).min();
+        let most_creates =
+            self.policy.max_size.into_iter().chain(self.policy.max_concurrent).chain(self.shared_max_size()).min();
         let first_new = self.waiting.partition_point(|claim| claim.created < self.now);
         let head = most_creates.map_or(first_new, |most| first_new.min(self.members.len() + most as usize + 1));
         let claims = self.waiting.range(..head).chain(self.waiting.range(first_new..));
 
         let mut observed = Observed::new(&self.members, claims);
         (observed.memory, observed.demand) = (std::mem::take(&mut self.memory), self.demand.as_ref());
+        observed.group = group;
         let plan = plan(&self.policy, &observed, self.now);
-        let mut changes = Changes::default();
+        let mut changes = Changes { has_new_needs: plan.needs != self.needs, ..Changes::default() };
         for action in &plan.actions {
             match action {
                 Action::Bind { member, claim, .. } => changes.binds.push((member.name.clone(), claim.name.clone())),
-                Action::Delete { member, .. } => changes.deletes.push(member.name.clone()),
+                Action::Delete { member, reason, .. } => {
+                    let counts = *reason == DeleteReason::GivenUp && self.now >= self.period.counted_from;
+                    self.outcome.given_up += usize::from(counts);
+                    changes.deletes.push(member.name.clone());
+                }
                 Action::Create { .. } => changes.creates += 1,
                 _ => {}
             }
         }
         let target = plan.target;
-        (self.memory, self.demand, self.wake) = (plan.memory, plan.demand, plan.wake);
+        (self.memory, self.demand, self.wake, self.needs) = (plan.memory, plan.demand, plan.wake, plan.needs);
         if self.outcome.sizes.last().is_none_or(|(_, size)| *size != target) {
             self.outcome.sizes.push((self.now, target));
         }
@@ -220,7 +253,7 @@ impl<'a> Replay<'a> {
         };
         self.outcome.served_at_once[number] = claim.created == self.now;
         // A claimed member matters only to a cap.
-        if self.capacity.is_some() {
+        if self.capacity.is_some() || self.policy.shared_limit.is_some() {
             claim.lifetime =
                 self.arrivals[number].hold.or(self.policy.default_lifetime).or(Some(std::time::Duration::ZERO));
             self.releases.extend(self.policy.expiry(&claim, self.now).map(Reverse));

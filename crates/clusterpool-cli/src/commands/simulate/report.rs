@@ -31,19 +31,19 @@ struct Size {
     size: u32,
 }
 
-fn percent(share: f64) -> String {
+pub(super) fn percent(share: f64) -> String {
     // Rounded down, so that 100% means every claim.
     format!("{:.1}%", (share * 1000.0 + 1e-9).floor() / 10.0)
 }
 
 impl Report {
     pub fn new(arrivals: &[Arrival], outcome: &Outcome, best_fixed: Fixed, period: Period) -> Self {
-        let counted = &outcome.served_at_once[arrivals.partition_point(|claim| claim.at < period.counted_from)..];
+        let (claims, served) = outcome.count(arrivals, period);
         let in_force = outcome.sizes.partition_point(|(at, _)| *at <= period.counted_from).saturating_sub(1);
         let sizes = outcome.sizes[in_force..].iter().map(|(_, size)| *size);
         Self {
-            claims: counted.len(),
-            served_at_once: counted.iter().filter(|served| **served).count() as f64 / counted.len() as f64,
+            claims,
+            served_at_once: served as f64 / claims as f64,
             idle_hours: outcome.idle_seconds / 3600.0,
             sizes: outcome.sizes.iter().map(|(at, size)| Size { at: time(*at), size: *size }).collect(),
             range: (sizes.clone().min().unwrap_or(0), sizes.max().unwrap_or(0)),
@@ -81,8 +81,9 @@ impl Report {
             row(name, size, self.served_at_once, self.idle_hours),
             row("best fixed", fixed.size.to_string(), fixed.served_at_once, fixed.idle_hours),
         ];
-        let is_capped =
-            policy.max_size.or(policy.max_concurrent).is_some() || matches!(policy.slots, Slots::Inventory(_));
+        let is_capped = policy.max_size.or(policy.max_concurrent).is_some()
+            || policy.shared_limit.is_some()
+            || matches!(policy.slots, Slots::Inventory(_));
         format!(
             "Claims from {} to {}: {}\n\n{}\n{} {}.\n{}",
             time(counted_from),

@@ -14,6 +14,9 @@ use crate::terminal::{age, plain, short_version, table, time, words};
 #[serde(rename_all = "camelCase")]
 pub struct MemberRow {
     name: String,
+    /// Set if it has a namespace of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
     state: &'static str,
     version: Option<String>,
     created: Time,
@@ -50,6 +53,7 @@ pub fn member_rows(view: &PoolView<'_>, status: &ClusterPoolStatus, now: Time) -
             status.member_steps.iter().flatten().find(|line| line.name == member.name && member.mark.is_none());
         MemberRow {
             name: member.name.clone(),
+            namespace: member.has_own_namespace.then(|| view.namespace_of(member)),
             state: if probed.is_some() && state == State::Ready.as_str() { "unready" } else { state },
             version: member.version.as_ref().map(ToString::to_string),
             created: member.created,
@@ -74,7 +78,7 @@ pub fn member_rows(view: &PoolView<'_>, status: &ClusterPoolStatus, now: Time) -
 pub fn member_table(members: &[MemberRow], now: Time) -> String {
     let row = |member: &MemberRow| {
         vec![
-            member.name.clone(),
+            member.namespace.as_ref().map_or(member.name.clone(), |namespace| format!("{namespace}/{}", member.name)),
             member.state.into(),
             short_version(member.version.as_deref()),
             age(now - member.created),

@@ -1,6 +1,6 @@
 //! What the controller last reported about a pool, and whether that still holds.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use clusterpool::{Config, api::ClusterPoolStatus, core::conditions};
 use serde_json::{Value, json};
@@ -93,6 +93,13 @@ impl Report {
         warnings
     }
 
+    /// The name of its group, and a line on it.
+    fn shared_limit(&self) -> Option<(String, String)> {
+        let limit = self.status.shared_limit.as_ref()?;
+        let name = format!("{}/{}", identity(&self.pool).namespace, limit.name);
+        Some((name.clone(), format!("Shared limit {name}: {} of {} members", limit.members, limit.max_size)))
+    }
+
     fn row(&self) -> Vec<String> {
         let (status, Identity { namespace, name, .. }) = (&self.status, identity(&self.pool));
         let counts =
@@ -109,10 +116,12 @@ impl Report {
     }
 }
 
-/// A row for each pool, and then any warnings.
+/// A row for each pool, and then their shared limits and any warnings.
 pub fn pool_table(reports: &[Report]) -> String {
     let heading = words("NAMESPACE NAME TARGET READY STANDBY PROVISIONING STALE CLAIMED PENDING PROGRESS");
     let rows = table("", &[heading].into_iter().chain(reports.iter().map(Report::row)).collect::<Vec<_>>());
-    let warnings: Vec<_> = reports.iter().flat_map(Report::warnings).map(|warning| plain(&warning)).collect();
-    if warnings.is_empty() { rows } else { format!("{rows}\n{}\n", warnings.join("\n")) }
+    let limits: BTreeMap<_, _> = reports.iter().filter_map(Report::shared_limit).collect();
+    let notes = limits.into_values().chain(reports.iter().flat_map(Report::warnings));
+    let notes: Vec<_> = notes.map(|note| plain(&note)).collect();
+    if notes.is_empty() { rows } else { format!("{rows}\n{}\n", notes.join("\n")) }
 }

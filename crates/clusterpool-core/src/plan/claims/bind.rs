@@ -60,8 +60,10 @@ pub(crate) fn bind<'a>(pool: &Context<'a, '_>, members: &Collection<'a>, timer: 
             let half_bound = marks.first_for(claim).or_else(|| partly_marked(pool, members, claim));
             plan.settle_unbound(pool, claim, half_bound.filter(|_| policy.visibility.has_pool()), timer);
         } else if policy.visibility.sees_members() && policy.visibility.has_pool() {
-            let has_access = !claim.has_subjects || with_access.contains(claim.uid.as_str());
-            plan.settle_committed(pool, claim, marks.named_by(claim), has_access, timer);
+            let named = marks.named_by(claim);
+            let needs_access = claim.has_subjects || named.is_some_and(|member| member.has_own_namespace);
+            let has_access = !needs_access || with_access.contains(claim.uid.as_str());
+            plan.settle_committed(pool, claim, named, has_access, timer);
         } else if let Some(bound_at) = claim.bound_at
             && has_expired(pool, claim, marks.first_for(claim), bound_at, timer)
         {
@@ -178,7 +180,9 @@ impl<'a> ClaimsPlan<'a> {
             // The claim's owner stripped its annotations.
             (Some(member), None) => self.actions.push(Action::Bind { member, claim }),
             (Some(member), Some(pairing)) if pairing.names(member) => {
-                if !granted {
+                if !granted && member.has_own_namespace {
+                    self.actions.push(Action::CopyKubeconfig { member, claim });
+                } else if !granted {
                     self.actions.push(Action::Grant { member, claim });
                 }
                 self.standings.push((claim, Standing::Bound { member, expires, granted }));

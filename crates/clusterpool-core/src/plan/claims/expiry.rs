@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use crate::{
     Claim, Time,
-    model::time::{Timer, after},
+    model::time::{RESTORE_WAIT, Timer, after},
     plan::context::Context,
 };
-
-/// How long a claim that came back from a backup waits for its member to come back too.
-const RESTORE_WAIT: Duration = Duration::from_hours(24);
 
 pub(crate) fn is_over(deadline: Option<Time>, timer: &mut Timer) -> bool {
     deadline.is_some_and(|deadline| timer.reached(deadline))

@@ -6,4 +6,5 @@ mod expiry;
 mod marks;
 pub mod queue;
 pub mod readiness;
+pub mod sleep;
 mod turns;

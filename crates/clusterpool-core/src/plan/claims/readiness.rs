@@ -1,6 +1,6 @@
 //! Whether a bound claim's cluster can be used.
 
-use crate::{Condition, Member, State, conditions, reasons};
+use crate::{Condition, Member, State, conditions, model::power::ClaimedPower, reasons};
 
 /// Whether a bound claim's subjects can read its member's kubeconfig.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,10 +21,20 @@ impl Condition {
     pub fn of_bound_claim(member: &Member, access: Access<'_>) -> Self {
         let name = &member.name;
         let unready = |reason, message: String| Self::new(conditions::READY, false, reason, message);
-        let works = member.state == State::Ready || (member.serves_holder && member.state != State::Deleting);
-        if !works {
+        if !member.works_for_holder() {
             let cause = member.message.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-            return unready(reasons::MEMBER_NOT_READY, format!("{name} is {}{cause}", member.state.as_str()));
+            let has_slept = member
+                .mark
+                .as_ref()
+                .is_some_and(|mark| matches!(mark.power, ClaimedPower::Asleep | ClaimedPower::Waking(_)));
+            let is_sound = !matches!(member.state, State::Failed | State::Deleting);
+            return if is_sound && !member.wanted_awake {
+                unready(reasons::MEMBER_ASLEEP, format!("{name} is asleep"))
+            } else if is_sound && has_slept {
+                unready(reasons::MEMBER_WAKING, format!("{name} is waking{cause}"))
+            } else {
+                unready(reasons::MEMBER_NOT_READY, format!("{name} is {}{cause}", member.state.as_str()))
+            };
         }
         match access {
             Access::Granted => Self::new(conditions::READY, true, reasons::BOUND, format!("{name} is ready")),

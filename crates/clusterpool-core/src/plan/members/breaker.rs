@@ -6,7 +6,7 @@ use chrono::SubsecRound;
 
 use super::{churn, count::Tally};
 use crate::{
-    Action, FailureBackoff, Member, State, Time,
+    Action, DeleteReason, FailureBackoff, Member, State, Time,
     model::{
         backoff::Backoff,
         memory::Churn,
@@ -240,15 +240,20 @@ impl Breaker {
     }
 }
 
-/// A refusal ends if no create is wanted, or none is planned though one is due, unless one is in flight.
-pub(crate) fn refusal_is_over(pool: &Context<'_, '_>, actions: &[Action<'_>], lacking: u32) -> bool {
+/// A refusal ends if no create is wanted, or none is planned though one is due, unless one is in flight or soon will be.
+pub(crate) fn refusal_is_over(
+    pool: &Context<'_, '_>,
+    actions: &[Action<'_>],
+    lacking: u32,
+    waits_to_retry: bool,
+) -> bool {
     let Some(refusal) = pool.observed.refusal else { return false };
     let mut writes = pool.observed.pending_writes.iter();
     let is_asking = writes.any(|pending| pending.in_flight && matches!(pending.write, Write::Create | Write::Complete));
     let tries_again = actions.iter().any(|action| {
         matches!(action, Action::Create { .. } | Action::CreateLastGood { .. } | Action::Complete { .. })
     });
-    !is_asking && (lacking == 0 || (refusal.retry_at <= pool.monotonic_now && !tries_again))
+    !is_asking && (lacking == 0 || (refusal.retry_at <= pool.monotonic_now && !tries_again && !waits_to_retry))
 }
 
 /// The creation time of the newest member of this version that works.
@@ -264,7 +269,11 @@ fn newest_success(members: &Collection<'_>, built: &Built<'_>) -> Option<Time> {
 fn newest_lost_member<'a>(built: &Built<'_>, pool: &Context<'a, '_>) -> Option<FailedMember<'a>> {
     // A trial that had to give up its room must not be followed by another at once.
     let is_trial = pool.falls_back() && built.kind.concerns_current();
-    let removed = pool.observed.removed_members.iter().filter(|removed| removed.reason.is_none() || is_trial);
+    let removed = pool
+        .observed
+        .removed_members
+        .iter()
+        .filter(|removed| removed.reason.is_none_or(|reason| is_trial && reason != DeleteReason::GivenUp));
     let unfinished = removed.filter(|removed| !removed.member.is_proven() && (built.includes)(&removed.member));
     let removed = unfinished.max_by_key(|removed| removed.member.created)?;
     let member = &removed.member;

@@ -25,12 +25,15 @@ pub(crate) struct Tally {
     pub written_off: u32,
     /// Negative if the pool is short. It counts the creates in flight.
     pub drift: i64,
+    /// All that counts toward `maxSize`, with the members that may yet arrive.
+    pub total: u32,
     /// How many more members `maxSize` allows.
     pub headroom: i64,
 }
 
 impl Tally {
-    pub fn new(pool: &Context<'_, '_>, members: &Collection<'_>, claims: &ClaimsPlan<'_>) -> Self {
+    /// `awaited` is the number of empty namespaces whose members may yet arrive.
+    pub fn new(pool: &Context<'_, '_>, members: &Collection<'_>, claims: &ClaimsPlan<'_>, awaited: u32) -> Self {
         let mut counts = Counts {
             claimed: as_count(members.claimed.len()),
             deleting: as_count(members.deleting.len()),
@@ -56,15 +59,16 @@ impl Tally {
         let undeletable = members.unclaimed.iter().filter(|entry| !entry.is_trial && is_undeletable(pool, entry));
         let written_off =
             if pool.pending_writes.is_empty() { 0 } else { as_count(undeletable.count()).min(most_written_off) };
+        let total = counts.total() + unseen + awaited + u32::from(members.kept.is_some());
         Self {
             counts,
+            total,
             waiting,
             takes_any,
             trials,
             written_off,
             drift: pool.target.drift(counts.unclaimed() - trials - written_off + unseen, waiting),
-            headroom: cap(pool.policy.max_size)
-                - i64::from(counts.total() + unseen + u32::from(members.kept.is_some())),
+            headroom: cap(pool.policy.max_size) - i64::from(total),
         }
     }
 }
@@ -83,8 +87,12 @@ pub(crate) fn is_undeletable(pool: &Context<'_, '_>, entry: &Entry<'_>) -> bool 
 pub(crate) struct Budget(i64);
 
 impl Budget {
+    pub fn unlimited() -> Self {
+        Self(cap(None))
+    }
+
     pub fn new(pool: &Context<'_, '_>, members: &Collection<'_>, counts: Counts) -> Self {
-        let Some(most) = pool.policy.max_concurrent else { return Self(cap(None)) };
+        let Some(most) = pool.policy.max_concurrent else { return Self::unlimited() };
         let pending_writes = &pool.pending_writes;
         // These count as provisioning or deleting, but no work is being done on them, and they may stay so for ever.
         let is_idle = |entry: &&Entry<'_>| {

@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use super::{
     breaker::Breaker,
-    count::{Budget, Tally, as_count, at_most},
-    kept, readiness_loss,
+    count::{Budget, as_count, at_most},
+    kept,
+    needs::{CreateDemand, PoolState},
+    readiness_loss,
     rollout::Rollout,
+    share::Share,
     size::Resizer,
     slots::SlotUse,
 };
 use crate::{
     Action, DeleteReason, Memory,
     model::{memory::Recent, time::Timer},
-    plan::{collection::Collection, context::Context},
 };
 
 /// What step 4 decided, and on what grounds.
@@ -27,21 +29,19 @@ pub(crate) struct ResizePlan<'a> {
     pub breaker: Breaker,
     pub slot_use: SlotUse,
     pub rollout: Rollout<'a>,
+    /// Set if the pool shares a limit.
+    pub share: Option<Share<'a>>,
 }
 
 impl<'a> ResizePlan<'a> {
-    pub fn resize(
-        pool: &Context<'a, '_>,
-        members: &Collection<'a>,
-        tally: &Tally,
-        budget: &mut Budget,
-        timer: &mut Timer,
-    ) -> Self {
+    pub fn resize(pool_state: PoolState<'a, '_>, budget: &mut Budget, timer: &mut Timer) -> Self {
+        let PoolState { pool, members, tally, .. } = pool_state;
         let breaker = Breaker::assess(pool, members, tally, timer);
         let slot_use = SlotUse::assess(pool, members, tally);
         let rollout = Rollout::assess(pool, members, tally, &breaker, &slot_use);
         let readiness_loss = readiness_loss::assess(pool, members, tally, timer);
-        let resizer = Resizer {
+        let alone = Resizer {
+            share: None,
             readiness_loss: readiness_loss.as_ref(),
             pool,
             members,
@@ -50,6 +50,10 @@ impl<'a> ResizePlan<'a> {
             slot_use: &slot_use,
             rollout: &rollout,
         };
+        let creates = (alone.lack() - slot_use.awaited).min(alone.room());
+        let mut share =
+            Share::assess(pool_state, Some(CreateDemand { creates, breaker: &breaker, budget: *budget }), timer);
+        let resizer = Resizer { share: share.as_ref(), ..alone };
         let ((actions, newly_kept), failure) = (resizer.resize(budget), resizer.failure());
         let (lacking, wants_trial) = (as_count(at_most(resizer.lack())), resizer.wants_trial());
         let still_kept = kept::kept_until(pool, members).and_then(|(_, until)| {
@@ -75,14 +79,24 @@ impl<'a> ResizePlan<'a> {
             ..Memory::default()
         };
         pool.versions.remember(pool.policy, &pool.observed.memory, failure, &mut memory);
-        Self { actions, memory, lacking, wants_trial, breaker, slot_use, rollout }
+        if let Some(share) = &mut share {
+            share.apply(pool_state, &actions);
+            memory.given_up.clone_from(&share.needs.given_up);
+            memory.recent.quota_lacking_since = share.quota_lacking_since;
+        }
+        Self { actions, memory, lacking, wants_trial, breaker, slot_use, rollout, share }
     }
 
     /// For a pool that is being deleted, is suspended, or is not wholly known. Nothing is assessed, and its memory stays as it is.
-    pub fn without_resizing(pool: &Context<'a, '_>, actions: Vec<Action<'a>>) -> Self {
+    pub fn without_resizing(pool_state: PoolState<'a, '_>, actions: Vec<Action<'a>>, timer: &mut Timer) -> Self {
+        let mut share = Share::assess(pool_state, None, timer);
+        if let Some(share) = &mut share {
+            share.apply(pool_state, &actions);
+        }
         Self {
             actions,
-            memory: pool.observed.memory.clone(),
+            share,
+            memory: pool_state.pool.observed.memory.clone(),
             lacking: 0,
             wants_trial: false,
             breaker: Breaker::default(),

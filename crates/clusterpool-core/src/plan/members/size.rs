@@ -5,6 +5,7 @@ use super::{
     count::{Budget, Tally, as_count, at_most, cap},
     kept::Failed,
     rollout::Rollout,
+    share::Share,
     slots::SlotUse,
     trim,
 };
@@ -28,6 +29,7 @@ pub(crate) struct Resizer<'a, 's> {
     pub slot_use: &'s SlotUse,
     pub rollout: &'s Rollout<'a>,
     pub readiness_loss: Option<&'s ReadinessLoss>,
+    pub share: Option<&'s Share<'a>>,
 }
 
 enum Branch<'a> {
@@ -36,8 +38,10 @@ enum Branch<'a> {
     WaitForBudget,
     Create(Vec<Action<'a>>),
     DeleteFailed(Failed<'a>),
+    GiveUp(Vec<Action<'a>>),
     Trim(usize),
     FreeSlot(&'a Member),
+    TrimStale(&'a Member),
     ReplaceStale,
 }
 
@@ -46,7 +50,7 @@ impl<'a> Resizer<'a, '_> {
     pub fn resize(&self, budget: &mut Budget) -> (Vec<Action<'a>>, Option<KeptMember>) {
         let actions = match self.branch(*budget) {
             Branch::WaitForBudget => Vec::new(),
-            Branch::Create(actions) | Branch::MakeRoom(actions) => actions,
+            Branch::Create(actions) | Branch::MakeRoom(actions) | Branch::GiveUp(actions) => actions,
             // That spends no budget, since each only goes from provisioning to deleting.
             Branch::DeleteStuck(stuck) => stuck.iter().map(|entry| self.delete_failed(entry)).collect(),
             Branch::DeleteFailed(Failed { doomed, no_longer_kept, newly_kept }) => {
@@ -59,6 +63,7 @@ impl<'a> Resizer<'a, '_> {
                 budget.spend(doomed.into_iter().map(|member| Action::delete(member, DeleteReason::Excess)))
             }
             Branch::FreeSlot(member) => vec![Action::delete(member, DeleteReason::Stale)],
+            Branch::TrimStale(member) => budget.spend([Action::delete(member, DeleteReason::Excess)]),
             Branch::ReplaceStale => self.replace_stale(budget),
         };
         (actions, None)
@@ -101,19 +106,24 @@ impl<'a> Resizer<'a, '_> {
         }
         let creates = if self.pool.falls_back() { self.fallback_creates(budget) } else { self.creates(budget) };
         let (evictions, failed) = (self.make_room(budget), self.keep_latest(self.failed()));
+        let has_failed = !failed.doomed.is_empty() || failed.no_longer_kept.is_some() || failed.newly_kept.is_some();
         let excess = self.tally.drift - self.rollout.allowed_surplus - self.unsettled();
         if !creates.is_empty() {
             Branch::Create(creates)
         } else if !evictions.is_empty() {
             Branch::MakeRoom(evictions)
+        } else if budget.left() > 0 && has_failed {
+            Branch::DeleteFailed(failed)
+        } else if let Some(deletes) = self.share.map(Share::deletes).filter(|deletes| !deletes.is_empty()) {
+            Branch::GiveUp(deletes)
         } else if budget.left() == 0 {
             Branch::WaitForBudget
-        } else if !failed.doomed.is_empty() || failed.no_longer_kept.is_some() || failed.newly_kept.is_some() {
-            Branch::DeleteFailed(failed)
         } else if excess > 0 {
             Branch::Trim(at_most(excess))
         } else if let Some(member) = self.member_in_the_way() {
             Branch::FreeSlot(member)
+        } else if let Some(member) = self.stale_member_for_nobody() {
+            Branch::TrimStale(member)
         } else {
             Branch::ReplaceStale
         }
@@ -129,9 +139,9 @@ impl<'a> Resizer<'a, '_> {
         if members == 0 { Vec::new() } else { self.slot_use.choose(self.pool, members.min(MOST_CREATES)) }.into_iter()
     }
 
-    /// How many more members `maxSize` and the free slots allow.
+    /// How many more members `maxSize`, the free slots and a shared limit allow.
     pub(super) fn room(&self) -> i64 {
-        self.tally.headroom.min(cap(self.slot_use.free))
+        self.tally.headroom.min(cap(self.slot_use.free)).min(cap(self.share.map(|share| share.room)))
     }
 
     pub(super) fn is_out_of_quota(&self) -> bool {
@@ -152,6 +162,19 @@ impl<'a> Resizer<'a, '_> {
             return None;
         }
         self.rollout.member_in_the_way(self.pool)
+    }
+
+    /// A stale member that is counted for a claim which takes none. While the rollout is held, nothing else would make the
+    /// pool build for that claim.
+    fn stale_member_for_nobody(&self) -> Option<&'a Member> {
+        let (Tally { counts, waiting, takes_any, .. }, pool) = (self.tally, self.pool);
+        let is_held = self.breaker.holds_rollout() || pool.is_paused() || self.rollout.deferred > 0;
+        if waiting == takes_any || !is_held || !pool.policy.is_valid() || !pool.pending_writes.is_empty() {
+            return None;
+        }
+        let available = self.members.stale_entries().filter(|entry| entry.state.is_provisioned());
+        let spare = available.skip(pool.target.size().saturating_add(*takes_any) as usize).map(|entry| entry.member);
+        spare.filter(|_| counts.deleting == 0).find(|member| pool.pending_writes.may_try(Write::Delete, &member.name))
     }
 
     /// Members that count toward `drift`, but that may not exist, or not for long. They are no reason to trim others.

@@ -69,10 +69,17 @@ impl SlotUse {
 
         let companions = others.iter().filter_map(|companion| companion.slot.as_deref());
         let grants = observed.grants.iter().filter_map(|grant| grant.slot.as_deref());
+        let namespaces = observed.namespaces.all.iter().filter_map(|namespace| namespace.slot.as_deref());
         let promised = observed.promised_slots.iter().chain(observed.occupied_slots.keys()).map(String::as_str);
         let promised = promised.chain(creating.iter().copied());
-        let taken: HashSet<_> =
-            held.into_iter().chain(companions).chain(grants).chain(promised).map(str::to_owned).collect();
+        let taken: HashSet<_> = held
+            .into_iter()
+            .chain(companions)
+            .chain(grants)
+            .chain(namespaces)
+            .chain(promised)
+            .map(str::to_owned)
+            .collect();
         let unfinished = members.in_state(State::Provisioning).filter(|entry| entry.member.is_incomplete());
         let unfinished = unfinished.filter_map(|entry| entry.member.slot_name()).map(str::to_owned);
 

@@ -9,12 +9,12 @@ use crate::{
     },
     plan::{
         collection::Entry,
-        members::count::{at_most, cap, is_undeletable},
+        members::count::{at_most, is_undeletable},
     },
 };
 
 pub(super) fn standings<'a>(facts: &Facts<'a, '_>) -> Vec<(&'a Claim, Standing<'a>)> {
-    let Facts { pool, claims, tally, resize, .. } = facts;
+    let Facts { pool, claims, tally, .. } = facts;
     if claims.waiting.is_empty() && claims.half_bound.is_empty() {
         return Vec::new();
     }
@@ -28,7 +28,7 @@ pub(super) fn standings<'a>(facts: &Facts<'a, '_>) -> Vec<(&'a Claim, Standing<'
     let being_probed = facts.members.in_state(State::Ready).filter(|entry| entry.verdict().is_some());
     let on_their_way = waking + being_probed.count() + at_most(counts.provisioning.into()) - hopeless.count();
     let giving_way = counts.failed + tally.trials + u32::from(facts.members.kept.is_some());
-    let room = at_most(tally.headroom.min(cap(resize.slot_use.free)) + i64::from(giving_way));
+    let room = at_most(facts.room() + i64::from(giving_way));
     let passes_over_members = (counts.stale > 0 || pool.falls_back()) && policy.keeps_members() && policy.is_valid();
     let throttled = facts.shortage().is_some();
     let failing = facts.failure().is_some();
@@ -96,13 +96,21 @@ pub(super) fn causes(facts: &Facts<'_, '_>) -> Vec<(Wait, String)> {
             facts.in_their_words(facts.members.deleting.iter().copied())?
         ))
     };
+    // A team may not read the other pools, so its claims are not told their names.
+    let share = facts.resize.share.as_ref();
+    let has_received = share.is_some_and(|share| share.has_received(&facts.pool.observed.group));
+    let with_gift = |cause: String| if has_received { cause + "; another pool has given up a member" } else { cause };
+    let shared_limit = facts.full_cap().filter(|(reason, _)| *reason == crate::reasons::SHARED_LIMIT_REACHED);
     let causes = [
         (Wait::PoolInvalid, facts.pool.policy.problems.first().cloned()),
         (Wait::PoolFailing, facts.failure().map(str::to_owned)),
-        (Wait::PoolThrottled, facts.shortages().map(|(_, shortages)| shortages)),
+        (Wait::PoolThrottled, facts.shortages().map(|(_, shortages)| with_gift(shortages))),
         (
             Wait::PoolAtCapacity,
-            troubled_writes(Write::Delete).or(troubled_writes(Write::Complete)).or_else(being_deleted),
+            (shared_limit.map(|(_, message)| with_gift(message)))
+                .or(troubled_writes(Write::Delete))
+                .or(troubled_writes(Write::Complete))
+                .or_else(being_deleted),
         ),
         (Wait::MemberWaking, troubled_writes(Write::Power).or_else(|| reported(State::Standby))),
         (

@@ -77,6 +77,9 @@ fn warnings(Facts { pool, members, .. }: &Facts<'_, '_>) -> Vec<String> {
     if pool.target.running_count.is_some() && members.unclaimed.iter().any(|entry| entry.member.cannot_sleep) {
         warnings.push("runningCount has no effect, since the members' platform cannot sleep".into());
     }
+    if pool.policy.hibernate_after.is_some() && pool.observed.members.iter().any(|member| member.cannot_sleep) {
+        warnings.push("hibernateAfter has no effect, since the members' platform cannot sleep".into());
+    }
     warnings.extend(pool.observed.warning.map(|warning| format!("the API server warns: {warning}")));
     warnings
 }

@@ -13,7 +13,8 @@ use crate::{
         collection::Collection,
         context::Context,
         members::{
-            count::{Budget, Tally},
+            count::{Budget, Tally, cap},
+            namespaces::NamespacesPlan,
             resize::ResizePlan,
         },
     },
@@ -30,11 +31,18 @@ pub(in crate::plan) struct Facts<'a, 'f> {
     pub budget: Budget,
     pub releases: &'f [Action<'a>],
     pub resize: &'f ResizePlan<'a>,
+    pub namespaces: &'f NamespacesPlan<'a>,
     pub demand: Option<&'f Demand>,
     pub lacking: u32,
 }
 
 impl Facts<'_, '_> {
+    /// How many more members all the caps allow.
+    pub(super) fn room(&self) -> i64 {
+        let shared = self.resize.share.as_ref().map(|share| share.room);
+        self.tally.headroom.min(cap(self.resize.slot_use.free)).min(cap(shared))
+    }
+
     /// The cap that leaves no room for another member, if one does: a reason and a message.
     pub(super) fn full_cap(&self) -> Option<(&'static str, String)> {
         let (claimed, deleting) = (self.tally.counts.claimed, self.tally.counts.deleting);
@@ -44,17 +52,18 @@ impl Facts<'_, '_> {
                 format!("maxSize ({max_size}) is reached, with {claimed} claimed and {deleting} deleting{kept}");
             return Some((reasons::MAX_SIZE_REACHED, message));
         }
-        (self.resize.slot_use.free == Some(0)).then(|| {
-            let promised = some_names(self.pool.observed.promised_slots.iter().map(String::as_str));
-            let kept = if promised.is_empty() {
-                promised
-            } else {
-                format!("; kept for claims whose members are absent: {promised}")
-            };
-            let occupied = self.pool.observed.occupied_slots.iter().take(3);
-            let occupied = occupied.map(|(slot, member)| format!("; member {member} holds the values of slot {slot}"));
-            (reasons::NO_FREE_SLOT, format!("no inventory slot is free{kept}{}", occupied.collect::<String>()))
-        })
+        if self.resize.slot_use.free != Some(0) {
+            return Some((reasons::SHARED_LIMIT_REACHED, self.resize.share.as_ref()?.why_full()?));
+        }
+        let promised = some_names(self.pool.observed.promised_slots.iter().map(String::as_str));
+        let kept = if promised.is_empty() {
+            promised
+        } else {
+            format!("; kept for claims whose members are absent: {promised}")
+        };
+        let occupied = self.pool.observed.occupied_slots.iter().take(3);
+        let occupied = occupied.map(|(slot, member)| format!("; member {member} holds the values of slot {slot}"));
+        Some((reasons::NO_FREE_SLOT, format!("no inventory slot is free{kept}{}", occupied.collect::<String>())))
     }
 
     /// Why members can't be built, if quota is not the cause.
@@ -132,18 +141,22 @@ impl Facts<'_, '_> {
         (!paused.is_empty()).then(|| format!("no member is handed out or deleted while it is paused: {paused}"))
     }
 
-    /// Names the members whose deletion needs a person, if there are any.
+    /// Names the members, or else the namespaces, whose deletion needs a person, if there are any.
     pub(super) fn stuck_deleting(&self) -> Option<String> {
-        let stuck = self.in_their_words(self.members.stuck_deleting.iter().copied())?;
-        Some(format!("the provisioner has not finished deleting {stuck}"))
+        if let Some(stuck) = self.in_their_words(self.members.stuck_deleting.iter().copied()) {
+            return Some(format!("the provisioner has not finished deleting {stuck}"));
+        }
+        let stuck = some_names(self.namespaces.stuck.iter().map(|namespace| namespace.name.as_str()));
+        (!stuck.is_empty())
+            .then(|| format!("these namespaces do not finish terminating, and their conditions say why: {stuck}"))
     }
 
-    /// A clause that names the members still deleting, if there are any.
+    /// Clauses that name the members still deleting and the empty namespaces, if there are any.
     pub(super) fn still_deleting(&self) -> String {
-        if self.members.deleting.is_empty() {
-            return String::new();
-        }
-        format!("; still deleting: {}", names(self.members.deleting()))
+        let empty = some_names(self.namespaces.empty.iter().map(|namespace| namespace.name.as_str()));
+        let clauses = [("still deleting", names(self.members.deleting())), ("empty namespaces still to go", empty)];
+        let clauses = clauses.into_iter().filter(|(_, names)| !names.is_empty());
+        clauses.map(|(what, names)| format!("; {what}: {names}")).collect::<Vec<_>>().concat()
     }
 
     /// Each throttle, with the number of members that it holds back.

@@ -49,6 +49,12 @@ pub(super) fn members_healthy(facts: &Facts<'_, '_>) -> Condition {
             "companions are kept because their members may yet be restored",
             some_names(ownerless.map(|companion| companion.name.as_str())),
         ),
+        (
+            reasons::NAMESPACE_DISOWNED,
+            "the pool no longer counts, serves or deletes these clusters, since their namespaces have lost the label made-for or the \
+             annotations that the controller gave them",
+            some_names(pool.observed.namespaces.disowned_members.iter().copied()),
+        ),
     ];
     for (reason, why, names) in kept.into_iter().filter(|(.., names)| !names.is_empty()) {
         troubles.push((reason, format!("{why}: {names}")));

@@ -24,11 +24,14 @@ pub(super) struct Report<'a> {
 }
 
 pub(super) fn report<'a>(facts: &Facts<'a, '_>) -> Report<'a> {
-    let progress = progress::assess(facts);
+    let mut progress = progress::assess(facts);
+    for exchange in facts.resize.share.iter().flat_map(|share| share.exchanges(&facts.pool.observed.group)) {
+        progress.condition.message = format!("{}; {exchange}", progress.condition.message);
+    }
     let policy = facts.pool.policy;
     let is_blocked = facts.members.troubled(|entry| entry.is_blocked() && !entry.is_trial).next().is_some();
     let cannot_build = facts.failure().is_some() || facts.shortage().is_some() || is_blocked;
-    let is_at_cap = facts.tally.headroom <= 0 || facts.resize.slot_use.free == Some(0);
+    let is_at_cap = facts.room() <= 0 || !facts.resize.memory.given_up.is_empty();
     Report {
         is_held_back: cannot_build
             || is_at_cap
@@ -44,6 +47,7 @@ pub(super) fn report<'a>(facts: &Facts<'a, '_>) -> Report<'a> {
             conditions: conditions::all(facts, progress.condition),
             throttled: facts.throttled_members(),
             steps: steps::list(facts),
+            shared_use: facts.resize.share.as_ref().map(|share| share.usage.clone()),
         },
     }
 }

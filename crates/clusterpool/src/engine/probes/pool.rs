@@ -37,9 +37,8 @@ pub(super) struct PoolState {
 impl PoolState {
     pub fn gather(&mut self, index: &Index, inputs: &PlanInputs<'_>, effects: &mut Effects<'_>) -> Preparation {
         let pool = effects.pool;
-        let records = inputs.members.iter().flat_map(|members| index.group(members, pool));
-        let unprepared: Vec<_> =
-            records.filter_map(|it| it.as_member()).filter(|it| !it.member.work_left.is_empty()).collect();
+        let records = inputs.members.iter().flat_map(|members| index.members_of(members, pool));
+        let unprepared: Vec<_> = records.filter(|it| !it.member.work_left.is_empty()).collect();
 
         let in_use: BTreeSet<_> = unprepared.iter().filter_map(|stored| stored.member.version.as_ref()).collect();
         let last_good = inputs.last_good.as_ref().filter(|it| it.version != inputs.policy.version);

@@ -106,7 +106,8 @@ impl ProbeTracker {
         self.started += 1;
         (queued.started, queued.time, tracked.state.is_under_way) = (Some(self.started), now, true);
 
-        let records = index.member_sources().filter_map(|source| index.get(source, &pool.id_of(&member)));
+        let id = index.member_id(&pool, &member);
+        let records = index.member_sources().filter_map(|source| index.get(source, &id));
         let stored = records.filter(|record| record.scope == pool).find_map(|record| record.as_member())?;
         let job = match queued.kind {
             ProbeKind::Check => {
@@ -124,6 +125,7 @@ impl ProbeTracker {
         };
         Some(Probe {
             ticket: ProbeId { pool, member, number: self.started },
+            namespace: id.namespace,
             kubeconfig: stored.kubeconfig.clone(),
             job,
         })

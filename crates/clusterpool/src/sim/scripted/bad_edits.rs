@@ -218,3 +218,14 @@ fn a_last_good_version_that_is_refused_does_not_keep_the_current_one_from_being_
     stage.assert_says("Progressing", "Complete", "");
     assert_eq!(stage.get(POOL, "p")["status"]["lastGoodVersion"], stage.pool("p")["version"]);
 }
+
+#[test]
+fn a_claim_that_takes_no_stale_member_is_built_for_though_the_rollout_is_held() {
+    let mut stage = Stage::warm(1, &json!({"rollout": {"paused": true, "onFailure": "Wait"}}));
+    stage.make(&Move::claim("job", &json!({"poolName": "p", "currentOnly": true})));
+    let first = stage.members().remove(0);
+    stage.edit(&json!({"size": 0, "template": {"spec": {"image": 1}}}));
+    stage.restart();
+    stage.run(5);
+    assert!(stage.member_of("job").is_some_and(|member| member != first));
+}

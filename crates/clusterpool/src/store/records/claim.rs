@@ -133,6 +133,7 @@ impl ClaimRecord {
         claim.in_status = text(&status["member"]).map(|member| Pairing::new(member, text(&status["token"])));
 
         claim.renewal = reading.annotation(Key::RENEWAL).and_then(|text| text.parse::<Duration>().ok()).map(Into::into);
+        claim.power_request = reading.annotation(Key::POWER).map(name);
         let phase = ClaimPhase::deserialize(&status["phase"]).ok();
         claim.lost = phase == Some(ClaimPhase::Lost);
         if matches!(phase, Some(ClaimPhase::Bound | ClaimPhase::Lost)) {

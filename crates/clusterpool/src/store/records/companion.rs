@@ -3,7 +3,7 @@ use clusterpool_core::{
     unstable::{Object, Outcome},
 };
 
-use super::reading::Reading;
+use super::{dependency::CopiedContent, reading::Reading};
 use crate::{
     error::shorten,
     k8s::{Key, Kind},
@@ -16,6 +16,8 @@ pub(crate) struct CompanionRecord {
     pub member: String,
     /// If it is late or awaited: its place in the spec, and how it has fared.
     pub progress: Option<(u8, Outcome)>,
+    /// Set if it is a copy of an object in the pool's namespace.
+    pub copied: Option<CopiedContent>,
 }
 
 impl CompanionRecord {
@@ -36,6 +38,7 @@ impl CompanionRecord {
         let place = reading.annotation(Key::PLACE).and_then(|place| place.parse().ok());
         Self {
             progress: place.map(|place| (place, outcome(reading, kind))),
+            copied: reading.annotation(Key::COPY_OF).map(|_| CopiedContent::read(reading, kind)),
             member: reading.annotation(Key::MEMBER).unwrap_or_default().into(),
             companion,
         }

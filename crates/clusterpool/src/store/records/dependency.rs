@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use super::reading::Reading;
 use crate::{
     error::shorten,
-    k8s::{Key, Kind},
-    spec::{Allowance, Manifest, read_manifests},
+    k8s::{Domain, Key, Kind},
+    spec::{Allowance, Manifest, is_token_type, read_manifests},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,7 +17,40 @@ pub(crate) struct DependencyRecord {
     pub content_digest: Option<Arc<str>>,
     /// Set if it has the label of an addon. No other content is kept.
     pub addon: Option<AddonContent>,
+    /// For a Secret or ConfigMap: a digest of its content, or why it may not be copied into members' namespaces.
+    pub digest_to_copy: Option<Result<Arc<str>, String>>,
     pub deferred: bool,
+}
+
+/// What a copy in a member's namespace holds.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct CopiedContent {
+    pub digest: Arc<str>,
+    /// Each with its field, which is `data` or `binaryData`.
+    pub keys: Vec<(String, String)>,
+}
+
+impl CopiedContent {
+    pub(super) fn read(reading: &Reading<'_>, kind: &Kind) -> Self {
+        let content = content(kind, serde_json::from_str(reading.raw.json()).unwrap_or_default());
+        let mut keys = Vec::new();
+        for (field, entries) in content.as_object().into_iter().flatten() {
+            keys.extend(entries.as_object().into_iter().flatten().map(|(key, _)| (field.clone(), key.clone())));
+        }
+        Self { digest: digest(&content).into(), keys }
+    }
+}
+
+/// The error is a clause about the object.
+pub(crate) fn check_may_copy(object: &Value, domain: &Domain) -> Result<(), String> {
+    let label = domain.key(Key::COPY);
+    if object["metadata"]["labels"][&label] != "true" {
+        Err(format!("needs the label {label}=true before it is copied"))
+    } else if is_token_type(&object["type"]) {
+        Err(format!("is of type {}, which is never copied", object["type"]))
+    } else {
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -32,15 +65,22 @@ impl DependencyRecord {
     pub(super) fn read(reading: &Reading<'_>, kind: &Kind) -> Self {
         let may_track = !kind.is_secret() || reading.label(Key::TRACK) == Some("true");
         let is_addon = kind.holds_data() && reading.label(Key::ADDON) == Some("true");
-        let object = (may_track || is_addon).then(|| serde_json::from_str(reading.raw.json()).unwrap_or_default());
-        let content = object.map(|object| content(kind, object));
+        let is_wanted = may_track || is_addon || reading.label(Key::COPY).is_some();
+        let object: Value = serde_json::from_str(if is_wanted { reading.raw.json() } else { "" }).unwrap_or_default();
+        let may_copy = kind.holds_data().then(|| check_may_copy(&object, reading.domain));
+        let content = if let Value::Object(fields) = object { Some(content(kind, fields)) } else { None };
         let content_digest: Option<Arc<str>> = content.as_ref().map(|content| digest(content).into());
         let addon = content.zip(content_digest.clone()).filter(|_| is_addon).map(|(content, digest)| AddonContent {
             continues: reading.annotation(Key::CONTINUES) == Some("true"),
             digest,
             manifests: manifests(kind, &reading.id.name, &content).map_err(shorten),
         });
-        Self { content_digest: content_digest.filter(|_| may_track), addon, deferred: reading.is_deferred() }
+        Self {
+            digest_to_copy: may_copy.map(|allowed| allowed.map(|()| content_digest.clone().unwrap_or_default())),
+            content_digest: content_digest.filter(|_| may_track),
+            addon,
+            deferred: reading.is_deferred(),
+        }
     }
 }
 

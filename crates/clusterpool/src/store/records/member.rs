@@ -14,11 +14,14 @@ use crate::{
     error::shorten,
     k8s::{Key, from_api_time},
     spec::{Compiled, Held},
+    store::Scope,
 };
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct MemberRecord {
     pub member: Member,
+    /// Set if it is not in its pool's namespace.
+    pub own_namespace: Option<Arc<str>>,
     pub kubeconfig: Option<SecretKeyRef>,
     /// It has been ready or standby at some time since the controller started.
     pub was_provisioned: bool,
@@ -78,6 +81,7 @@ impl MemberRecord {
 
         Self {
             kubeconfig: observed.kubeconfig,
+            own_namespace: None,
             label_keys: None,
             template_labels: TemplateLabels::read(reading),
             held: held(reading, member_kind),
@@ -85,6 +89,10 @@ impl MemberRecord {
             was_provisioned: member.state.is_provisioned() || previous.is_some_and(|previous| previous.was_provisioned),
             member,
         }
+    }
+
+    pub fn namespace<'a>(&'a self, pool: &'a Scope) -> &'a Arc<str> {
+        self.own_namespace.as_ref().unwrap_or(pool.namespace())
     }
 
     /// Whether it was built with the labels that the template now has.
@@ -149,6 +157,9 @@ fn mark(reading: &Reading<'_>, config: &Config) -> Option<Mark> {
     mark.token = reading.annotation(Key::TOKEN).map(Into::into);
     mark.bound_at = reading.time(Key::BOUND_AT);
     mark.job = reading.annotation(Key::JOB).map(super::claim_limits::name);
+    mark.power =
+        reading.annotation(Key::POWER_STATE).map(clusterpool_core::unstable::ClaimedPower::read).unwrap_or_default();
+    mark.power_request = reading.annotation(Key::POWER).map(super::claim_limits::name);
     mark.restored = reading.annotation(Key::MEMBER_UID).is_some_and(|recorded| recorded != reading.uid());
     Some(mark)
 }

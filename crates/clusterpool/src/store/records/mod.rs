@@ -8,6 +8,7 @@ mod dependency;
 mod grant;
 mod labels;
 mod member;
+mod namespace;
 mod parsed;
 mod pool;
 mod quota;
@@ -20,9 +21,10 @@ pub(crate) use self::{
     alert_rule::AlertRuleRecord,
     claim::ClaimRecord,
     companion::CompanionRecord,
-    dependency::{AddonContent, DependencyRecord},
+    dependency::{AddonContent, DependencyRecord, check_may_copy},
     grant::{GrantRecord, copy_of, grant_name, secret_rules},
     member::MemberRecord,
+    namespace::NamespaceRecord,
     parsed::Parsed,
     pool::PoolRecord,
     quota::QuotaLine,

@@ -147,6 +147,14 @@ impl PoolRecord {
         self.member_kind.as_ref().map(|member_kind| Source::Members(member_kind.kind.clone()))
     }
 
+    /// The name and size of the limit that it shares. A pool whose spec can't be read stays in its last group.
+    pub fn shared_limit(&self) -> Option<(&str, u32)> {
+        match &self.compiled {
+            Ok(compiled) => compiled.spec.shared_limit.as_ref().map(|limit| (limit.name.as_str(), limit.max_size)),
+            Err(_) => self.status.shared_limit.as_ref().map(|limit| (limit.name.as_str(), limit.max_size)),
+        }
+    }
+
     pub fn alerts(&self) -> Option<&Alerts> {
         self.compiled.as_ref().ok()?.spec.alerts.as_ref()
     }

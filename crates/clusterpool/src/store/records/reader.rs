@@ -7,12 +7,12 @@ use chrono::TimeDelta;
 use clusterpool_core::{MonotonicTime, Time, Version};
 
 use super::{
-    AlertRuleRecord, Body, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord,
-    QuotaLine, Record, parsed::Parsed, reading::Reading,
+    AlertRuleRecord, Body, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, NamespaceRecord,
+    PoolRecord, QuotaLine, Record, parsed::Parsed, reading::Reading,
 };
 use crate::{
     Config,
-    k8s::{Key, Raw, names::is_namespace},
+    k8s::{Id, Key, Raw, names::is_namespace},
     store::{Scope, Source},
 };
 
@@ -68,7 +68,7 @@ impl Reader {
             return None;
         }
         let mut scope = match source.label() {
-            Some(label) => Scope::Pool(id.sibling(reading.label(label)?)),
+            Some(label) => Scope::Pool(pool_of(source, &reading, reading.label(label)?)?),
             None if *source == Source::Pools => Scope::Pool(id.clone()),
             None => Scope::namespace_of(&id),
         };
@@ -99,6 +99,8 @@ impl Reader {
                     self.is_live,
                 );
                 record.member.version = reading.annotation(Key::VERSION).map(|text| self.shared_version(text));
+                record.own_namespace = (id.namespace != *scope.namespace()).then(|| id.namespace.clone());
+                record.member.has_own_namespace = record.own_namespace.is_some();
                 record.label_keys = self.shared_label_keys(&reading);
                 // An old cluster that has just been given the pool's label is news too.
                 let is_new = is_news && reading.annotation(Key::PROVEN) == Some("false");
@@ -111,13 +113,16 @@ impl Reader {
             Source::Companions(kind) => Body::Companion(Box::new(CompanionRecord::read(&reading, kind))),
             Source::Roles | Source::RoleBindings | Source::Copies => {
                 match reading.annotation(Key::POOL_NAMESPACE) {
-                    None if *source != Source::Copies => {}
+                    None => {}
                     Some(pools) if config.serves_teams() && is_namespace(pools) && pools != &*id.namespace => {
                         scope = Scope::Team { pools: pools.into(), team: id.namespace.clone() };
                     }
                     _ => return None,
                 }
                 Body::Grant(Box::new(GrantRecord::read(&reading, &scope)?))
+            }
+            Source::MemberNamespaces => {
+                Body::MemberNamespace(Box::new(NamespaceRecord::read(&reading, scope.namespace(), &config)?))
             }
             Source::Namespaces => Body::Namespace(raw.meta.labels.clone().unwrap_or_default()),
             Source::Originals(_) => Body::Original,
@@ -166,4 +171,16 @@ impl Reader {
             version
         })
     }
+}
+
+/// The pool of this name that the object belongs to.
+fn pool_of(source: &Source, reading: &Reading<'_>, name: &str) -> Option<Id> {
+    let namespace = match source {
+        Source::Members(_) => reading.pool_namespace(&reading.id.name)?,
+        Source::Companions(_) => reading.pool_namespace(reading.annotation(Key::MEMBER).unwrap_or_default())?,
+        Source::MemberNamespaces => reading.annotation(Key::POOL_NAMESPACE)?,
+        _ => &reading.id.namespace,
+    };
+    // A sibling shares the text of the namespace, which saves memory for each of thousands of members.
+    Some(if namespace == &*reading.id.namespace { reading.id.sibling(name) } else { Id::new(namespace, name) })
 }

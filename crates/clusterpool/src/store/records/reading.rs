@@ -1,6 +1,9 @@
 use clusterpool_core::Time;
 
-use crate::k8s::{Domain, Id, Key, Raw, from_api_time};
+use crate::k8s::{
+    Domain, Id, Key, Raw, from_api_time,
+    names::{is_like_member_namespace, member_namespace},
+};
 
 /// One object being read.
 pub(super) struct Reading<'a> {
@@ -21,6 +24,16 @@ impl<'a> Reading<'a> {
 
     pub fn time(&self, key: Key) -> Option<Time> {
         self.annotation(key)?.parse().ok()
+    }
+
+    /// Of the pool that the member, or an object made for it, belongs to. `None` if the object is not where it would
+    /// then have been made, or is in a member's namespace and no longer says whose.
+    pub fn pool_namespace(&self, member: &str) -> Option<&'a str> {
+        let own = &*self.id.namespace;
+        match self.annotation(Key::POOL_NAMESPACE) {
+            Some(pools) => (own == member_namespace(pools, member)).then_some(pools),
+            None => (!is_like_member_namespace(own, member)).then_some(own),
+        }
     }
 
     pub fn is_deferred(&self) -> bool {

@@ -5,7 +5,8 @@ use std::{
 };
 
 use super::{
-    AlertRuleRecord, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, PoolRecord, QuotaLine,
+    AlertRuleRecord, ClaimRecord, CompanionRecord, DependencyRecord, GrantRecord, MemberRecord, NamespaceRecord,
+    PoolRecord, QuotaLine,
 };
 use crate::{k8s::Id, store::Scope};
 
@@ -30,6 +31,7 @@ pub(crate) enum Body {
     AlertRule(AlertRuleRecord),
     Quota(Vec<QuotaLine>),
     Dependency(DependencyRecord),
+    MemberNamespace(Box<NamespaceRecord>),
     /// Its labels.
     Namespace(BTreeMap<String, String>),
     /// Only its resourceVersion matters.
@@ -51,6 +53,10 @@ impl Record {
 
     pub fn as_companion(&self) -> Option<&CompanionRecord> {
         if let Body::Companion(companion) = &self.body { Some(companion) } else { None }
+    }
+
+    pub fn as_member_namespace(&self) -> Option<&NamespaceRecord> {
+        if let Body::MemberNamespace(namespace) = &self.body { Some(namespace) } else { None }
     }
 
     pub fn as_grant(&self) -> Option<&GrantRecord> {
@@ -85,6 +91,7 @@ impl Record {
             (Body::AlertRule(a), Body::AlertRule(b)) => a == b,
             (Body::Quota(a), Body::Quota(b)) => a == b,
             (Body::Dependency(a), Body::Dependency(b)) => a == b,
+            (Body::MemberNamespace(a), Body::MemberNamespace(b)) => a == b,
             (Body::Namespace(a), Body::Namespace(b)) => a == b,
             // Pools are few, so every change to one is taken to matter.
             _ => false,

@@ -322,9 +322,45 @@ fn a_hive_pool_keeps_its_meaning() {
     let config =
         documents_in_text(imported.companion(0)["stringData"]["install-config.yaml"].as_str().unwrap()).unwrap();
     assert_eq!(config, [json!({"baseDomain": "ci.example.com", "metadata": {"name": "$(MEMBER_NAME)"}, "fips": true})]);
-    assert_eq!([&imported.spec["dependsOn"][0]["name"], &imported.spec["dependsOn"][1]["name"]], ["keys", "pull"]);
-    imported.says("spec.hibernateAfter is not carried over");
+    let copied = json!([{"kind": "Secret", "name": "keys"}, {"kind": "Secret", "name": "pull"}]);
+    assert_eq!((&imported.spec["memberNamespace"]["copy"], &imported.spec["dependsOn"]), (&copied, &Value::Null));
+    imported.says("kubectl label secret keys clusterpool.rs/copy=true");
+    imported.says("memberNamespaces: true");
+    let together = import_with(HIVE_POOL, Options { member_namespace: Some(false), ..Options::default() }).unwrap();
+    assert_eq!(
+        (&together.spec["memberNamespace"], &together.spec["dependsOn"][1]["name"]),
+        (&Value::Null, &json!("pull"))
+    );
+    assert_eq!((&imported.spec["hibernateAfter"], &template["spec"]["hibernateAfter"]), (&json!("2h"), &Value::Null));
     imported.says("MachinePool");
+}
+
+#[test]
+fn a_vcluster_gets_a_namespace_and_its_printed_secret_may_be_copied() {
+    let imported = import(&format!(
+        "{CLUSTER}metadata: {{name: web01}}
+spec: {{infrastructureRef: {{apiGroup: infrastructure.cluster.x-k8s.io, kind: VCluster, name: web01}}}}
+---
+{{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: VCluster, metadata: {{name: web01}}, spec: {{secretRef: {{name: keys}}}}}}
+---
+{{apiVersion: v1, kind: Secret, metadata: {{name: keys}}, stringData: {{a: b}}}}"
+    ));
+    assert_eq!(imported.spec["memberNamespace"], json!({"copy": [{"kind": "Secret", "name": "keys"}]}));
+    assert_eq!(imported.shared[0]["metadata"]["labels"]["clusterpool.rs/copy"], "true");
+}
+
+#[test]
+fn a_member_in_its_own_namespace_names_the_namespace_of_its_class() {
+    let cluster = format!("{CLUSTER}metadata: {{name: web01}}\nspec: {{topology: {{classRef: {{name: quick}}}}}}");
+    let apart = |namespace: Option<&str>| {
+        let options =
+            Options { member_namespace: Some(true), namespace: namespace.map(Into::into), ..Options::default() };
+        import_with(&cluster, options).unwrap()
+    };
+    let class = json!({"name": "quick", "namespace": "pools"});
+    assert_eq!(apart(Some("pools")).spec["template"]["spec"]["topology"]["classRef"], class);
+    apart(None).says("to do: the template must name the namespace of its ClusterClass");
+    assert!(import(&cluster).spec["memberNamespace"].is_null());
 }
 
 #[test]

@@ -1,0 +1,64 @@
+//! What `plan` needs to know of the pools that share a limit.
+
+use clusterpool_core::unstable::{Needs, Neighbour, SharedLimit, WaitingClaim};
+
+use super::pool::PlanInputs;
+use crate::{
+    Config,
+    k8s::Id,
+    store::{Index, PoolRecord, Scope, Source},
+};
+
+impl<'a> PlanInputs<'a> {
+    /// Finds the rest of the group. [`add_needs`](Self::add_needs) then adds what their plans said.
+    pub(super) fn read_group(&mut self, index: &'a Index, config: &Config, id: &'a Id, pool: &PoolRecord) {
+        let Some((name, max_size)) = pool.shared_limit() else { return };
+        self.policy.shared_limit.get_or_insert_with(|| SharedLimit { name: name.into(), max_size, keep: 0 });
+        self.observed.group.pool = &id.name;
+        let mut foreign = Vec::new();
+        for (record, other) in index.pools_sharing(&id.namespace, name).filter(|(record, _)| record.id != *id) {
+            let is_foreign = !config.serves_pool(&other.labels);
+            foreign.extend(is_foreign.then_some(&*record.id.name));
+            self.observed.group.others.push(Neighbour {
+                pool: &record.id.name,
+                max_size: other.shared_limit().map_or(max_size, |(_, max_size)| max_size),
+                needs: is_foreign.then(|| with_reported_counts(Needs::default(), other)),
+            });
+        }
+        if let Some(first) = foreign.first() {
+            self.policy.problems.push(format!(
+                "sharedLimit: one controller must serve every pool that shares {name}, but this controller's selector \
+                 does not match the pool {first}"
+            ));
+        }
+    }
+
+    /// `latest` gives the needs from a pool's latest plan.
+    pub fn add_needs<'n>(&mut self, index: &Index, scope: &Scope, latest: impl Fn(&Scope) -> Option<&'n Needs>) {
+        let Some(limit) = &self.policy.shared_limit else { return };
+        // Its pool may not have been planned since the claim ended, and no member must be given up for it.
+        let still_waits = |waiting: &WaitingClaim| {
+            let stored = index.get(&Source::Claims, &scope.claim_id(&waiting.name)).and_then(|it| it.as_claim());
+            stored.is_some_and(|it| it.claim.uid == waiting.uid && !it.claim.deleting && it.claim.pairing().is_none())
+        };
+        for other in self.observed.group.others.iter_mut().filter(|other| other.needs.is_none()) {
+            let id = scope.id_of(other.pool);
+            let Some(mut needs) = latest(&Scope::Pool(id.clone())).filter(|it| it.limit == limit.name).cloned() else {
+                continue;
+            };
+            needs.claims.retain(still_waits);
+            other.needs = Some(match index.pool(&id) {
+                Some(pool) if needs.members_unknown => with_reported_counts(needs, pool),
+                _ => needs,
+            });
+        }
+    }
+}
+
+/// For a pool whose members this controller can't see.
+fn with_reported_counts(mut needs: Needs, PoolRecord { status, .. }: &PoolRecord) -> Needs {
+    let counts = [status.size, status.claimed, status.deleting, status.kept_member.is_some().into()];
+    needs.members = counts.into_iter().fold(0, u32::saturating_add);
+    needs.total = needs.total.max(needs.members);
+    needs
+}
