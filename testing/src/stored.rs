@@ -61,6 +61,7 @@ impl Stored {
                 self.replace(text(&object["metadata"]["uid"]), text(&made["metadata"]["uid"]));
                 if kind == WIDGET {
                     newest_member = text(&made["metadata"]["creationTimestamp"]).into();
+                    self.replace_creation_time(name(&object), &newest_member);
                 }
             }
         }
@@ -86,6 +87,22 @@ impl Stored {
             }
             if !status.is_null() {
                 home.set_status(kind, name(object), status).await;
+            }
+            if metadata["deletionTimestamp"].is_string() {
+                home.delete(kind, name(object)).await;
+            }
+        }
+    }
+
+    /// A pool's status knows a kept or given-up member by its name and creation time.
+    fn replace_creation_time(&mut self, member: &str, time: &str) {
+        for object in &mut self.objects {
+            if let Some(kept) = object.pointer_mut("/status/keptMember").filter(|kept| kept["name"] == member) {
+                kept["created"] = time.into();
+            }
+            let given_up = object.pointer_mut("/status/sharedLimit/givenUp").and_then(Value::as_array_mut);
+            for record in given_up.into_iter().flatten().filter(|record| record["member"] == member) {
+                record["created"] = time.into();
             }
         }
     }

@@ -58,6 +58,10 @@ enum BuiltIn {
 }
 
 impl Settings {
+    pub fn has_file(&self) -> bool {
+        self.config.is_some()
+    }
+
     pub fn load(&self, domain: &Domain) -> anyhow::Result<Config> {
         Ok(self.load_with_commands(domain, &std::env::temp_dir())?.0)
     }

@@ -36,6 +36,8 @@ pub struct Offer {
     pub building: i64,
     /// It has only stale members, or builds only those.
     pub lacks_current: bool,
+    /// It shares a limit that is reached, so it can create a member only once another is gone.
+    pub is_at_shared_limit: bool,
     /// Whether it can build members.
     pub outlook: Outlook,
 }
@@ -98,6 +100,8 @@ enum Rank {
     Room,
     /// It has been failing, but a member is on its way. Leaving it for a full pool would get that member deleted unseen.
     Trying,
+    /// Another pool that shares its limit may give up a member.
+    RoomFromOthers,
     Full,
     CannotBuild(Outlook),
 }
@@ -113,6 +117,7 @@ impl Offer {
             asleep: 0,
             building: 0,
             lacks_current: false,
+            is_at_shared_limit: false,
             outlook: Outlook::Sound,
         }
     }
@@ -151,6 +156,7 @@ impl Offer {
             is_being_probed: nearly_ready > 0,
             building,
             lacks_current: false,
+            is_at_shared_limit: false,
             outlook: if policy.is_valid() { Outlook::Sound } else { Outlook::Stopped },
         }
     }
@@ -179,7 +185,7 @@ impl Offer {
         } else if has_one_among(self.asleep.saturating_add(self.building)) {
             Rank::Building
         } else if has_one_among(self.room) {
-            Rank::Room
+            if self.is_at_shared_limit { Rank::RoomFromOthers } else { Rank::Room }
         } else {
             Rank::Full
         }
@@ -231,7 +237,8 @@ impl Worth {
 }
 
 /// Chooses a pool for each unbound claim: one with a ready member, else a sleeping one, else one being built, else
-/// room, else the first by name. Pools that can't build come last. Returns the claims that move, with their new pools.
+/// room, else room that others may give up, else the first by name. Pools that can't build come last. Returns the claims
+/// that move, with their new pools.
 ///
 /// A claim leaves the pool that it has only for a better one, and the offers must not count these claims. A claim from
 /// another namespace goes only where that namespace has room, with no more priority than it is allowed, and in turn

@@ -15,6 +15,7 @@ use clusterpool::{
 
 use crate::{
     connection::{self, Connection},
+    kubeconfig_file,
     terminal::{Progress, note, plain, with_progress},
 };
 
@@ -122,15 +123,19 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// Whether the claim's Secret holds something that is no kubeconfig at all.
+    async fn has_other_credentials(&self) -> bool {
+        let credentials = self.connection.answer(self.claim.credentials()).await;
+        matches!(credentials, Ok(Ok(bytes)) if kubeconfig_file::parse(&bytes).is_err())
+    }
+
     async fn fetch<T>(&self, read: impl AsyncFn() -> Result<T, ClaimError>) -> anyhow::Result<T> {
         let mut failing: Option<(Duration, Instant)> = None;
         loop {
             let (patience, error) = match self.connection.answer(read()).await {
                 Ok(Ok(kubeconfig)) => return Ok(kubeconfig),
-                Ok(Err(ClaimError::Kubeconfig(cause))) if cause.starts_with("it is not") => {
-                    bail!(
-                        "the cluster's kubeconfig can't be used: {cause}. For other credentials, use `clusterpool claim` and `clusterpool credentials`"
-                    );
+                Ok(Err(error @ ClaimError::Kubeconfig(_))) if self.has_other_credentials().await => {
+                    bail!("{error}. For other credentials, use `clusterpool claim` and `clusterpool credentials`");
                 }
                 Ok(Err(error)) => (patience_with(&error), self.connection.explain(error)),
                 Err(silence) => (Duration::MAX, silence),

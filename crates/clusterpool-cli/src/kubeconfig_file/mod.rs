@@ -156,7 +156,7 @@ fn read(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
     }
 }
 
-fn parse(bytes: &[u8]) -> anyhow::Result<Value> {
+pub fn parse(bytes: &[u8]) -> anyhow::Result<Value> {
     // The parser's own error would quote the credentials.
     serde_saphyr::from_slice(bytes).ok().filter(Value::is_object).context("it is not a kubeconfig")
 }

@@ -100,6 +100,7 @@ async fn a_thing_is_ready_only_after_its_create_and_nothing_else_is_touched_or_s
     team.status("ci", json!({"ready": 1})).await;
     team.run(&["claim", "ci", "--name=job"]).await.ok();
     assert_eq!(team.run(&["credentials", "job"]).await.ok(), format!("hunter2-{key}\n"));
+    team.run(&["kubeconfig", "job"]).await.fails_with("For other credentials");
     team.rolled("ci").await;
 
     service.set("down", true);

@@ -1,15 +1,14 @@
 //! A pool's whole life under faults, judged by an independent watcher. `docs/promises.md` has the long form.
 
 use std::{
-    sync::{Arc, Mutex, OnceLock},
+    path::Path,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use clusterpool_testing::*;
-use futures::StreamExt;
-use rustix::process::{Pid, Signal, kill_process};
 
-use crate::binary::*;
+use crate::{binary::*, crashes::*};
 
 pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -36,43 +35,14 @@ impl FaultySpell {
     }
 }
 
-/// Returns false if the lifecycle had fewer writes than that.
-async fn kill_after_write(nth: u64) -> bool {
-    let team = Team::new().await;
-    let (victim, mut writes) = (Arc::new(OnceLock::<Pid>::new()), 0);
-    let target = victim.clone();
-    let proxy = Proxy::new(&team, move |call| {
-        writes += u64::from(call.is_write());
-        let target = target.clone();
-        let kill = move || kill_process(*target.get().unwrap(), Signal::KILL).unwrap();
-        if call.is_write() && writes == nth { Fault::LoseReply(Box::new(kill)) } else { Fault::None }
-    })
-    .await;
-    let mut first = team.controller_process(proxy.kubeconfig.path(), &[]).await;
-    victim.set(Pid::from_raw(first.child.id().unwrap().try_into().unwrap()).unwrap()).unwrap();
-    let restart = async {
-        first.child.wait().await.unwrap();
-        let _second = team.controller_process(proxy.kubeconfig.path(), &[]).await;
-        std::future::pending::<()>().await;
-    };
-    tokio::select! {
-        () = lifecycle(&team, async {}) => {}
-        () = restart => {}
-    }
-    proxy.count(Call::is_write) as u64 >= nth
-}
-
 #[tokio::test]
 async fn the_promises_hold_when_the_controller_is_killed_after_any_write() {
-    let stride = setting("FAULT_KILL_EVERY", 9);
-    let points = (1..200).filter(|nth| nth % stride == setting("FAULT_SEED", 4) % stride);
-    let killed = futures::stream::iter(points)
-        .map(kill_after_write)
-        .buffered(2)
-        .take_while(|killed| std::future::ready(*killed));
-    let killed = killed.count().await as u64;
-    println!("killed at {killed} points");
-    assert!((30 / stride..150 / stride).contains(&killed));
+    at_each_write(2, async |nth| {
+        let team = Team::new().await;
+        let start = async |kubeconfig: &Path| team.controller_process(kubeconfig, &[]).await;
+        kill_after_write(&team, nth, start, lifecycle(&team, async {})).await
+    })
+    .await;
 }
 
 #[derive(Debug, Clone, Copy)]

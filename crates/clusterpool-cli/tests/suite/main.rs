@@ -17,6 +17,7 @@ mod collect;
 mod command_kinds;
 mod commands;
 mod controller;
+mod crashes;
 mod deploy;
 mod domain;
 mod dry_run;

@@ -1,10 +1,6 @@
 //! Members with their own namespaces, under the real namespace controller.
 
-use std::{
-    path::Path,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
 use clusterpool_local::ControlPlane;
 use clusterpool_testing::*;
@@ -14,9 +10,9 @@ use kube::{
     api::{DynamicObject, ListParams},
     runtime::{WatchStreamExt, watcher},
 };
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::{binary::*, faults::setting, helm::*};
+use crate::{binary::*, crashes::*, helm::*};
 
 const NAMESPACE: Kind = ("v1", "Namespace");
 const DESTROY: &str = "test.example.com/destroy";
@@ -123,44 +119,17 @@ pub fn config_file() -> tempfile::NamedTempFile {
     file
 }
 
-/// Returns false if the life had fewer writes than that.
-async fn kill_after_write(plane: &ControlPlane, nth: u64) -> bool {
-    let (pools, config) = (Team::on(plane).await, config_file());
-    let (victim, mut writes) = (Arc::new(OnceLock::<Pid>::new()), 0);
-    let target = victim.clone();
-    let proxy = Proxy::new(&pools, move |call| {
-        writes += u64::from(call.is_write());
-        let target = target.clone();
-        let kill = move || kill_process(*target.get().unwrap(), Signal::KILL).unwrap();
-        if call.is_write() && writes == nth { Fault::LoseReply(Box::new(kill)) } else { Fault::None }
-    })
-    .await;
-    let mut first = controller(&pools, proxy.kubeconfig.path(), config.path()).await;
-    victim.set(Pid::from_raw(first.child.id().unwrap().try_into().unwrap()).unwrap()).unwrap();
-
-    let restart = async {
-        first.child.wait().await.unwrap();
-        let _second = controller(&pools, proxy.kubeconfig.path(), config.path()).await;
-        std::future::pending::<()>().await;
-    };
-    tokio::select! {
-        () = life(&pools) => {}
-        () = restart => {}
-    }
-    proxy.count(Call::is_write) as u64 >= nth
-}
-
 #[tokio::test]
 async fn a_pool_fills_serves_a_team_rolls_and_drains_and_leaves_no_namespace_when_killed_after_any_write() {
     let plane = plane().await;
     let _provisioner = provisioner(&Team::on(&plane).await);
-    let stride = setting("FAULT_KILL_EVERY", 9);
-    let points = (1..200).filter(|nth| nth % stride == setting("FAULT_SEED", 4) % stride);
     // Most of each life is spent waiting for namespaces to go.
-    let killed = futures::stream::iter(points).map(|nth| kill_after_write(&plane, nth)).buffered(8);
-    let killed = killed.take_while(|killed| std::future::ready(*killed)).count().await as u64;
-    println!("killed at {killed} points");
-    assert!((30 / stride..150 / stride).contains(&killed));
+    at_each_write(8, async |nth| {
+        let (pools, config) = (Team::on(&plane).await, config_file());
+        let start = async |kubeconfig: &Path| controller(&pools, kubeconfig, config.path()).await;
+        kill_after_write(&pools, nth, start, life(&pools)).await
+    })
+    .await;
 }
 
 #[tokio::test]

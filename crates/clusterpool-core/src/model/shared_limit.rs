@@ -1,5 +1,7 @@
 //! A limit that several pools share, and what each of them tells the others.
 
+use std::collections::BTreeMap;
+
 use crate::{Member, Time};
 
 /// A pool's part in a group whose members are capped together.
@@ -64,8 +66,41 @@ pub struct Neighbour<'a> {
     pub needs: Option<Needs>,
 }
 
-/// The sorts of member that a pool can give up: stale, asleep, being built, ready, and hard to delete.
-pub(crate) const SORTS_OF_SPARE: usize = 5;
+/// The sorts of member that a pool can give up, in the order in which they go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum SpareSort {
+    /// Also a failed member that was kept for people to look at.
+    Stale,
+    Asleep,
+    BeingBuilt,
+    Ready,
+    /// An earlier delete of it has failed.
+    HardToDelete,
+}
+
+/// How many members of each sort a pool can give up.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Spare(BTreeMap<SpareSort, u32>);
+
+impl Spare {
+    pub fn add(&mut self, sort: SpareSort) {
+        *self.0.entry(sort).or_default() += 1;
+    }
+
+    pub fn remove(&mut self, sort: SpareSort) {
+        if let Some(count) = self.0.remove(&sort).filter(|count| *count > 1) {
+            self.0.insert(sort, count - 1);
+        }
+    }
+
+    pub fn total(&self) -> u32 {
+        self.0.values().sum()
+    }
+
+    pub fn first_to_go(&self) -> Option<SpareSort> {
+        self.0.keys().next().copied()
+    }
+}
 
 /// What one pool has and wants, once its latest plan is carried out. Hand it to the next plans of the other pools.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -91,8 +126,7 @@ pub struct Needs {
     pub(crate) refills: u32,
     pub(crate) unclaimed: u32,
     pub(crate) keep: u32,
-    /// How many members of each sort it can give up, the first to go first.
-    pub(crate) spare: [u32; SORTS_OF_SPARE],
+    pub(crate) spare: Spare,
     /// How many more it could give up, were it not for `maxConcurrent`.
     pub(crate) spare_later: u32,
 }

@@ -18,7 +18,7 @@ use crate::{
         task::{Intent, Subject},
     },
     spec::ClaimsFromRule,
-    store::{Index, PoolRecord, Scope, Source},
+    store::{Index, PoolRecord, Scope, Source, has_more_than_the_pool_label},
 };
 
 impl Engine {
@@ -116,10 +116,9 @@ impl ScopeState {
     ) {
         self.memory.add_to(observed);
         self.writes.add_to(observed, pending_writes);
+        // The index leaves these out too, but only while the pool exists.
         if self.had_member_namespaces {
-            observed
-                .members
-                .retain(|member| member.has_own_namespace || member.version.is_some() || member.mark.is_some());
+            observed.members.retain(|member| member.has_own_namespace || has_more_than_the_pool_label(member));
         }
         observed.needs_dry_run = self.accepted != self.memory.planned;
         observed.removed_members = self.history.removed_members().collect();

@@ -1,5 +1,7 @@
 //! What `plan` needs to know of the pools that share a limit.
 
+use std::sync::Arc;
+
 use clusterpool_core::unstable::{Needs, Neighbour, SharedLimit, WaitingClaim};
 
 use super::pool::PlanInputs;
@@ -53,6 +55,16 @@ impl<'a> PlanInputs<'a> {
             });
         }
     }
+}
+
+/// Counted from the index, so that all the pools of a group are seen to reach their limit at the same moment.
+pub(super) fn is_limit_reached(index: &Index, namespace: &Arc<str>, name: &str) -> bool {
+    let (mut members, mut max_size) = (0, u32::MAX);
+    for (record, pool) in index.pools_sharing(namespace, name) {
+        members += pool.member_source().map_or(0, |source| index.members_of(&source, &record.scope).count());
+        max_size = pool.shared_limit().map_or(max_size, |(_, own)| own.min(max_size));
+    }
+    members >= max_size as usize
 }
 
 /// For a pool whose members this controller can't see.

@@ -11,6 +11,7 @@ use clusterpool_core::{
     unstable::{Checks, Offer, Outlook, PendingWrite, Reported, SelectorClaim, Share, TeamLimits, route},
 };
 
+use super::group::is_limit_reached;
 use crate::{
     Config,
     api::ClaimPhase,
@@ -74,7 +75,7 @@ impl<'a> Routing<'a> {
 
         let is_ours = |pool: &PoolRecord| config.serves_pool(&pool.labels);
         let pools: BTreeMap<&str, _> = index.pools_in(namespace).map(|pool| (&*pool.0.id.name, pool)).collect();
-        let (mut offers, mut marked_for) = (Vec::new(), BTreeSet::new());
+        let (mut offers, mut marked_for, mut reached_limits) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
         for &(record, pool) in pools.values().filter(|(_, pool)| !pool.deleting) {
             if !groups.examples.iter().any(|stored| index.selects(stored, pool)) {
                 continue;
@@ -99,6 +100,9 @@ impl<'a> Routing<'a> {
                     routing.wake = routing.wake.into_iter().chain([now + PROBE_RECHECK]).min();
                 }
                 offer.outlook = offer.outlook.max(outlook);
+                offer.is_at_shared_limit = pool.shared_limit().is_some_and(|(name, _)| {
+                    *reached_limits.entry(name).or_insert_with(|| is_limit_reached(index, namespace, name))
+                });
                 offers.push(offer);
             } else {
                 offers.push(Offer::of_another_controller(&record.id.name, outlook));

@@ -311,8 +311,10 @@ impl Judge {
                 let is_trial = |member: &Stored| {
                     basis.falls_back && member.tag("proven") != Some("true") && !is_last_good(member, census.pool)
                 };
-                let keeps_one =
-                    !census.spec("keepFailed").is_null() || !census.pool.value["status"]["keptMember"].is_null();
+                // The pass that makes this create may be the first to store that a member is kept.
+                let mut states = server.get(POOL, pool).map(|it| &**it).into_iter().chain([census.pool]);
+                let keeps_one = !census.spec("keepFailed").is_null()
+                    || states.any(|pool| !pool.value["status"]["keptMember"].is_null());
                 let uncounted =
                     length(census.unclaimed.iter().filter(|member| is_trial(member))) + i64::from(keeps_one);
                 let counted = length(&census.unclaimed) + creating - written_off - uncounted;

@@ -27,6 +27,10 @@ mod troubles;
 mod versions;
 mod world;
 
+/// With the system's allocator, the simulator spends a third of its time in malloc and free.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A number from the environment, by which the long form asks for more.
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())

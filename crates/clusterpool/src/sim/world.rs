@@ -344,9 +344,9 @@ impl World {
                 self.nodes[*node].calls[*call].probe.ticket.member
             );
         }
-        let Move::Serve(node, flight, fate) = step else { return format!("{step:?}").chars().take(240).collect() };
+        let Move::Serve(node, flight, fate) = step else { return format!("{step:?}") };
         let request = &self.nodes[*node].flights[*flight].request;
-        let body: String = request.body().unwrap_or_default().to_string().chars().take(240).collect();
+        let body = request.body().unwrap_or_default();
         format!(
             "controller {node}: {} {} {} ({fate:?}) {body}",
             request.verb.as_str(),

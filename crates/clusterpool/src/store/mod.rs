@@ -10,7 +10,7 @@ mod teams;
 
 pub(crate) use self::{
     index::Index,
-    namespaces::OutdatedCopy,
+    namespaces::{OutdatedCopy, has_more_than_the_pool_label},
     records::*,
     scope::Scope,
     source::Source,

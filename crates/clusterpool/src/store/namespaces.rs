@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use clusterpool_core::Member;
+
 use super::{Body, Index, MemberRecord, PoolRecord, Record, Scope, Source};
 use crate::k8s::{Id, Kind, names::member_namespace};
 
@@ -9,6 +11,11 @@ impl PoolRecord {
     pub fn has_member_namespaces(&self) -> bool {
         self.compiled.as_ref().is_ok_and(|compiled| compiled.spec.member_namespace.is_some())
     }
+}
+
+/// A pool that gives each member a namespace counts an object in its own namespace only if this holds.
+pub(crate) fn has_more_than_the_pool_label(member: &Member) -> bool {
+    member.version.is_some() || member.mark.is_some()
 }
 
 /// A copy in a member's namespace that is missing, or differs from its original.
@@ -53,7 +60,7 @@ impl Index {
         let stored = record.as_member()?;
         let is_accepted = match &stored.own_namespace {
             Some(namespace) => self.is_partial || self.namespace_of_pool(&record.scope, namespace).is_some(),
-            None if stored.member.version.is_some() || stored.member.mark.is_some() => true,
+            None if has_more_than_the_pool_label(&stored.member) => true,
             None => !self.has_member_namespaces(&record.scope),
         };
         is_accepted.then_some(stored)

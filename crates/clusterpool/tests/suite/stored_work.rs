@@ -3,8 +3,9 @@
 
 use clusterpool_testing::*;
 
-const EVERY_RELEASE: [&str; 2] = ["stored-0.1-in-progress.yaml", "stored-0.1.1-in-progress.yaml"];
-const SECOND_RELEASE: &str = EVERY_RELEASE[1];
+const FIRST_TWO_RELEASES: [&str; 2] = ["stored-0.1-in-progress.yaml", "stored-0.1.1-in-progress.yaml"];
+const SECOND_RELEASE: &str = FIRST_TWO_RELEASES[1];
+const THIRD_RELEASE: &str = "stored-0.2.0-in-progress.yaml";
 
 /// No provisioner runs, so new members stay unbuilt.
 async fn open(release: &str, case: &str) -> (Team, Stored, Controller) {
@@ -21,7 +22,7 @@ async fn idle(controller: &Controller) {
 
 #[tokio::test]
 async fn a_pool_in_backoff_tries_one_member_on_a_slot_that_has_not_failed() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, controller) = open(release, "backoff").await;
         let status = team.status("ci", json!({"provisioning": 1})).await;
         for field in ["version", "backoff", "failedSlots"] {
@@ -34,7 +35,7 @@ async fn a_pool_in_backoff_tries_one_member_on_a_slot_that_has_not_failed() {
 
 #[tokio::test]
 async fn a_swap_ends_on_the_slot_where_it_began() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, _stored, _controller) = open(release, "swapping").await;
         assert_eq!(tag(&team.count(WIDGET, 1).await[0], "slot"), "b");
     }
@@ -42,7 +43,7 @@ async fn a_swap_ends_on_the_slot_where_it_began() {
 
 #[tokio::test]
 async fn a_retiring_member_goes_though_the_rollout_is_paused_and_the_next_gets_its_companion() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, controller) = open(release, "retiring").await;
         let member = team.until(WIDGET, name(stored.only(WIDGET)), |member| member["spec"]["image"] == "two").await;
         let is_attached = |companion: &Value| tag(companion, "companion-key") == tag(&member, "companion-key");
@@ -55,7 +56,7 @@ async fn a_retiring_member_goes_though_the_rollout_is_paused_and_the_next_gets_i
 
 #[tokio::test]
 async fn a_retained_companion_goes_though_only_the_status_still_names_its_kind() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, _stored, _controller) = open(release, "retained-kinds").await;
         team.gone(SECRET, "data-0").await;
     }
@@ -63,7 +64,7 @@ async fn a_retained_companion_goes_though_only_the_status_still_names_its_kind()
 
 #[tokio::test]
 async fn an_incomplete_member_gets_its_companion() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, _controller) = open(release, "incomplete").await;
         let member = stored.only(WIDGET);
         assert_eq!(tag(&team.count(CONFIG_MAP, 1).await[0], "companion-key"), tag(member, "companion-key"));
@@ -74,7 +75,7 @@ async fn an_incomplete_member_gets_its_companion() {
 
 #[tokio::test]
 async fn a_deferred_update_stays_deferred() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, _controller) = open(release, "deferred").await;
         team.says("ci", "UpdateDeferred", "Deferred", "").await;
         team.status("ci", json!({"stale": 1, "ready": 1})).await;
@@ -84,7 +85,7 @@ async fn a_deferred_update_stays_deferred() {
 
 #[tokio::test]
 async fn a_claim_whose_status_alone_names_its_lost_member_gets_no_other() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, _controller) = open(release, "lost").await;
         team.claim("later", "ci").await;
         assert_eq!(team.bound("later").await, name(stored.only(WIDGET)));
@@ -95,7 +96,7 @@ async fn a_claim_whose_status_alone_names_its_lost_member_gets_no_other() {
 
 #[tokio::test]
 async fn a_waiting_claim_is_served_once_a_stored_claim_is_released() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, _controller) = open(release, "waiting").await;
         team.status("ci", json!({"claimed": 1, "pendingClaims": 1})).await;
         let _provisioner = team.provisioner();
@@ -106,7 +107,7 @@ async fn a_waiting_claim_is_served_once_a_stored_claim_is_released() {
 
 #[tokio::test]
 async fn a_lifetime_counts_from_the_stored_time_of_binding() {
-    for release in EVERY_RELEASE {
+    for release in FIRST_TWO_RELEASES {
         let (team, stored, _controller) = open(release, "expired").await;
         team.gone(CLAIM, "job").await;
         team.gone(WIDGET, name(stored.only(WIDGET))).await;
@@ -181,4 +182,42 @@ async fn members_of_an_embedders_kinds_of_pool_and_claim_are_left_alone() {
     team.status("ci", json!({"claimed": 1, "size": 0})).await;
     idle(&controller).await;
     assert_eq!(team.names(WIDGET).await, stored.all(WIDGET).map(name).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn a_pool_with_a_bad_edit_is_refilled_from_its_stored_spec_and_keeps_its_failed_member() {
+    let (team, stored, _controller) = open(THIRD_RELEASE, "bad-edit").await;
+    let earlier = &stored.only(POOL)["status"];
+    let _provisioner = team.provisioner();
+    for claim in ["stored", "built-since"] {
+        team.claim(claim, "ci").await;
+        assert_eq!(team.get(WIDGET, &team.bound(claim).await).await["spec"]["image"], "one");
+    }
+    let status = team.status("ci", json!({"usesLastGood": true, "claimed": 2})).await;
+    assert_eq!(status["lastGoodVersion"], earlier["lastGoodVersion"]);
+    // A later failure may take its place, but the pool never stops keeping one.
+    assert!(status["keptMember"]["name"].is_string(), "{status}");
+}
+
+#[tokio::test]
+async fn a_member_that_was_given_up_still_stands_for_its_claim_once_its_deletion_is_stuck() {
+    let (team, stored, controller) = open(THIRD_RELEASE, "given-up").await;
+    let leaving = name(stored.all(WIDGET).find(|it| it["metadata"]["deletionTimestamp"].is_string()).unwrap());
+    team.edit("idle", json!({"provisionTimeout": "1s"})).await;
+    team.says("idle", "MembersHealthy", "DeletionStuck", leaving).await;
+    idle(&controller).await;
+    team.status("idle", json!({"ready": 1, "deleting": 1})).await;
+
+    team.edit("idle", json!({"provisionTimeout": "1h"})).await;
+    let _provisioner = team.provisioner();
+    team.patch(WIDGET, leaving, json!({"metadata": {"finalizers": null}})).await;
+    team.bound("job").await;
+}
+
+#[tokio::test]
+async fn a_wake_that_was_under_way_ends_with_the_same_member() {
+    let (team, stored, _controller) = open(THIRD_RELEASE, "waking").await;
+    let (member, _provisioner) = (name(stored.only(WIDGET)), team.provisioner());
+    team.until(WIDGET, member, |it| tag(it, "power-state").starts_with("awake@")).await;
+    assert_eq!(team.bound("job").await, member);
 }

@@ -34,15 +34,24 @@ pub fn check(documents: &[Value], domain: &str, notes: &mut Notes) -> anyhow::Re
         .member_kind(Hive::default())
         .member_kind(Kamaji::default());
     let mut snapshot = Snapshot::new(config.companion_kinds(kinds).member_namespaces(true), Time::UNIX_EPOCH);
-    snapshot.insert(pool.clone()).context("the pool can't be made")?;
+    snapshot.insert(with_class_namespace(pool.clone(), notes)).context("the pool can't be made")?;
     let problems = snapshot.map_pools(|pool| {
         pool.policy.problems.iter().filter(|problem| !pool.missing.contains(problem)).cloned().collect::<Vec<_>>()
     });
     let mut problems = problems.concat();
     if notes.has_todo() {
-        problems.retain(|problem| !problem.contains("$(SLOT.") && !problem.contains("namespace of the ClusterClass"));
+        problems.retain(|problem| !problem.contains("$(SLOT."));
     }
     Ok(problems)
+}
+
+/// Naming the namespace of a ClusterClass is among the things left to do, if it is missing.
+fn with_class_namespace(mut pool: Value, notes: &Notes) -> Value {
+    let class = pool.pointer_mut("/spec/template/spec/topology/classRef").and_then(Value::as_object_mut);
+    if let Some(class) = class.filter(|_| notes.has_todo()) {
+        class.insert("namespace".into(), "default".into());
+    }
+    pool
 }
 
 /// Returns the kinds that the controller must allow.

@@ -13,6 +13,7 @@ pub(super) struct Pool {
     pub namespace: String,
     pub name: String,
     pub policy: Policy,
+    was_read_with_config: bool,
 }
 
 impl Pool {
@@ -34,8 +35,8 @@ impl Pool {
 
     pub fn ensure_valid(&self) -> anyhow::Result<()> {
         let problems = &self.policy.problems;
-        let is_unknown_kind = problems.iter().any(|problem| problem.contains("not an allowed member kind"));
-        let hint = if is_unknown_kind { ". For a kind of your own, pass the controller's --config" } else { "" };
+        let hint =
+            if self.was_read_with_config { "" } else { ". If your controller has a --config file, pass it here too" };
         ensure!(problems.is_empty(), "{} is invalid: {}{hint}", plain(&self.name), plain(&problems.join("; ")));
         Ok(())
     }
@@ -50,7 +51,12 @@ pub(super) fn read(global: &Global, args: &Args) -> anyhow::Result<Vec<Pool>> {
         let mut policy = pool.policy.clone();
         // What a pool depends on has no bearing on its size, so it need not be in the files.
         policy.problems.retain(|problem| !pool.missing.contains(problem));
-        Pool { namespace: pool.namespace.into(), name: pool.name.into(), policy }
+        Pool {
+            namespace: pool.namespace.into(),
+            name: pool.name.into(),
+            policy,
+            was_read_with_config: args.settings.has_file(),
+        }
     });
     ensure!(!pools.is_empty(), "the input has no ClusterPool of {}", global.domain);
     Ok(pools)

@@ -12,15 +12,20 @@ pub(crate) fn is_over(deadline: Option<Time>, timer: &mut Timer) -> bool {
     deadline.is_some_and(|deadline| timer.reached(deadline))
 }
 
+/// A holder can't renew its claim while the API is away, so it gets one more renewal's time once the API is back.
+pub(crate) fn end_of_outage_grace(pool: &Context<'_, '_>, claim: &Claim, timer: &Timer) -> Option<Time> {
+    let (renewal, regained) = claim.renewal.zip(pool.observed.api_regained)?;
+    Some(after(timer.wall_time(regained), renewal))
+}
+
 pub(crate) fn lifetime_is_over(pool: &Context<'_, '_>, claim: &Claim, bound_at: Time, timer: &mut Timer) -> bool {
     if pool.policy.is_suspended() || !is_over(pool.policy.present_expiry(claim, bound_at, timer.now), timer) {
         return false;
     }
-    // Its holder could not renew it while the API was away, and gets one more lifetime in which to.
-    let Some((renewal, regained)) = claim.renewal.zip(pool.observed.api_regained) else { return true };
+    let Some(grace) = end_of_outage_grace(pool, claim, timer) else { return true };
     let longest =
         pool.policy.present_expiry(&Claim { lifetime: Some(Duration::MAX), ..claim.clone() }, bound_at, timer.now);
-    timer.reached(after(timer.wall_time(regained), renewal).min(longest.unwrap_or(Time::MAX_UTC)))
+    timer.reached(grace.min(longest.unwrap_or(Time::MAX_UTC)))
 }
 
 /// As [`lifetime_is_over`], for a claim that has no member marked for it.
@@ -43,9 +48,8 @@ pub(crate) fn pending_timeout_is_over(pool: &Context<'_, '_>, claim: &Claim, tim
     if pool.policy.is_suspended() || !is_over(deadline, timer) {
         return false;
     }
-    // A holder that renews its claim may renew this timeout too, and could not while the API was away.
-    let Some((renewal, regained)) = claim.renewal.zip(pool.observed.api_regained) else { return true };
-    timer.has_elapsed(renewal, regained)
+    // A holder that renews its claim may renew this timeout too.
+    end_of_outage_grace(pool, claim, timer).is_none_or(|grace| timer.reached(grace))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::SubsecRound;
 
+use super::expiry::end_of_outage_grace;
 use crate::{
     Action, Claim, Mark, Member, Standing, State, Visibility,
     model::{
@@ -114,8 +115,7 @@ impl<'a> Held<'a, '_> {
         // A holder that crashed leaves its claim marked as renewed, so each renewal counts only for as long as it asked.
         let renewed_until = self.claim.renewal.map(|renewal| {
             let by_holder = after(bound_at, renewal.max(self.claim.extended_lifetime.unwrap_or_default()));
-            let after_outage = self.pool.observed.api_regained.map(|time| after(timer.wall_time(time), renewal));
-            after_outage.map_or(by_holder, |grace| grace.max(by_holder))
+            end_of_outage_grace(self.pool, self.claim, timer).map_or(by_holder, |grace| grace.max(by_holder))
         });
         timer.reached(after(since, period)) && renewed_until.is_none_or(|until| timer.reached(until))
     }

@@ -107,7 +107,7 @@ impl<'g> Division<'g> {
         let leaving = self.sum(|needs| needs.leaving + needs.given_up_leaving) + stuck;
         let excess = at_most(-self.free);
         // A group that is past its limit gives up nothing, unless that would make room in the end.
-        if leaving + self.sum(|needs| needs.spare.iter().sum::<u32>() + needs.spare_later) <= excess {
+        if leaving + self.sum(|needs| needs.spare.total() + needs.spare_later) <= excess {
             return Vec::new();
         }
         let given_nothing = without_room.iter().filter(|claim| !was_given_room(claim));
@@ -125,14 +125,14 @@ impl<'g> Division<'g> {
     /// Those of these claims for which this pool gives up a member. The least useful member in the group goes first, and
     /// among equals that of the pool which has the most to spare.
     pub fn share_of(&self, pool: usize, claims: Vec<Waiting<'g>>) -> Vec<Waiting<'g>> {
-        let mut spare: Vec<_> = self.pools.iter().map(|(_, needs)| needs.spare).collect();
+        let mut spare: Vec<_> = self.pools.iter().map(|(_, needs)| needs.spare.clone()).collect();
         let mut own = Vec::new();
         for claim in claims {
             let offers = spare.iter().zip(self.pools).enumerate().filter_map(|(place, (spare, (name, _)))| {
-                Some((spare.iter().position(|count| *count > 0)?, Reverse(spare.iter().sum::<u32>()), name, place))
+                Some((spare.first_to_go()?, Reverse(spare.total()), name, place))
             });
             let Some((sort, .., place)) = offers.min() else { break };
-            spare[place][sort] -= 1;
+            spare[place].remove(sort);
             own.extend((place == pool).then_some(claim));
         }
         own

@@ -10,7 +10,7 @@ use crate::{
     Action, Claim, Member, Scarcity, State, Throttle, Visibility,
     model::{
         pending_write::Write,
-        shared_limit::{GivenUp, Need, Needs, SORTS_OF_SPARE, SharedLimit, WaitingClaim},
+        shared_limit::{GivenUp, Need, Needs, SharedLimit, SpareSort, WaitingClaim},
     },
     plan::{
         claims::bind::ClaimsPlan,
@@ -169,7 +169,12 @@ impl<'a> PoolState<'a, '_> {
 
     /// The members that it can give up, in order, each with its sort. With `only_throttled`, those that never worked
     /// and wait for quota.
-    pub(super) fn spare(&self, demand: CreateDemand<'_>, keep: u32, only_throttled: bool) -> Vec<(usize, &'a Member)> {
+    pub(super) fn spare(
+        &self,
+        demand: CreateDemand<'_>,
+        keep: u32,
+        only_throttled: bool,
+    ) -> Vec<(SpareSort, &'a Member)> {
         let Self { pool, members, claims, .. } = self;
         if !claims.waiting.is_empty() || !claims.half_bound.is_empty() {
             return Vec::new();
@@ -182,10 +187,10 @@ impl<'a> PoolState<'a, '_> {
         let above_keep = members.unclaimed.iter().filter(is_sound).count().saturating_sub(keep as usize);
 
         let current = |state| members.in_state(state).filter(|entry| entry.stale.is_none());
-        let in_order = (members.stale_entries().map(|entry| (0, entry)))
-            .chain(current(State::Standby).map(|entry| (1, entry)))
-            .chain(current(State::Provisioning).rev().map(|entry| (2, entry)))
-            .chain(current(State::Ready).map(|entry| (3, entry)));
+        let in_order = (members.stale_entries().map(|entry| (SpareSort::Stale, entry)))
+            .chain(current(State::Standby).map(|entry| (SpareSort::Asleep, entry)))
+            .chain(current(State::Provisioning).rev().map(|entry| (SpareSort::BeingBuilt, entry)))
+            .chain(current(State::Ready).map(|entry| (SpareSort::Ready, entry)));
         let is_wanted = |entry: &Entry<'a>| {
             if only_throttled { !entry.proven && self.lacks_quota(entry) } else { can_rebuild || !entry.proven }
         };
@@ -193,11 +198,14 @@ impl<'a> PoolState<'a, '_> {
         let candidates = in_order
             .filter(|(_, entry)| is_sound(entry) && is_wanted(entry))
             .map(|(sort, entry)| (sort, entry.member, entry.proven || entry.state != State::Provisioning));
-        let kept = members.kept.filter(|member| !only_throttled && !member.paused).map(|member| (0, member, true));
+        let kept = members
+            .kept
+            .filter(|member| !only_throttled && !member.paused)
+            .map(|member| (SpareSort::Stale, member, true));
         let mut candidates: Vec<_> =
             kept.into_iter().chain(candidates).filter(|it| writes.may_try(Write::Delete, &it.1.name)).collect();
         for (sort, ..) in candidates.iter_mut().filter(|it| writes.has_failed(Write::Delete, &it.1.name)) {
-            *sort = SORTS_OF_SPARE - 1;
+            *sort = SpareSort::HardToDelete;
         }
         candidates.sort_by_key(|(sort, ..)| *sort);
 

@@ -13,8 +13,7 @@ use super::{
 use crate::{
     Action, DeleteReason, Member, MonotonicTime, Policy,
     model::{
-        shared_limit::{GivenUp, Group, Need, Needs, SharedUse},
-        status::some_names,
+        shared_limit::{GivenUp, Group, Need, Needs, SharedUse, SpareSort},
         time::Timer,
     },
 };
@@ -43,17 +42,15 @@ pub(crate) struct Share<'a> {
     pub lets_another_go_first: bool,
     pub quota_lacking_since: Option<MonotonicTime>,
     /// The pool whose claim waits for quota, while that holds back this pool's refills.
-    rival_for_quota: Option<String>,
+    pub rival_for_quota: Option<String>,
     giving_up: Vec<Offer<'a>>,
-    /// What the other pools have to do with a limit that is reached.
-    part_of_others: String,
 }
 
 /// A member to give up.
 struct Offer<'a> {
     member: &'a Member,
     /// Unset for a member that was only waiting for quota itself, and so frees none for a claim.
-    record: Option<(usize, GivenUp)>,
+    record: Option<(SpareSort, GivenUp)>,
     cause: String,
 }
 
@@ -68,7 +65,7 @@ impl<'a> Share<'a> {
             (needs.claims, needs.refills) = pool_state.wants(demand, max_size.max(needs.total));
             spare = pool_state.spare(demand, limit.keep, false);
             for (sort, _) in &spare {
-                needs.spare[*sort] += 1;
+                needs.spare.add(*sort);
             }
             if policy.max_concurrent.is_some_and(|most| most > 0) {
                 let in_the_end =
@@ -90,7 +87,6 @@ impl<'a> Share<'a> {
             quota_lacking_since: None,
             rival_for_quota: division.rival_for_quota(OWN).map(|place| pools[place].0.into()),
             giving_up: Vec::new(),
-            part_of_others: part_of_others(group, limit.max_size > max_size, !needs.claims.is_empty()),
         };
         if let Some(demand) = demand.filter(|_| is_whole) {
             own.take_turns_for_quota(pool_state, &division, timer);
@@ -114,7 +110,7 @@ impl<'a> Share<'a> {
         pool_state: PoolState<'a, '_>,
         demand: CreateDemand<'_>,
         (division, pools): (&Division<'_>, &[Pool<'_>]),
-        spare: Vec<(usize, &'a Member)>,
+        spare: Vec<(SpareSort, &'a Member)>,
         timer: &mut Timer,
     ) {
         // Left alone, these would take the quota that is freed for the claim.
@@ -175,66 +171,9 @@ impl<'a> Share<'a> {
         let records: Vec<_> = self.giving_up.drain(..).filter_map(|offer| offer.record).filter(|_| gives_up).collect();
         needs.leaving += pool_state.first_deletes(actions).saturating_sub(as_count(records.len()));
         for (sort, record) in records {
-            needs.spare[sort] -= 1;
+            needs.spare.remove(sort);
             needs.given_up_leaving += 1;
             needs.given_up.push(record);
         }
     }
-
-    /// Why the pool has no room, if it has none.
-    pub fn why_full(&self) -> Option<String> {
-        let SharedUse { name, max_size, members } = &self.usage;
-        (self.room == 0).then(|| match &self.rival_for_quota {
-            _ if members >= max_size => {
-                format!("the shared limit {name} ({max_size}) is reached{}", self.part_of_others)
-            }
-            Some(_) => format!("a claim of another pool in the shared limit {name} waits for quota, and goes first"),
-            None => format!("what is left of the shared limit {name} ({max_size}) goes to other pools first"),
-        })
-    }
-
-    /// Clauses that say which members were given up, by this pool and for it.
-    pub fn exchanges(&self, group: &Group<'_>) -> Vec<String> {
-        let mut clauses = Vec::new();
-        for (name, other) in group.others.iter().filter_map(|other| Some((other.pool, other.needs.as_ref()?))) {
-            clauses.extend(
-                given_for(&self.needs, other)
-                    .map(|members| format!("this pool gave up {members} for a claim of pool {name}")),
-            );
-            clauses.extend(
-                given_for(other, &self.needs)
-                    .map(|members| format!("pool {name} gave up {members} for a claim of this pool")),
-            );
-        }
-        clauses
-    }
-
-    /// Whether another pool has given up a member for a claim that still waits here.
-    pub fn has_received(&self, group: &Group<'_>) -> bool {
-        group
-            .others
-            .iter()
-            .filter_map(|other| other.needs.as_ref())
-            .any(|other| given_for(other, &self.needs).is_some())
-    }
-}
-
-fn part_of_others(group: &Group<'_>, has_lower_limit: bool, has_claims: bool) -> String {
-    let lowest = group.others.iter().min_by_key(|other| other.max_size).filter(|_| has_lower_limit);
-    let keeps_all = |needs: &Needs| {
-        needs.unclaimed > 0 && needs.claims.is_empty() && needs.spare == [0; _] && needs.spare_later == 0
-    };
-    let keeper = group.others.iter().find(|other| has_claims && other.needs.as_ref().is_some_and(keeps_all));
-    let clauses = [
-        lowest.map(|it| format!("; pool {} sets that maxSize", it.pool)),
-        keeper.map(|it| {
-            format!("; pool {} gives up no more members, because of its keep or because it can't replace them", it.pool)
-        }),
-    ];
-    clauses.into_iter().flatten().collect()
-}
-
-fn given_for(giver: &Needs, taker: &Needs) -> Option<String> {
-    let members = giver.given_up.iter().filter(|it| taker.claims.iter().any(|claim| claim.uid == it.claim_uid));
-    Some(some_names(members.map(|it| it.member.as_str()))).filter(|names| !names.is_empty())
 }

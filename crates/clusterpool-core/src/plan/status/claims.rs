@@ -97,8 +97,7 @@ pub(super) fn causes(facts: &Facts<'_, '_>) -> Vec<(Wait, String)> {
         ))
     };
     // A team may not read the other pools, so its claims are not told their names.
-    let share = facts.resize.share.as_ref();
-    let has_received = share.is_some_and(|share| share.has_received(&facts.pool.observed.group));
+    let has_received = facts.has_been_given_room();
     let with_gift = |cause: String| if has_received { cause + "; another pool has given up a member" } else { cause };
     let shared_limit = facts.full_cap().filter(|(reason, _)| *reason == crate::reasons::SHARED_LIMIT_REACHED);
     let causes = [

@@ -53,7 +53,7 @@ impl Facts<'_, '_> {
             return Some((reasons::MAX_SIZE_REACHED, message));
         }
         if self.resize.slot_use.free != Some(0) {
-            return Some((reasons::SHARED_LIMIT_REACHED, self.resize.share.as_ref()?.why_full()?));
+            return Some((reasons::SHARED_LIMIT_REACHED, self.full_shared_limit()?));
         }
         let promised = some_names(self.pool.observed.promised_slots.iter().map(String::as_str));
         let kept = if promised.is_empty() {

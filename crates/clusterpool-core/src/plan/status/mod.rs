@@ -6,6 +6,7 @@ mod facts;
 mod failing;
 mod health;
 mod progress;
+mod sharing;
 mod sized;
 mod steps;
 mod summary;
@@ -25,12 +26,14 @@ pub(super) struct Report<'a> {
 
 pub(super) fn report<'a>(facts: &Facts<'a, '_>) -> Report<'a> {
     let mut progress = progress::assess(facts);
-    for exchange in facts.resize.share.iter().flat_map(|share| share.exchanges(&facts.pool.observed.group)) {
-        progress.condition.message = format!("{}; {exchange}", progress.condition.message);
+    for clause in facts.members_given_up() {
+        progress.condition.message = format!("{}; {clause}", progress.condition.message);
     }
     let policy = facts.pool.policy;
     let is_blocked = facts.members.troubled(|entry| entry.is_blocked() && !entry.is_trial).next().is_some();
-    let cannot_build = facts.failure().is_some() || facts.shortage().is_some() || is_blocked;
+    // A pool that has no room to try again has not failed again, and would otherwise pass its claims back and forth.
+    let is_failing = facts.failure().is_some() && facts.full_shared_limit().is_none();
+    let cannot_build = is_failing || facts.shortage().is_some() || is_blocked;
     let is_at_cap = facts.room() <= 0 || !facts.resize.memory.given_up.is_empty();
     Report {
         is_held_back: cannot_build

@@ -272,3 +272,21 @@ fn a_group_above_its_limit_makes_room_no_faster_than_max_concurrent_allows() {
     stage.run(60);
     assert_eq!(["p", "q"].map(|pool| members_of(&stage, pool)), [1, 0]);
 }
+
+fn claim_from_any_pool(stage: &mut Stage) {
+    stage.make(&Move::claim("any", &json!({"poolSelector": {"matchLabels": {"any": "yes"}}})));
+}
+
+#[test]
+fn a_claim_with_a_selector_goes_to_a_pool_with_room_before_one_whose_shared_limit_is_reached() {
+    let mut stage = idle_on_the_limit(3, &json!({}));
+    for name in ["a", "b", "c"] {
+        claim(&mut stage, name, "q", 0);
+    }
+    stage.add_pool("r", 0, &json!({}));
+    stage.run(5);
+    claim_from_any_pool(&mut stage);
+    stage.run(5);
+    let claim = stage.world.server.get(CLAIM, "any").unwrap();
+    assert_eq!((claim.status("pool"), claim.status("phase")), (Some("r"), Some("Bound")));
+}
