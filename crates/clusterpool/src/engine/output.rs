@@ -98,6 +98,8 @@ pub(crate) struct Report {
     pub failing: Option<FailingVersion>,
     #[cfg(test)]
     pub falls_back: bool,
+    #[cfg(test)]
+    pub kept: Option<String>,
     /// Unset if the spec or the members are not known.
     pub target: Option<u32>,
     pub oldest_pending: Option<Time>,
@@ -120,6 +122,8 @@ impl Report {
             shared_use: plan.status.shared_use.clone().filter(|_| !plan.awaits_group),
             #[cfg(test)]
             falls_back: plan.falls_back,
+            #[cfg(test)]
+            kept: plan.memory.kept.as_ref().map(|kept| kept.name.clone()),
             failing: plan.memory.failing.as_ref().map(|failure| FailingVersion {
                 version: failure.revision.version.clone(),
                 reason: failure.known_reason(),

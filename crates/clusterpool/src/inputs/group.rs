@@ -38,17 +38,23 @@ impl<'a> PlanInputs<'a> {
     /// `latest` gives the needs from a pool's latest plan.
     pub fn add_needs<'n>(&mut self, index: &Index, scope: &Scope, latest: impl Fn(&Scope) -> Option<&'n Needs>) {
         let Some(limit) = &self.policy.shared_limit else { return };
-        // Its pool may not have been planned since the claim ended, and no member must be given up for it.
-        let still_waits = |waiting: &WaitingClaim| {
+        // Its pool may not have been planned since the claim ended or its team was shut out. No member goes for it then.
+        let still_waits = |pool: &Id, waiting: &WaitingClaim| {
+            let admits = |team| index.pool(pool).is_some_and(|pool| index.rule_for(pool, team).is_some());
             let stored = index.get(&Source::Claims, &scope.claim_id(&waiting.name)).and_then(|it| it.as_claim());
-            stored.is_some_and(|it| it.claim.uid == waiting.uid && !it.claim.deleting && it.claim.pairing().is_none())
+            stored.map(|it| &it.claim).is_some_and(|claim| {
+                claim.uid == waiting.uid
+                    && !claim.deleting
+                    && claim.pairing().is_none()
+                    && claim.team().is_none_or(admits)
+            })
         };
         for other in self.observed.group.others.iter_mut().filter(|other| other.needs.is_none()) {
             let id = scope.id_of(other.pool);
             let Some(mut needs) = latest(&Scope::Pool(id.clone())).filter(|it| it.limit == limit.name).cloned() else {
                 continue;
             };
-            needs.claims.retain(still_waits);
+            needs.claims.retain(|waiting| still_waits(&id, waiting));
             other.needs = Some(match index.pool(&id) {
                 Some(pool) if needs.members_unknown => with_reported_counts(needs, pool),
                 _ => needs,

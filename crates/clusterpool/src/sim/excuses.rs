@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     fixtures::{CLAIM, COMPANION, MEMBER},
     server::{Objects, Stored, key_name},
+    sharing::limit_of,
 };
 use crate::requests::request::{Request, Verb};
 
@@ -23,6 +24,8 @@ pub struct Excuses {
     failed_probes: BTreeMap<String, Option<Time>>,
     /// The same for members that have slept.
     sleeps: BTreeMap<String, Option<Time>>,
+    /// The state of a pool after each edit of its shared limit.
+    limit_edits: Vec<Arc<Stored>>,
 }
 
 impl Excuses {
@@ -67,6 +70,19 @@ impl Excuses {
         if member.value["spec"]["asleep"] == true || member.status("phase") == Some("Asleep") {
             self.sleeps.insert(member.uid().into(), None);
         }
+    }
+
+    pub fn note_pool(&mut self, pool: &Arc<Stored>) {
+        let last = self.limit_edits.iter().rfind(|earlier| earlier.key == pool.key);
+        if last.map_or(&Value::Null, |last| limit_of(last)) != limit_of(pool) {
+            self.limit_edits.push(pool.clone());
+        }
+    }
+
+    /// Between two edits, others may have filled room that neither the first limit nor the last one has.
+    pub fn were_limits_edited_twice_since(&self, planned: &Objects) -> bool {
+        let is_later = |edit: &&Arc<Stored>| planned.latest(&edit.key).is_some_and(|known| known.serial < edit.serial);
+        self.limit_edits.iter().filter(is_later).count() > 1
     }
 
     /// Whether a plan made at this time may have given up on the member, and replaced it.

@@ -136,6 +136,8 @@ pub struct Basis {
     pub target: Option<u32>,
     /// It chose to refill the pool from its last good version.
     pub falls_back: bool,
+    /// The failed member that it keeps, which it may not yet have put in the status.
+    pub kept: Option<String>,
     pub planned: Time,
 }
 
@@ -149,7 +151,7 @@ impl Basis {
 
     fn census(&self, pool: &str) -> Option<Census<'_>> {
         let census = Census::new(&self.objects, pool)?;
-        Some(Census { target: self.target.map_or(census.target, i64::from), ..census })
+        Some(Census { target: self.target.map_or(census.target, i64::from), kept: self.kept.as_deref(), ..census })
     }
 }
 
@@ -163,6 +165,7 @@ pub struct Census<'a> {
     /// The same, if members whose delete has failed take up none of a cap.
     pub may_wait: i64,
     target: i64,
+    kept: Option<&'a str>,
 }
 
 pub fn is_leaving(member: &Stored) -> bool {
@@ -217,6 +220,7 @@ impl<'a> Census<'a> {
                 .filter(|member| member.holder().or(member.tag("claim-uid")).is_none() && !is_leaving(member))
                 .collect(),
             members,
+            kept: None,
         })
     }
 
@@ -253,7 +257,11 @@ impl<'a> Census<'a> {
             && member.tag("incomplete").is_none()
             && !member.tag("preparing").is_some_and(|list| list.contains("await"))
             && !self.may_have_timed_out(member, now)
-            && !is_kept(member, self.pool)
+            && !self.keeps(member)
+    }
+
+    fn keeps(&self, member: &Stored) -> bool {
+        is_kept(member, self.pool) || self.kept == Some(member.name())
     }
 
     /// Members that are certainly provisioning or deleting.
@@ -311,10 +319,8 @@ impl Judge {
                 let is_trial = |member: &Stored| {
                     basis.falls_back && member.tag("proven") != Some("true") && !is_last_good(member, census.pool)
                 };
-                // The pass that makes this create may be the first to store that a member is kept.
-                let mut states = server.get(POOL, pool).map(|it| &**it).into_iter().chain([census.pool]);
-                let keeps_one = !census.spec("keepFailed").is_null()
-                    || states.any(|pool| !pool.value["status"]["keptMember"].is_null());
+                let keeps_one =
+                    !census.spec("keepFailed").is_null() || census.members.iter().any(|member| census.keeps(member));
                 let uncounted =
                     length(census.unclaimed.iter().filter(|member| is_trial(member))) + i64::from(keeps_one);
                 let counted = length(&census.unclaimed) + creating - written_off - uncounted;
@@ -350,7 +356,7 @@ impl Judge {
                 let costs = old.holder().is_none()
                     && !is_in_the_way
                     && !super::sharing::may_give_up(&basis.objects, &census)
-                    && !is_kept(old, census.pool)
+                    && !census.keeps(old)
                     && !may_be_unfit
                     && is_available(old)
                     && old.tag("proven") != Some("false")

@@ -163,6 +163,7 @@ impl Node {
                         objects,
                         target: report.target,
                         falls_back: report.falls_back,
+                        kept: report.kept,
                         planned: now,
                     }));
                 }

@@ -26,7 +26,7 @@ pub fn draw_move(rng: &mut Rng, server: &Objects) -> Option<Move> {
     Some(Move::Patch(POOL, pool, json!({"spec": edit})))
 }
 
-fn limit_of(pool: &Stored) -> &Value {
+pub fn limit_of(pool: &Stored) -> &Value {
     &pool.value["spec"]["sharedLimit"]
 }
 

@@ -238,6 +238,9 @@ impl World {
         if let Some(change) = &change {
             self.nodes.iter_mut().chain(&mut self.standby).for_each(|node| node.enqueue(change));
             self.judge.excuses.note_member(change);
+            if kind == POOL {
+                self.judge.excuses.note_pool(change);
+            }
             if !change.is_forged {
                 self.judge.versions.note(change);
             }
@@ -320,7 +323,9 @@ impl World {
             let bases = node.bases.get(new.tag("pool").unwrap_or_default()).map_or(&[][..], Vec::as_slice);
             // An slow write may come from any plan since it was first made. Any other comes from the last.
             let mut verdicts = bases.iter().rev().take(if is_slow { usize::MAX } else { 1 }).map(|basis| {
-                if let (Verb::Create(_), Some(known)) = (&request.verb, &node.known) {
+                if let (Verb::Create(_), Some(known)) = (&request.verb, &node.known)
+                    && !self.judge.excuses.were_limits_edited_twice_since(&basis.objects)
+                {
                     super::sharing::check_created(&basis.objects, known, &self.server, &new)?;
                 }
                 self.judge.check_budgets(basis, &self.server, &new, if is_slow { 0 } else { creating }, self.now)

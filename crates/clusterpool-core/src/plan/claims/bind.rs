@@ -225,8 +225,11 @@ impl<'a> ClaimsPlan<'a> {
                         self.releasable.push((member, DeleteReason::Duplicate));
                     }
                 }
+                // A team's claim for another pool was not restored from this one's, whatever it names.
                 Some(claim)
-                    if takes_back(pool, claim, mark) && claim.pairing().is_some_and(|pair| pair.names(member)) => {}
+                    if takes_back(pool, claim, mark)
+                        && claim.pairing().is_some_and(|pair| pair.names(member))
+                        && !(claim.is_cross_namespace && moved.contains(claim.name.as_str())) => {}
                 // No claim can take a member back once the pool's maximum has passed.
                 _ if mark.deadline.is_some_and(|deadline| deadline <= pool.now) => {
                     self.releasable.push((member, DeleteReason::Released));
