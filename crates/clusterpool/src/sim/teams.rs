@@ -132,13 +132,15 @@ pub fn turned_away(server: &Objects) -> usize {
     server.of(CLAIM).filter(|claim| claim.value["status"]["conditions"][0]["reason"] == "NoSuchPool").count()
 }
 
-/// A restart forgets whose turn it is, so these claims may be told a new place in the queue.
+/// A restart forgets whose turn it is, so these claims may be told a new place in the queue. Pools that share a limit
+/// may then name another claim as the one that they made room for.
 pub fn places_taken_in_turns(server: &Objects) -> usize {
     let is_queued = |claim: &&std::sync::Arc<Stored>| {
         claim.value["status"]["conditions"][0]["message"].as_str().is_some_and(|text| text.contains("in the queue"))
     };
     let teams: Vec<_> = server.of(CLAIM).filter(is_queued).map(|claim| claim.team()).collect();
-    if teams.iter().any(|team| *team != teams[0]) { teams.len() } else { 0 }
+    let sharing = server.of(POOL).filter(|pool| super::sharing::limit_of(pool).is_object());
+    if teams.iter().any(|team| *team != teams[0]) { teams.len() + sharing.count() } else { 0 }
 }
 
 /// A team that wipes every sign of having been served may keep a dead member's kubeconfig, until it deletes the claim.

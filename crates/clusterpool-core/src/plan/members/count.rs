@@ -1,5 +1,6 @@
 //! Step 2: the pool in numbers. They are signed, because caps can already be exceeded.
 
+use super::fallback::wants_members;
 use crate::{
     Counts, State,
     model::pending_write::Write,
@@ -19,6 +20,8 @@ pub(crate) struct Tally {
     pub waiting: u32,
     /// Those of them that would take a stale member.
     pub takes_any: u32,
+    /// Its target is above zero, or some claim waits for a member.
+    pub wants_members: bool,
     /// Unclaimed members that try a failing or paused version.
     pub trials: u32,
     /// Unclaimed members that have been replaced already, since they can be neither used nor deleted.
@@ -65,6 +68,7 @@ impl Tally {
             total,
             waiting,
             takes_any,
+            wants_members: wants_members(pool, claims),
             trials,
             written_off,
             drift: pool.target.drift(counts.unclaimed() - trials - written_off + unseen, waiting),

@@ -19,9 +19,14 @@ use crate::{
     reasons,
 };
 
-/// Marks the members that have yet to show that the current version works. A pool that wants no member tries none.
+/// A pool that wants no member tries none. A claim that its team's cap holds back wants none yet.
+pub(crate) fn wants_members(pool: &Context<'_, '_>, claims: &ClaimsPlan<'_>) -> bool {
+    pool.target.size() > 0 || !claims.waiting.is_empty()
+}
+
+/// Marks the members that have yet to show that the current version works.
 pub(crate) fn mark_trials(pool: &Context<'_, '_>, members: &mut Collection<'_>, claims: &ClaimsPlan<'_>) {
-    if pool.falls_back() && (pool.target.size() > 0 || !claims.waiting.is_empty()) {
+    if pool.falls_back() && wants_members(pool, claims) {
         for entry in &mut members.unclaimed {
             entry.is_trial = !entry.proven && entry.has_current_version();
         }
@@ -35,10 +40,9 @@ impl<'a> Resizer<'a, '_> {
 
     /// Whether the pool would try the current version if nothing held it back.
     pub fn wants_trial(&self) -> bool {
-        let wants_members = self.pool.target.size() > 0 || self.tally.counts.pending_claims > 0;
         self.pool.falls_back()
             && self.pool.policy.mode != Mode::Paused
-            && wants_members
+            && self.tally.wants_members
             && self.trials().next().is_none()
     }
 

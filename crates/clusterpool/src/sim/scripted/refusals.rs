@@ -255,3 +255,16 @@ fn a_full_quota_does_not_hold_the_delete_that_makes_room() {
     stage.run(5);
     assert_eq!((stage.lost(&first), &stage.pool("p")["ready"]), (1, &json!(1)));
 }
+
+#[test]
+fn a_mark_that_lands_after_its_member_has_failed_binds_nothing() {
+    let mut stage = Stage::warm(1, &json!({}));
+    let failed = stage.members().remove(0);
+    stage.rule(Rule::new("patch", MEMBER, None));
+    stage.claim("c");
+    stage.run(1);
+    stage.report(&failed, json!({"phase": "Failed"}));
+    stage.fix();
+    stage.run(60);
+    assert!(stage.member_of("c").is_some_and(|member| member != failed));
+}

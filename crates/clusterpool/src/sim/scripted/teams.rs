@@ -382,3 +382,36 @@ fn a_teams_member_goes_with_its_claim_after_the_pool_has_lost_its_finalizer() {
     stage.run(2);
     assert!(stage.members().is_empty());
 }
+
+#[test]
+fn a_claim_that_its_cap_holds_back_makes_no_pool_try_a_failing_version() {
+    let mut stage = shared(1, &json!({"maxClaims": 0}), &json!({}));
+    stage.provision(|member, _| match member.status("phase") {
+        None => Some(Move::Report(member.key.1.clone(), json!({"phase": "Failed"}))),
+        Some(_) => None,
+    });
+    stage.set_image(7);
+    stage.run(3);
+    stage.edit(&json!({"size": 0}));
+    claim(&mut stage, "x/c", &json!({}));
+    stage.run(3);
+    assert_eq!(stage.pool("p")["usesLastGood"], true);
+    let creates = stage.creates();
+    stage.skip(3600);
+    assert_eq!(stage.creates(), creates);
+}
+
+#[test]
+fn a_member_is_released_though_a_new_claim_for_another_pool_has_its_claims_name_and_token() {
+    let mut stage = shared(1, &json!({}), &json!({}));
+    stage.add_pool("q", 0, &json!({"claimsFrom": [{"namespaces": ["x"]}]}));
+    claim(&mut stage, "x/c", &json!({}));
+    stage.run(2);
+    let (member, earlier) = (stage.member_of("x/c").unwrap(), stage.get(CLAIM, "x/c"));
+    stage.make(&Move::Delete(CLAIM, "x/c".into()));
+    let metadata = json!({"name": "x/c", "annotations": earlier["metadata"]["annotations"]});
+    stage.make(&Move::Create(CLAIM, json!({"metadata": metadata, "spec": {"poolNamespace": HOME, "poolName": "q"}})));
+    stage.restart();
+    stage.run(60);
+    assert!(!stage.members().contains(&member));
+}
