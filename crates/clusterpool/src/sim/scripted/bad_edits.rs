@@ -234,11 +234,11 @@ fn a_claim_that_takes_no_stale_member_is_built_for_though_the_rollout_is_held() 
 fn claims_that_prefer_current_members_get_a_stale_one_before_they_starve_a_rollout() {
     let fields = json!({"rollout": {"maxSurge": 1}, "policyOptions": {"claim-current-first": "true"}});
     let mut stage = Stage::warm(2, &fields);
-    let stale = stage.oldest_first();
+    let members = stage.oldest_first();
     stage.build_in(10);
     stage.set_image(1);
     stage.run(13);
-    assert_eq!(stage.lost(&stale), 1);
+    assert_eq!(stage.lost(&members), 1);
     // Each claim comes just before the member that would let the last stale one go.
     for _ in 0..8 {
         stage.claim("c");
@@ -246,5 +246,5 @@ fn claims_that_prefer_current_members_get_a_stale_one_before_they_starve_a_rollo
         stage.make(&Move::Delete(CLAIM, "c".into()));
         stage.run(1);
     }
-    assert_eq!(stage.lost(&stale), 2);
+    assert_eq!(stage.lost(&members), 2);
 }
