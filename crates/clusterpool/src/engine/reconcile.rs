@@ -13,7 +13,7 @@ use super::{
     orphans::orphan_names,
     output::{Output, Report, Usage},
     pass::Pass,
-    scope_state::ScopeState,
+    scope_state::{ScopeState, forget_turned_away},
     state::Engine,
 };
 use crate::{
@@ -165,6 +165,7 @@ impl Engine {
         state.follow(index, config, scope, &mut inputs.policy, wall_now);
         let waits_for_create = self.add_creates_in_flight(scope, state, &mut inputs);
         inputs.add_needs(index, scope, |other| self.scopes.get(other)?.needs.as_deref());
+        forget_turned_away(&mut self.scopes, scope, &inputs.observed);
         let routing = match scope {
             Scope::Pool(_) | Scope::Team { .. } => Routing::default(),
             Scope::Namespace(namespace) => {

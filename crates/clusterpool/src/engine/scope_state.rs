@@ -1,8 +1,8 @@
 //! What the engine keeps for one scope between plans.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use clusterpool_core::MonotonicTime;
+use clusterpool_core::{MonotonicTime, Observed};
 
 use super::history::History;
 use crate::{
@@ -62,5 +62,16 @@ impl ScopeState {
         let told =
             claims.filter(|stored| stored.is_told_no_such_pool() || self.turned_away.contains(&stored.claim.uid));
         self.turned_away = told.map(|stored| stored.claim.uid.clone()).collect();
+    }
+}
+
+/// Once a pool of ours serves a team's claims, a later status of theirs is not another controller's.
+pub(super) fn forget_turned_away(scopes: &mut BTreeMap<Scope, ScopeState>, pool: &Scope, observed: &Observed<'_>) {
+    for team in observed.team_limits.keys() {
+        if let Some(state) = scopes.get_mut(&pool.team_scope(team)).filter(|state| !state.turned_away.is_empty()) {
+            for claim in &observed.claims {
+                state.turned_away.remove(&claim.uid);
+            }
+        }
     }
 }

@@ -102,9 +102,10 @@ impl<'a> PlanInputs<'a> {
         }
 
         let made_for_claims = [Source::Copies, Source::Roles, Source::RoleBindings];
-        if was_served && config.serves_teams() {
-            self.sources.extend(made_for_claims.clone());
-        }
+        // A standby that never saw the claim must still come back to what was made for it, once it has taken over.
+        let is_needed = |source: &Source| was_served || index.group(source, scope).next().is_some();
+        self.sources
+            .extend(made_for_claims.iter().filter(|source| config.serves_teams() && is_needed(source)).cloned());
         let made = made_for_claims.into_iter().flat_map(|source| index.group(&source, scope));
         let mut ended = BTreeMap::new();
         for grant in made.filter_map(|record| record.as_grant()).filter(|made| !made.deleting).map(|made| &made.grant) {

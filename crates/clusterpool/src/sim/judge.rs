@@ -266,13 +266,14 @@ impl<'a> Census<'a> {
 
     /// Members that are certainly provisioning or deleting.
     fn busy(&self, may_be_written_off: impl Fn(&Stored) -> bool, now: Time) -> i64 {
+        // A member whose companions were refused is written off, also by the plan that deletes it.
+        let may_not_count = |member: &Stored| {
+            may_be_written_off(member) && (!member.raw.is_deleting() || member.tag("incomplete").is_some())
+        };
         length(self.unclaimed.iter().filter(|member| self.is_certainly_being_built(member, now)))
-            + length(
-                self.members
-                    .iter()
-                    .filter(|member| member.raw.is_deleting() || (is_leaving(member) && !may_be_written_off(member))),
-            )
+            + length(self.members.iter().filter(|member| is_leaving(member) && !may_not_count(member)))
     }
+
     fn may_have_timed_out(&self, member: &Stored, now: Time) -> bool {
         let timeout = self.spec("provisionTimeout").as_str().map(|text| text.parse::<api::Duration>().unwrap());
         let seconds = timeout.map_or(TIMEOUT_SECONDS, |timeout| Duration::from(timeout).as_secs().try_into().unwrap());

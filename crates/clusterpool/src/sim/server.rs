@@ -171,8 +171,9 @@ impl Objects {
                 Err(code) => return (refuse(code), None),
             },
         };
-        // Opaque, and in no order, as the API allows.
-        value["metadata"]["resourceVersion"] = format!("{:x}", serial.wrapping_mul(0x9e37_79b1)).into();
+        // Opaque, and in no order, as the API allows. As on a real server, no namesake in another namespace shares it.
+        let version = format!("{:x}.{}", serial.wrapping_mul(0x9e37_79b1), request.id.namespace);
+        value["metadata"]["resourceVersion"] = version.into();
         let new = Arc::new(Stored {
             raw: Raw::from_value(&value).unwrap(),
             key: key.clone(),

@@ -289,3 +289,18 @@ fn a_seed_gives_one_history() {
         assert!(first.len() > 40 && first == second);
     }
 }
+
+/// The share that every run draws has none of these. A change to what is drawn may give them other histories.
+#[test]
+fn the_promises_hold_in_some_rare_histories() {
+    for (seed, what) in [
+        (21_490, "a claim has a selector, and a pool that has failed has no room under its shared limit"),
+        (75_370, "a team is shut out while another pool plans to give up a member for it"),
+        (350_186, "a team is admitted and shut out again between two plans of its claims"),
+        (372_041, "a standby sees the copy of a kubeconfig, but never its claim"),
+    ] {
+        let mut history = History::new(seed, Targets::Fixed, None);
+        let outcome = start(seed, &mut history).and_then(|mut world| live(&mut world, &mut history));
+        assert_eq!(outcome.err(), None, "{what}");
+    }
+}
