@@ -278,8 +278,13 @@ impl<'a> Collection<'a> {
     }
 
     pub(crate) fn stale_entries(&self) -> impl Iterator<Item = &Entry<'a>> {
-        let of_rank = |rank| self.unclaimed.iter().filter(move |entry| entry.stale.map(Staleness::rank) == Some(rank));
-        (0..3).flat_map(of_rank)
+        let mut by_rank: [Vec<_>; 3] = Default::default();
+        for entry in &self.unclaimed {
+            if let Some(stale) = entry.stale {
+                by_rank[stale.rank()].push(entry);
+            }
+        }
+        by_rank.into_iter().flatten()
     }
 
     /// The unclaimed members that need a closer look.

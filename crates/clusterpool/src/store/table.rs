@@ -23,7 +23,8 @@ pub(crate) struct Table {
     /// Objects that the table knows better than the watch does, with the state that the watch must reach.
     ahead: BTreeMap<Id, Stamp>,
     flights: BTreeMap<Id, Flight>,
-    listed: BTreeMap<Id, Arc<Record>>,
+    /// The list so far. Memory peaks as a list ends, so this is not a map.
+    listed: Vec<Arc<Record>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -243,7 +244,7 @@ impl Table {
     }
 
     pub fn add_listed(&mut self, record: Arc<Record>) {
-        self.listed.insert(record.id.clone(), record);
+        self.listed.push(record);
     }
 
     /// What it shows is all there is: no watch fills it, or its watch is proven current.
@@ -253,12 +254,14 @@ impl Table {
 
     /// Replaces everything at once, which also finds the objects that vanished while the watch was away.
     pub fn finish_list(&mut self) -> Vec<Change> {
-        let listed = std::mem::take(&mut self.listed);
-        let vanished: Vec<Id> = self.records.keys().filter(|id| !listed.contains_key(id)).cloned().collect();
+        let mut listed = std::mem::take(&mut self.listed);
+        listed.sort_by(|a, b| a.id.cmp(&b.id));
+        let is_listed = |id: &Id| listed.binary_search_by(|record| record.id.cmp(id)).is_ok();
+        let vanished: Vec<Id> = self.records.keys().filter(|id| !is_listed(id)).cloned().collect();
         self.ahead.clear();
         self.phase = WatchPhase::Synced;
-        let news =
-            vanished.into_iter().map(|id| (id, None)).chain(listed.into_iter().map(|(id, record)| (id, Some(record))));
+        let present = listed.into_iter().map(|record| (record.id.clone(), Some(record)));
+        let news = vanished.into_iter().map(|id| (id, None)).chain(present);
         news.map(|(id, record)| self.show(&id, record)).collect()
     }
 
