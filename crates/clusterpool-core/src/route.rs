@@ -232,7 +232,10 @@ impl Worth {
         let is_capped = shares.and_then(|shares| shares.get(offer.pool.as_str())).is_some_and(|it| !it.has_room());
         let is_current = Some(offer.pool.as_str()) == waiting.pool;
         let is_too_stale = waiting.claim.current_only && offer.lacks_current;
-        Self { is_capped, is_too_stale, rank: (!is_capped).then(|| offer.rank(is_current)), needs_move: !is_current }
+        // To a claim that takes none of them, stale members are no better than room.
+        let best_rank = if is_too_stale { Rank::Room } else { Rank::Ready };
+        let rank = (!is_capped).then(|| offer.rank(is_current).max(best_rank));
+        Self { is_capped, is_too_stale, rank, needs_move: !is_current }
     }
 }
 
@@ -359,6 +362,16 @@ mod tests {
         let claims: Vec<_> = (0..4).map(|n| Claim::new(n.to_string(), "", Time::UNIX_EPOCH)).collect();
         let moves = route(offers, claims.iter().map(|claim| (claim, None)).collect(), |_, _| true);
         assert_eq!(moves.into_iter().filter_map(|(_, pool)| pool).collect::<Vec<_>>(), ["d", "c", "b", "b"]);
+    }
+
+    #[test]
+    fn a_claim_does_not_move_for_a_stale_member_that_it_would_not_take() {
+        let stale = |pool, ready| Offer { lacks_current: true, ..Offer::new(pool, ready, 1) };
+        let mut claim = Claim::new("c", "", Time::UNIX_EPOCH);
+        for (current_only, moves) in [(false, 1), (true, 0)] {
+            claim.current_only = current_only;
+            assert_eq!(route(vec![stale("a", 0), stale("b", 1)], vec![(&claim, Some("a"))], |_, _| true).len(), moves);
+        }
     }
 
     #[test]

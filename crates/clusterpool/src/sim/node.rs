@@ -100,6 +100,8 @@ pub struct Flight {
     pub knew: Option<Arc<Stored>>,
     /// Set once the server has answered.
     pub reply: Option<Reply>,
+    /// A webhook dropped our annotations, so the write has failed, whatever the reply says.
+    pub was_altered: bool,
     /// What the reply will tell. A pool may be planned before it lands.
     pub news: Option<Arc<Stored>>,
 }
@@ -137,7 +139,15 @@ impl Node {
         while let Some((ticket, request)) = self.engine.next_request(now) {
             let key = (kind_of(&request.source), key_name(&request.id));
             let knew = self.known.as_ref().and_then(|known| known.latest(&key)).cloned();
-            self.flights.push(Flight { ticket, request, sent_at: now, knew, reply: None, news: None });
+            self.flights.push(Flight {
+                ticket,
+                request,
+                sent_at: now,
+                knew,
+                reply: None,
+                was_altered: false,
+                news: None,
+            });
         }
         while let Some(probe) = self.engine.next_probe(now) {
             let (index, id) = (self.engine.index(), Id::new(&probe.namespace, &probe.ticket.member));

@@ -185,7 +185,8 @@ impl World {
             Move::Relist(node, source) => self.nodes[*node].relist(source, now),
             Move::Serve(node, flight, fate) => return self.serve(*node, *flight, *fate),
             Move::Land(node, flight) => {
-                if let Flight { request, reply: Some(Reply::Failed(_)), .. } = &self.nodes[*node].flights[*flight] {
+                let Flight { request, reply, was_altered, .. } = &self.nodes[*node].flights[*flight];
+                if *was_altered || matches!(reply, Some(Reply::Failed(_))) {
                     self.judge.excuses.note_failed_request(&self.server, kind_of(&request.source), request, now);
                 }
                 self.nodes[*node].land(*flight, now);
@@ -274,6 +275,7 @@ impl World {
         // A write that changes nothing still returns the object.
         let was_read = is_answered && !matches!(request.verb, Verb::DryRun(_));
         node.flights[flight].reply = Some(reply);
+        node.flights[flight].was_altered = matches!(fate, Fate::Altered(Loss::Annotations | Loss::Metadata));
         if let Some(known) = node.known.as_mut().filter(|_| was_read || change.is_some()) {
             // "Not found" tells of the object that it knew when it asked. Any later one may be newer than the answer.
             let knew = node.flights[flight].knew.as_ref().map(|stored| stored.uid());

@@ -298,6 +298,8 @@ fn the_promises_hold_in_some_rare_histories() {
         (75_370, "a team is shut out while another pool plans to give up a member for it"),
         (350_186, "a team is admitted and shut out again between two plans of its claims"),
         (372_041, "a standby sees the copy of a kubeconfig, but never its claim"),
+        (543_135, "a claim takes no stale member, and has two pools of them to wait in"),
+        (554_284, "a webhook keeps a member from being marked as retiring"),
     ] {
         let mut history = History::new(seed, Targets::Fixed, None);
         let outcome = start(seed, &mut history).and_then(|mut world| live(&mut world, &mut history));
