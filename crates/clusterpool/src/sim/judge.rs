@@ -371,7 +371,7 @@ impl Judge {
             Some(old)
                 if old.tag("claim-uid").is_none() && new.tag("claim-uid").is_some() && !self.was_shown(new.uid()) =>
             {
-                Versions::check_marked(basis, census.pool, new)
+                self.versions.check_marked(basis, census.pool, new)
             }
             Some(old) => super::sleep::check_write(&basis.objects, old, new, now),
         }

@@ -241,6 +241,7 @@ impl World {
             self.judge.excuses.note_member(change);
             if kind == POOL {
                 self.judge.excuses.note_pool(change);
+                self.judge.versions.note_pool(&self.server, change);
             }
             if !change.is_forged {
                 self.judge.versions.note(change);

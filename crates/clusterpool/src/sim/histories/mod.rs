@@ -300,6 +300,7 @@ fn the_promises_hold_in_some_rare_histories() {
         (372_041, "a standby sees the copy of a kubeconfig, but never its claim"),
         (543_135, "a claim takes no stale member, and has two pools of them to wait in"),
         (554_284, "a webhook keeps a member from being marked as retiring"),
+        (675_174, "a kept member's successor has its name, and is made in the same second"),
     ] {
         let mut history = History::new(seed, Targets::Fixed, None);
         let outcome = start(seed, &mut history).and_then(|mut world| live(&mut world, &mut history));
