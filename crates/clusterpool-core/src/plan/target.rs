@@ -148,6 +148,15 @@ mod tests {
     }
 
     #[test]
+    fn a_limit_that_is_lowered_is_reached_at_once() {
+        for limit in [0, 2] {
+            let mut pool = after_a_burst(3, 10);
+            (pool.policy.size, pool.policy.autoscale) = (0, Some(Autoscale::new(9_500, limit)));
+            assert_eq!(pool.condition("Sized").reason, "LimitReached");
+        }
+    }
+
+    #[test]
     fn a_limit_of_zero_stops_being_reached_by_itself() {
         let mut pool = after_a_burst(1, 0);
         pool.policy.size = 0;

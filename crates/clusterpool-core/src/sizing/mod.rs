@@ -137,7 +137,9 @@ impl Demand {
             self.decide(goal, u32::try_from(together.len()).unwrap_or(u32::MAX));
         }
         self.tick_until(goal, now);
+        // The limit may have been lowered since the last decision.
         self.size = self.size.min(goal.limit);
+        self.is_limited |= self.cautious_size(goal) > goal.limit;
     }
 
     /// Times the members that are being built.
