@@ -42,6 +42,11 @@ impl<'p> Versions<'p> {
         }
     }
 
+    /// Whether this is the last good version, even if none of its members is left.
+    pub fn has_worked(&self, revision: &Revision) -> bool {
+        self.last_good.as_ref() == Some(revision)
+    }
+
     /// Whether the member is like those that the pool now builds in place of current ones.
     pub fn is_fallback(&self, policy: &Policy, member: &Member) -> bool {
         self.fallback.is_some_and(|it| member.version.as_ref() == Some(&it.version) && !policy.is_current(member))

@@ -137,7 +137,10 @@ fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
     require(drift >= 0 || is_full, || broken("is short"))?;
     // The breaker holds a rollout whose version has never worked, while there is no room or no need to try it again.
     let is_failing = !status["failing"].is_null() && (is_full || status["usesLastGood"] != true);
-    let is_held = (!status["backoff"].is_null() || is_failing) && stale == length(&census.unclaimed);
+    let has_worked = status["lastGoodVersion"] == status["version"]
+        && status["unprovenVersions"].as_array().into_iter().flatten().all(|it| it["version"] != status["version"]);
+    let is_backing_off = !status["backoff"].is_null() && !(has_worked && drift >= 0);
+    let is_held = (is_backing_off || is_failing) && stale == length(&census.unclaimed);
     let has_room_to_try = status["usesLastGood"] == true && !is_full && census.size() > 0;
     require(!has_room_to_try, || broken("has stopped trying its current version"))?;
     let is_waiting_for_current =

@@ -236,7 +236,10 @@ impl Breaker {
             None
         };
         let message = Some(backoff.message.clone());
-        Some((Cause { kind: built.kind, creates_allowed, holds_rollout: success.is_none(), message }, backoff))
+        // A full pool builds nothing, so only the rollout can try again a version that has worked before.
+        let is_full = tally.drift >= 0 && tally.counts.provisioning + tally.counts.failed == 0;
+        let holds_rollout = success.is_none() && (paused || !is_full || !pool.versions.has_worked(revision));
+        Some((Cause { kind: built.kind, creates_allowed, holds_rollout, message }, backoff))
     }
 }
 
@@ -331,7 +334,7 @@ fn backoff_after(
 
 #[cfg(test)]
 mod tests {
-    use crate::model::memory::Refusal;
+    use crate::model::{memory::Refusal, revision::Fallback};
     use crate::{Member, State, plan::testing::*};
 
     /// A pool of three whose one replacement has failed and is gone.
@@ -379,6 +382,24 @@ mod tests {
         pool.members.push(Member::new("m3", State::Ready, at(NOW)).with_version(CURRENT));
         assert_eq!(pool.actions(), ["delete m0 Stale", "delete m1 Stale"]);
         assert_eq!(pool.with_plan(|plan| plan.memory.backoff.clone()), None);
+    }
+
+    #[test]
+    fn a_full_pool_goes_on_with_its_rollout_after_the_pause_only_if_the_version_has_worked() {
+        for (has_worked, actions) in [(false, &[][..]), (true, &["delete m0 Stale"][..])] {
+            let mut pool = Pool::new(2, &["m0 ready old", "m1 ready old", "m2 failed unproven"]);
+            pool.policy.fallback = Fallback::Available;
+            pool.member("m2").proven = Some(has_worked);
+            pool.remember();
+            pool.members.pop();
+            assert!(pool.actions().is_empty());
+            pool.now = pool.with_plan(|plan| plan.wake).unwrap();
+            assert_eq!(pool.actions(), actions);
+
+            // The one member that this costs is the last, until another works.
+            pool.members.remove(0);
+            assert_eq!(pool.actions(), ["create"]);
+        }
     }
 
     #[test]

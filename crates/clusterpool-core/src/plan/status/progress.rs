@@ -106,7 +106,7 @@ fn obstacle(facts: &Facts<'_, '_>) -> Option<Progress> {
     }
     let unfinished = *lacking > 0 || counts.provisioning + counts.failed > 0;
     if let Some(backoff) = resize.memory.backoff.as_ref().filter(|_| unfinished || resize.breaker.holds_rollout()) {
-        let next = if unfinished {
+        let next = if unfinished || facts.pool.versions.has_worked(&policy.revision()) {
             format!("no new member before {}", rfc3339(backoff.until))
         } else {
             "the pool is full, so none is tried before a claim, an edit or a restart of the rollout".into()
