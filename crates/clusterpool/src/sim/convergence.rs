@@ -139,7 +139,7 @@ fn check_pool(server: &Objects, census: &Census<'_>) -> Verdict {
     let is_failing = !status["failing"].is_null() && (is_full || status["usesLastGood"] != true);
     let has_worked = status["lastGoodVersion"] == status["version"]
         && status["unprovenVersions"].as_array().into_iter().flatten().all(|it| it["version"] != status["version"]);
-    let is_backing_off = !status["backoff"].is_null() && !(has_worked && drift >= 0);
+    let is_backing_off = !status["backoff"].is_null() && (!has_worked || drift < 0);
     let is_held = (is_backing_off || is_failing) && stale == length(&census.unclaimed);
     let has_room_to_try = status["usesLastGood"] == true && !is_full && census.size() > 0;
     require(!has_room_to_try, || broken("has stopped trying its current version"))?;
