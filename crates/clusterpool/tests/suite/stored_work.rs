@@ -195,8 +195,8 @@ async fn a_pool_with_a_bad_edit_is_refilled_from_its_stored_spec_and_keeps_its_f
     }
     let status = team.status("ci", json!({"usesLastGood": true, "claimed": 2})).await;
     assert_eq!(status["lastGoodVersion"], earlier["lastGoodVersion"]);
-    // A later failure may take its place, but the pool never stops keeping one.
-    assert!(status["keptMember"]["name"].is_string(), "{status}");
+    // A later failure may take its place, and is kept only once it has gone.
+    team.until(POOL, "ci", |pool| pool["status"]["keptMember"]["name"].is_string()).await;
 }
 
 #[tokio::test]
