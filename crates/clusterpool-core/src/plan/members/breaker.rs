@@ -237,7 +237,7 @@ impl Breaker {
         };
         let message = Some(backoff.message.clone());
         // A full pool builds nothing, so only the rollout can try again a version that has worked before.
-        let is_full = tally.drift >= 0 && tally.counts.provisioning + tally.counts.failed == 0;
+        let is_full = tally.is_full() && tally.counts.provisioning + tally.counts.failed == 0;
         let holds_rollout = success.is_none() && (paused || !is_full || !pool.versions.has_worked(revision));
         Some((Cause { kind: built.kind, creates_allowed, holds_rollout, message }, backoff))
     }
@@ -397,6 +397,28 @@ mod tests {
             assert_eq!(pool.actions(), actions);
 
             // The one member that this costs is the last, until another works.
+            pool.members.remove(0);
+            assert_eq!(pool.actions(), ["create"]);
+        }
+    }
+
+    #[test]
+    fn a_claim_that_takes_no_stale_member_does_not_keep_a_full_pool_from_trying_again() {
+        for (max_size, has_worked, actions) in
+            [(2, true, &["delete m0 Stale"][..]), (2, false, &[][..]), (3, true, &["create"][..])]
+        {
+            let mut pool = Pool::new(2, &["m0 ready old", "m1 ready old", "m2 failed unproven"]);
+            pool.policy.max_size = Some(max_size);
+            pool.policy.fallback = Fallback::Available;
+            pool.member("m2").proven = Some(has_worked);
+            pool.remember();
+            pool.members.pop();
+            pool.claim("c").current_only = true;
+            assert!(pool.actions().is_empty());
+            pool.now = pool.with_plan(|plan| plan.wake).unwrap();
+            assert_eq!(pool.actions(), actions);
+
+            // Either way, a pool that is one member short gives up no other.
             pool.members.remove(0);
             assert_eq!(pool.actions(), ["create"]);
         }

@@ -75,6 +75,12 @@ impl Tally {
             headroom: cap(pool.policy.max_size) - i64::from(total),
         }
     }
+
+    /// Whether the pool lacks no member, except for claims that take no stale one. If there is no room to build for those,
+    /// only the rollout can serve them.
+    pub fn is_full(&self) -> bool {
+        self.drift + i64::from(self.waiting - self.takes_any) >= 0
+    }
 }
 
 /// Whether the member will never serve a claim, and the API server keeps the pool from doing anything about it.

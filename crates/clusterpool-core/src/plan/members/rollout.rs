@@ -165,8 +165,8 @@ fn is_quiet(pool: &Context<'_, '_>, members: &Collection<'_>, tally: &Tally) -> 
         (works && !may_be_leaving(pool, entry)) || is_undeletable(pool, entry)
     };
     let undeletable = members.unclaimed.iter().filter(|entry| is_undeletable(pool, entry));
-    // If there is no room to build for a claim that takes no stale member, only the rollout can serve it.
-    (-i64::from(tally.waiting - tally.takes_any)..=0).contains(&tally.drift)
+    tally.is_full()
+        && tally.drift <= 0
         && pool.creating.is_empty()
         && members.unclaimed.iter().all(is_settled)
         && (pool.pending_writes.is_empty() || as_count(undeletable.count()) == tally.written_off)

@@ -293,7 +293,7 @@ fn a_seed_gives_one_history() {
 /// The share that every run draws has none of these. A change to what is drawn may give them other histories.
 #[test]
 fn the_promises_hold_in_some_rare_histories() {
-    for (seed, what) in [
+    let fixed = [
         (21_490, "a claim has a selector, and a pool that has failed has no room under its shared limit"),
         (75_370, "a team is shut out while another pool plans to give up a member for it"),
         (350_186, "a team is admitted and shut out again between two plans of its claims"),
@@ -301,9 +301,13 @@ fn the_promises_hold_in_some_rare_histories() {
         (543_135, "a claim takes no stale member, and has two pools of them to wait in"),
         (554_284, "a webhook keeps a member from being marked as retiring"),
         (675_174, "a kept member's successor has its name, and is made in the same second"),
-    ] {
-        let mut history = History::new(seed, Targets::Fixed, None);
-        let outcome = start(seed, &mut history).and_then(|mut world| live(&mut world, &mut history));
-        assert_eq!(outcome.err(), None, "{what}");
+    ];
+    let moving = [(230_505, "after a failure, a claim takes no stale member from a pool that has no room to build")];
+    for (targets, histories) in [(Targets::Fixed, &fixed[..]), (Targets::Moving, &moving)] {
+        for &(seed, what) in histories {
+            let mut history = History::new(seed, targets, None);
+            let outcome = start(seed, &mut history).and_then(|mut world| live(&mut world, &mut history));
+            assert_eq!(outcome.err(), None, "{what}");
+        }
     }
 }
