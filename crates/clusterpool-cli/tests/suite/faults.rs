@@ -167,8 +167,16 @@ async fn shift_policies(team: Team, mut rng: fastrand::Rng, spell: FaultySpell) 
     }
 }
 
+/// How often a write that gives a member its companions has failed.
+fn failures_to_complete(controller: &ControllerProcess) -> usize {
+    let reasons = ["MakeCompanion", "ReuseCompanion", "Complete"];
+    let is_one = |line: &&Value| line["message"] == "request failed" && reasons.iter().any(|it| line["reason"] == *it);
+    controller.log().iter().filter(is_one).count()
+}
+
 /// Like `lifecycle`, but a slot may be given up when creates on it are refused.
-async fn troubled_lifecycle(team: &Team) {
+async fn troubled_lifecycle(team: &Team, controller: &ControllerProcess) {
+    let earlier_failures = failures_to_complete(controller);
     let (history, _provisioner) = (team.history().await, team.provisioner());
     let fields = json!({"maxSize": 5, "maxConcurrent": 2, "companions": [config_map("data-$(SLOT)", true)]});
     team.pool("ci", widgets(2, fields)).await;
@@ -191,8 +199,9 @@ async fn troubled_lifecycle(team: &Team) {
 
     let summary = history.judge().await;
     assert!(summary.most_members <= 5 && summary.most_busy <= 2, "promise 3: {summary:?}");
-    // Six are needed. A claim that waits for a hindered bind may cause another.
-    assert!(summary.created <= 10, "promise 9: {summary:?}");
+    // Six are needed. A claim whose bind is hindered may cause another, and so may each member that cannot be completed.
+    let failures = failures_to_complete(controller) - earlier_failures;
+    assert!(summary.created <= 6 + claims.len() + failures, "promise 9, after {failures} failures: {summary:?}");
     // Not by label, which a webhook may have taken. The chart has two Roles and two RoleBindings.
     for (kind, left) in [(WIDGET, 0), (CONFIG_MAP, 0), (ROLE, 2), (ROLE_BINDING, 2)] {
         team.count(kind, left).await;
@@ -217,7 +226,7 @@ async fn the_promises_hold_with_the_charts_rights_while_admission_refuses_hangs_
     let run = async {
         while lifecycles == 0 || started.elapsed().as_secs() < setting("FAULT_SECONDS", 0) {
             spell.begin();
-            troubled_lifecycle(&team).await;
+            troubled_lifecycle(&team, &controller).await;
             lifecycles += 1;
         }
     };
