@@ -1,6 +1,6 @@
 //! Companions: finishing those of new members, and removing those that no member will use.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{count::as_count, slots::SlotUse};
 use crate::{
@@ -84,14 +84,19 @@ fn complete_members<'a>(pool: &Context<'a, '_>, members: &Collection<'a>) -> Ten
 
 fn sweep<'a>(pool: &Context<'a, '_>, slot_use: &SlotUse) -> Vec<Action<'a>> {
     let members = pool.observed.members.iter();
-    let by_key: HashMap<_, _> = members.filter_map(|member| Some((member.companion_key.as_ref()?, *member))).collect();
+    let by_key: HashMap<_, _> =
+        members.clone().filter_map(|member| Some((member.companion_key.as_ref()?, *member))).collect();
+    // A retiring member uses what was detached from it until it is gone, and its delete may fail for a long time.
+    let retiring = members.filter(|member| member.is_retiring() && member.mark.is_none());
+    let in_use: HashSet<_> = retiring.filter_map(|member| member.slot_name()).collect();
     // An invalid pool's spec says nothing sure about which spares it will want.
     let judges_spares = (pool.policy.is_valid() && pool.policy.visibility.has_pool()) || pool.policy.deleting;
     let mut actions = Vec::new();
     for &companion in pool.observed.companions.iter().filter(|companion| !companion.deleting && !companion.foreign) {
         let is_wanted = || {
-            pool.is_reusable(companion)
-                && companion.slot.as_ref().is_some_and(|slot| slot_use.wants_spares.contains(slot))
+            companion.slot.as_deref().is_some_and(|slot| {
+                in_use.contains(slot) || (pool.is_reusable(companion) && slot_use.wants_spares.contains(slot))
+            })
         };
         actions.push(match companion.key.as_ref().map(|key| by_key.get(key)) {
             Some(Some(member)) if companion.restored => Action::RestoreCompanion { companion, member },
@@ -105,8 +110,7 @@ fn sweep<'a>(pool: &Context<'a, '_>, slot_use: &SlotUse) -> Vec<Action<'a>> {
 
 #[cfg(test)]
 mod tests {
-    use crate::Phase;
-    use crate::{Companion, Slot, Slots, State, plan::testing::*};
+    use crate::{Companion, Phase, Slot, Slots, State, model::pending_write::Write, plan::testing::*};
 
     /// A pool of one with a retained companion `data` on slot 0.
     fn retaining(member: &str) -> Pool {
@@ -129,6 +133,41 @@ mod tests {
         assert!(pool.actions().is_empty());
         pool.members.clear();
         assert_eq!(pool.actions(), ["create @0"]);
+    }
+
+    #[test]
+    fn a_swap_whose_delete_keeps_failing_still_hands_on_its_companions() {
+        let mut pool = retaining("m0 ready old @0");
+        pool.policy.max_size = Some(1);
+        pool.member("m0").phase = Phase::Retiring;
+        pool.companions[0].key = None;
+        pool.refuse(Write::Delete, "m0").since = at(NOW - 60);
+        assert!(pool.actions().is_empty());
+        pool.members.clear();
+        pool.pending_writes.clear();
+        assert_eq!(pool.actions(), ["create @0"]);
+    }
+
+    #[test]
+    fn a_spare_that_no_member_will_use_goes_only_after_the_member_that_had_it() {
+        let changes: [fn(&mut Pool); 4] = [
+            |pool| pool.policy.size = 0,
+            |pool| pool.policy.deleting = true,
+            |pool| pool.policy.slots = Slots::None,
+            |pool| pool.companions[0].retained = Some("earlier spec".into()),
+        ];
+        for change in changes {
+            let mut pool = retaining("m0 ready old @0");
+            pool.member("m0").phase = Phase::Retiring;
+            pool.companions[0].key = None;
+            change(&mut pool);
+            let is_deleted = |pool: &Pool| pool.actions().iter().any(|action| action == "delete-companion data");
+            assert!(!is_deleted(&pool));
+            pool.member("m0").state = State::Deleting;
+            assert!(!is_deleted(&pool));
+            pool.members.clear();
+            assert!(is_deleted(&pool));
+        }
     }
 
     #[test]
