@@ -1,5 +1,6 @@
 use std::{
     collections::{BTreeSet, HashSet},
+    hash::Hash,
     sync::Arc,
 };
 
@@ -28,6 +29,8 @@ pub(crate) struct Reader {
     versions: HashSet<Version>,
     /// And a few sets of labels.
     label_keys: Vec<Arc<BTreeSet<String>>>,
+    /// And a few pools.
+    pools: HashSet<Id>,
 }
 
 /// How an object reached the reader.
@@ -42,7 +45,8 @@ impl Reader {
         Self { server_offset: Some(TimeDelta::zero()), ..Self::new(config, true) }
     }
     pub fn new(config: Arc<Config>, is_live: bool) -> Self {
-        Self { config, is_live, server_offset: None, versions: HashSet::new(), label_keys: Vec::new() }
+        let (versions, label_keys, pools) = Default::default();
+        Self { config, is_live, server_offset: None, versions, label_keys, pools }
     }
 
     /// `None` if the object is not ours: it lacks its source's label, or belongs to another kind of pool.
@@ -59,7 +63,7 @@ impl Reader {
         now: Time,
     ) -> Option<Record> {
         let config = self.config.clone();
-        let id = previous.map_or_else(|| raw.id(), |previous| previous.id.clone());
+        let mut id = previous.map_or_else(|| raw.id(), |previous| previous.id.clone());
         let previous = previous.filter(|previous| Some(&*previous.uid) == raw.meta.uid.as_deref());
         let reading = Reading { raw, id: &id, domain: &config.domain, now };
         let is_foreign = reading.annotation(Key::POOL_KIND).is_some_and(|kind| kind != config.pool_kind_name());
@@ -68,7 +72,7 @@ impl Reader {
             return None;
         }
         let mut scope = match source.label() {
-            Some(label) => Scope::Pool(pool_of(source, &reading, reading.label(label)?)?),
+            Some(label) => Scope::Pool(shared(&mut self.pools, pool_of(source, &reading, reading.label(label)?)?)),
             None if *source == Source::Pools => Scope::Pool(id.clone()),
             None => Scope::namespace_of(&id),
         };
@@ -98,7 +102,8 @@ impl Reader {
                     &config,
                     self.is_live,
                 );
-                record.member.version = reading.annotation(Key::VERSION).map(|text| self.shared_version(text));
+                record.member.version =
+                    reading.annotation(Key::VERSION).map(|text| shared(&mut self.versions, text.into()));
                 record.own_namespace = (id.namespace != *scope.namespace()).then(|| id.namespace.clone());
                 record.member.has_own_namespace = record.own_namespace.is_some();
                 record.label_keys = self.shared_label_keys(&reading);
@@ -137,7 +142,12 @@ impl Reader {
             }),
         };
         let resource_version = raw.meta.resource_version.as_deref().unwrap_or_default().into();
-        Some(Record { uid: reading.uid().into(), id, resource_version, scope, body })
+        let uid = reading.uid().into();
+        if id.namespace == *scope.namespace() {
+            // One copy of the text serves all of a pool's members.
+            id.namespace = scope.namespace().clone();
+        }
+        Some(Record { id, uid, resource_version, scope, body })
     }
 
     /// An object's creation time on our own clock, so that its age does not depend on the API server's.
@@ -160,17 +170,17 @@ impl Reader {
         }
         Some(self.label_keys.push_mut(Arc::new(keys.cloned().collect())).clone())
     }
+}
 
-    fn shared_version(&mut self, text: &str) -> Version {
-        if self.versions.len() > 4096 {
-            self.versions.clear();
-        }
-        let version = Version::from(text);
-        self.versions.get(&version).cloned().unwrap_or_else(|| {
-            self.versions.insert(version.clone());
-            version
-        })
+/// The equal value that was seen before, if any, so that both use the same memory.
+fn shared<T: Clone + Eq + Hash>(known: &mut HashSet<T>, value: T) -> T {
+    if known.len() > 4096 {
+        known.clear();
     }
+    known.get(&value).cloned().unwrap_or_else(|| {
+        known.insert(value.clone());
+        value
+    })
 }
 
 /// The pool of this name that the object belongs to.
@@ -181,6 +191,28 @@ fn pool_of(source: &Source, reading: &Reading<'_>, name: &str) -> Option<Id> {
         Source::MemberNamespaces => reading.annotation(Key::POOL_NAMESPACE)?,
         _ => &reading.id.namespace,
     };
-    // A sibling shares the text of the namespace, which saves memory for each of thousands of members.
-    Some(if namespace == &*reading.id.namespace { reading.id.sibling(name) } else { Id::new(namespace, name) })
+    Some(Id::new(namespace, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::k8s::Kind;
+
+    #[test]
+    fn the_members_of_one_pool_share_the_text_of_its_name_and_namespace() {
+        let mut reader = Reader::new(Arc::new(Config::default()), false);
+        let source = Source::Members(Kind::new("cluster.x-k8s.io/v1beta2", "Cluster"));
+        let [first, second, elsewhere] = [("team", "a"), ("team", "b"), ("other", "c")].map(|(namespace, name)| {
+            let metadata = json!({"namespace": namespace, "name": name, "labels": {"clusterpool.rs/pool": "ci"}});
+            let raw = Raw::from_value(&json!({"metadata": metadata})).unwrap();
+            reader.read(&source, &raw, None, Time::UNIX_EPOCH).unwrap()
+        });
+
+        assert!(Arc::ptr_eq(&first.id.namespace, &second.id.namespace));
+        assert!(Arc::ptr_eq(&first.scope.pool().unwrap().name, &second.scope.pool().unwrap().name));
+        assert_eq!((elsewhere.id, elsewhere.scope), (Id::new("other", "c"), Scope::Pool(Id::new("other", "ci"))));
+    }
 }
